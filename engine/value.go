@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"sync/atomic"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+// A TypeID names a data type in the log and in snapshots. The numbers are part of the file format.
+type TypeID byte
+
+// The data types. 0 stands for the keyspace itself.
+const (
+	TypeString TypeID = iota + 1
+	TypeHash
+	TypeList
+	TypeSet
+	TypeZSet
+	TypeStream
+	TypeGeo
+)
+
+// An Op is one kind of change to a value of some type, followed in the log by its fields. Codes start at 1, belong
+// to the type and are part of the file format.
+type Op byte
+
+// A Type describes one kind of Value.
+type Type struct {
+	ID TypeID
+	// Name is what TYPE replies.
+	Name string
+	// New returns an empty value.
+	New func() Value
+	// Class is the type's letter in notify-keyspace-events.
+	Class byte
+	// Events gives the keyspace event of each Op, by index. An Op without one is silent.
+	Events []string
+	// Ordered says that the order of Encode's ops is part of the value, as in a list.
+	Ordered bool
+	// Concurrent says that the value locks inside itself and takes writes while its key is held shared.
+	Concurrent bool
+}
+
+// A Value is what a key holds. It copies the bytes that it keeps. Its mutators take an *Effects and describe each
+// change there as an Op; Apply and Encode are all that the log, snapshots, replicas, COPY, DUMP and digests need.
+type Value interface {
+	Type() *Type
+	// Apply reads the fields of op and makes that change, without a clock or randomness. The bytes may come from a
+	// client (RESTORE), so it checks r.Err before it changes anything and fails rather than break an invariant.
+	Apply(op Op, r *codec.Reader) error
+	// Encode writes ops that rebuild the value from empty: one for each element, the same ops for equal values
+	// whatever their history.
+	Encode(e *Encoder)
+	// Empty reports that the key should go.
+	Empty() bool
+	// Size estimates the bytes held, in constant time.
+	Size() int64
+	// Encoding is what OBJECT ENCODING replies.
+	Encoding() string
+}
+
+// A Freezer is a Value that can grow too large to encode while a client waits.
+type Freezer interface {
+	// Freeze is called with the key held exclusively and must be quick. It returns nil if the value is small enough
+	// to encode at once. Otherwise the snapshot calls the result exactly once, later and without the key's lock, to
+	// write what Encode would have written now. A value is frozen by one snapshot at a time.
+	Freeze() func(*Encoder)
+}
+
+// A Timed value changes by itself as time passes: its members expire, for one.
+type Timed interface {
+	Alarm() *Alarm
+	// Tick makes a bounded share of the changes that are due at tx.Now, with the key held exclusively on a primary,
+	// and resets the alarm: to the past if more is due.
+	Tick(tx *Tx, fx *Effects) error
+	// Lapsed reports that Tick would leave the value empty, so its key reads as missing. It is asked only once the
+	// alarm is due, and the key may be held shared.
+	Lapsed(now int64) bool
+}
+
+// An Alarm holds the time, in Unix milliseconds, before which a Timed value needs no Tick. Zero means never.
+type Alarm struct {
+	due       atomic.Int64
+	scheduled atomic.Int64 // the time under which the keyspace has filed the key
+}
+
+// Advance makes the alarm due no later than at. It is safe for concurrent use.
+func (a *Alarm) Advance(at int64) {
+	for due := a.due.Load(); due == 0 || at < due; due = a.due.Load() {
+		if a.due.CompareAndSwap(due, at) {
+			return
+		}
+	}
+}
+
+// Reset sets the time. The key is held exclusively.
+func (a *Alarm) Reset(at int64) { a.due.Store(at) }
+
+// Due returns the time, or 0.
+func (a *Alarm) Due() int64 { return a.due.Load() }
