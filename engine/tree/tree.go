@@ -1,0 +1,166 @@
+// Package tree holds an ordered set with ranks and constant-time snapshots. It is not a supported API.
+package tree
+
+import "iter"
+
+// An Item orders itself against others as cmp.Compare does. What Compare reads must not change while a tree, frozen
+// or not, holds the item.
+type Item[T any] interface {
+	Compare(T) int
+}
+
+// A Tree is a counted, copy-on-write B-tree of distinct items. A rank counts the items before one, from 0.
+// Operations take logarithmic time, and iterators constant time for each further item.
+//
+// The zero value is empty and ready; a small tree is one array of about the size of its items. Reads may run
+// together, but a write or Freeze needs the tree to itself. Copy a Tree only with Freeze.
+type Tree[T Item[T]] struct {
+	root  node[T]
+	owner *owner
+}
+
+// Len is the number of items.
+func (t *Tree[T]) Len() int { return t.root.count }
+
+// Freeze returns a copy in constant time. The two share their nodes until one writes, and need no common lock.
+func (t *Tree[T]) Freeze() *Tree[T] {
+	t.owner = new(owner)
+	return &Tree[T]{root: t.root, owner: new(owner)}
+}
+
+// Insert adds item, or puts it in the place of an equal one.
+func (t *Tree[T]) Insert(item T) (replaced bool) {
+	if len(t.root.items) == maxItems {
+		t.root = node[T]{kids: []node[T]{t.root}, count: t.root.count, owner: t.owner}
+	}
+	return t.root.insert(item, t.owner)
+}
+
+// Delete removes the item equal to item, and reports whether there was one.
+func (t *Tree[T]) Delete(item T) bool {
+	found := t.root.delete(item, t.owner)
+	t.shrink()
+	return found
+}
+
+// DeleteAt removes and returns the item of a rank, which must be below Len.
+func (t *Tree[T]) DeleteAt(rank int) T {
+	t.checkRank(rank)
+	item := t.root.deleteAt(rank, t.owner)
+	t.shrink()
+	return item
+}
+
+// shrink gives back what a deletion has left unused at the root.
+func (t *Tree[T]) shrink() {
+	switch root := &t.root; {
+	case len(root.kids) == 1:
+		*root = root.kids[0]
+	case root.count == 0:
+		*root = node[T]{owner: t.owner}
+	case root.count < cap(root.items)/4:
+		root.items = withCapacity(root.items, 2*len(root.items))
+	}
+}
+
+func (t *Tree[T]) checkRank(rank int) {
+	if rank < 0 || rank >= t.Len() {
+		panic("tree: rank out of range")
+	}
+}
+
+// Get returns the item equal to probe.
+func (t *Tree[T]) Get(probe T) (item T, found bool) {
+	for n := &t.root; ; {
+		i, found := n.find(probe)
+		if found {
+			return n.items[i], true
+		}
+		if n.leaf() {
+			return item, false
+		}
+		n = &n.kids[i]
+	}
+}
+
+// Min returns the first item, unless the tree is empty.
+func (t *Tree[T]) Min() (item T, found bool) {
+	if t.Len() == 0 {
+		return item, false
+	}
+	return t.At(0), true
+}
+
+// Max returns the last item, unless the tree is empty.
+func (t *Tree[T]) Max() (item T, found bool) {
+	if t.Len() == 0 {
+		return item, false
+	}
+	return t.At(t.Len() - 1), true
+}
+
+// At returns the item of a rank, which must be below Len.
+func (t *Tree[T]) At(rank int) T {
+	t.checkRank(rank)
+	n := &t.root
+	for !n.leaf() {
+		i, within := n.locate(rank)
+		if within == n.kids[i].count {
+			return n.items[i]
+		}
+		n, rank = &n.kids[i], within
+	}
+	return n.items[rank]
+}
+
+// Rank returns the number of items less than probe, and whether one equals it.
+func (t *Tree[T]) Rank(probe T) (rank int, found bool) {
+	for n := &t.root; ; {
+		i, found := n.find(probe)
+		rank += n.before(i)
+		if n.leaf() {
+			return rank, found
+		}
+		if n = &n.kids[i]; found {
+			return rank + n.count, true
+		}
+	}
+}
+
+// Search returns the rank of the first item that satisfies reached, or Len. As in sort.Search, every later item must
+// satisfy it too.
+func (t *Tree[T]) Search(reached func(T) bool) (rank int) {
+	for n := &t.root; ; {
+		low, high := 0, len(n.items)
+		for low < high {
+			if mid := int(uint(low+high) >> 1); reached(n.items[mid]) {
+				high = mid
+			} else {
+				low = mid + 1
+			}
+		}
+		rank += n.before(low)
+		if n.leaf() {
+			return rank
+		}
+		n = &n.kids[low]
+	}
+}
+
+// Ascend yields the items of that rank and above, in order. The tree must not change meanwhile.
+func (t *Tree[T]) Ascend(rank int) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if rank < t.Len() {
+			t.root.ascend(max(rank, 0), yield)
+		}
+	}
+}
+
+// Descend yields the items of that rank and below, last first. The tree must not change meanwhile.
+func (t *Tree[T]) Descend(rank int) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if last := min(rank, t.Len()-1); last >= 0 {
+			t.root.descend(last, yield)
+		}
+	}
+}
