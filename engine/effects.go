@@ -1,14 +1,228 @@
 package engine
 
-import "github.com/ninegrid/ninegrid/engine/codec"
+import (
+	"strings"
 
-// Effects records the changes to one key. A nil *Effects records nothing.
-type Effects struct{ w *codec.Writer }
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
 
-// Op notes a change and returns the writer for its fields.
+// The keyspace's own classes of event.
+const (
+	classGeneric = 'g'
+	classExpired = 'x'
+	classMiss    = 'm'
+	classNew     = 'n'
+)
+
+// Effects is a key opened for writing, and the one path by which a change reaches the log, replicas, WATCH, blocked
+// clients and notifications. It is valid until the command ends. A nil *Effects takes Op, Named, Shared and Publish,
+// and records nothing.
+type Effects struct {
+	tx *Tx
+	place
+	key       string // may alias the command's arguments
+	shared    bool
+	dirty     bool
+	event     string // replaces the events of the ops
+	lastEvent string
+}
+
+// Op notes a change to the value and returns the writer for its fields, which are written before any other call.
 func (fx *Effects) Op(op Op) *codec.Writer {
 	if fx == nil {
 		return nil
 	}
-	return fx.w.Byte(byte(op))
+	if fx.tx.ks.observer != nil {
+		fx.announceOp(op)
+	}
+	return fx.ops().Byte(byte(op))
+}
+
+// ops marks the value changed and returns the writer of its effect, or nil without a log.
+func (fx *Effects) ops() *codec.Writer {
+	tx := fx.tx
+	fx.born()
+	fx.dirty, tx.changed = true, true
+	if !tx.logging() {
+		return nil
+	}
+	if tx.record.openedBy != fx {
+		tx.record.begin(fx.entry.Type().ID, fx.db, fx.key)
+		tx.record.openedBy = fx
+	}
+	return tx.record.Writer
+}
+
+// born makes a key that Create put there real.
+func (fx *Effects) born() {
+	if stamp := fx.entry.stamp.Load(); stamp&unbornBit != 0 {
+		fx.entry.stamp.Store(stamp &^ unbornBit)
+		fx.Notify(classNew, "new")
+	}
+}
+
+func (fx *Effects) announceOp(op Op) {
+	fx.born()
+	t, name := fx.entry.Type(), fx.event
+	if name == "" && int(op) < len(t.Events) {
+		name = t.Events[op]
+	}
+	if name != "" && name != fx.lastEvent {
+		fx.lastEvent = name
+		fx.Notify(t.Class, name)
+	}
+}
+
+// keyspaceOp records one op of the keyspace itself.
+func (tx *Tx) keyspaceOp(op Op, db int, key string) *codec.Writer {
+	tx.changed = tx.changed || op != opExpired
+	if !tx.logging() {
+		return nil
+	}
+	tx.record.begin(typeKeyspace, db, key)
+	return tx.record.Byte(byte(op))
+}
+
+// Named gives the following ops this keyspace event instead of their own: "spop" for what is logged as a removal.
+// Equal events in a row are announced once.
+func (fx *Effects) Named(event string) *Effects {
+	if fx != nil {
+		fx.event = event
+	}
+	return fx
+}
+
+// Notify announces a keyspace event that no op stands for.
+func (fx *Effects) Notify(class byte, event string) {
+	if fx.tx.ks.observer != nil {
+		fx.tx.notify(fx.db, fx.stableKey(), class, event)
+	}
+}
+
+// stableKey returns the key as a string that outlives the command.
+func (fx *Effects) stableKey() string {
+	if fx.entry != nil {
+		return fx.entry.key
+	}
+	return strings.Clone(fx.key)
+}
+
+// Shared reports that the key is held shared, so others may be in the value too. Only Op and Publish are allowed.
+func (fx *Effects) Shared() bool { return fx != nil && fx.shared }
+
+// NeedExclusive returns ErrRelock if the key is held shared.
+func (fx *Effects) NeedExclusive() error {
+	if fx.Shared() {
+		return fx.tx.need(fx.stripe, Exclusive)
+	}
+	return nil
+}
+
+// Publish gives the record its place in the log now, if the key is held shared. A Concurrent value calls it once,
+// after its last Op, while it holds the inner lock that orders conflicting writes and before readers can see the
+// change.
+func (fx *Effects) Publish() {
+	if fx.Shared() {
+		fx.tx.appendRecord()
+	}
+}
+
+// Entry returns the key's entry, or nil if it is missing.
+func (fx *Effects) Entry() *Entry { return fx.entry }
+
+// Create puts an empty value in a missing key. The key stays only if an Op is recorded.
+func (fx *Effects) Create(empty Value) {
+	ks := fx.tx.ks
+	if fx.shard = ks.stripes[fx.stripe].shard(fx.db); fx.shard == nil {
+		fx.shard = new(shard)
+		ks.stripes[fx.stripe].setShard(fx.db, fx.shard)
+	}
+	fx.entry = &Entry{key: strings.Clone(fx.key), value: empty}
+	fx.entry.stamp.Store(ks.seconds.Load()<<accessFrom | unbornBit | ks.parity)
+	if _, replaced := fx.shard.keys.PutHashed(fx.hash, fx.entry); replaced {
+		panic("engine: Create on a key that exists")
+	}
+}
+
+// Replace makes v the key's whole value, with no deadline, and logs all of it. It announces only "new", if the key
+// was missing; the command adds its own event with Notify.
+func (fx *Effects) Replace(v Value) {
+	fx.Reset(v)
+	if w := fx.ops(); w != nil {
+		v.Encode(&Encoder{w: w})
+	}
+}
+
+// Reset is Create for a key that may exist: what it held, and its deadline, go without an event.
+func (fx *Effects) Reset(empty Value) {
+	existed := fx.remove(opDelete)
+	fx.Create(empty)
+	if existed {
+		fx.entry.stamp.And(^uint32(unbornBit))
+		fx.ops()
+	}
+}
+
+// Delete removes the key, announces "del" and reports whether it existed.
+func (fx *Effects) Delete() bool {
+	existed := fx.remove(opDelete)
+	if existed {
+		fx.Notify(classGeneric, "del")
+	}
+	return existed
+}
+
+// expire removes a key that time has ended.
+func (fx *Effects) expire() {
+	fx.remove(opExpired)
+	fx.Notify(classExpired, "expired")
+	fx.tx.ks.expired.Add(1)
+}
+
+func (fx *Effects) remove(op Op) bool {
+	if !fx.unlink() {
+		return false
+	}
+	fx.tx.keyspaceOp(op, fx.db, fx.key)
+	fx.dirty = true
+	return true
+}
+
+// unlink takes the entry out of the keyspace and reports whether the key was real. The same key may have been
+// opened twice, so an entry that is gone is marked by its nil value.
+func (fx *Effects) unlink() bool {
+	e := fx.entry
+	if fx.entry = nil; e == nil || e.value == nil {
+		return false
+	}
+	fx.shard.keys.DeleteString(e.key)
+	fx.shard.recount(e, 0)
+	fx.tx.ks.stripes[fx.stripe].unschedule(fx.shard, e)
+	e.value = nil
+	return e.stamp.Load()&unbornBit == 0
+}
+
+// SetDeadline makes the key expire at that Unix millisecond, or never if it is 0. It announces nothing.
+func (fx *Effects) SetDeadline(at int64) {
+	if fx.entry.deadline != at {
+		fx.tx.ks.stripes[fx.stripe].setDeadline(fx.shard, fx.entry, at)
+		fx.tx.keyspaceOp(opDeadline, fx.db, fx.key).Int(at)
+		fx.dirty = true
+	}
+}
+
+// Rename moves the key's value and deadline to another key, perhaps of another database, in place of what it holds.
+// It announces only "new".
+func (fx *Effects) Rename(to *Effects) {
+	value, deadline := fx.entry.value, fx.entry.deadline
+	fx.unlink()
+	replaced := to.unlink()
+	to.Create(value)
+	if replaced {
+		to.entry.stamp.And(^uint32(unbornBit))
+	}
+	to.born()
+	fx.tx.ks.stripes[to.stripe].setDeadline(to.shard, to.entry, deadline)
+	fx.tx.keyspaceOp(opRename, fx.db, fx.key).Uint(uint64(to.db)).String(to.key)
+	fx.dirty, to.dirty = true, true
 }

@@ -20,6 +20,7 @@ func (e *Encoder) Op(op Op) *codec.Writer {
 }
 
 // Ops takes whole ops, each a code and its fields, that were written elsewhere. It may wait as Op does.
+// It is for frozen values only: a digest needs Value.Encode to start each op with Op.
 func (e *Encoder) Ops(ops []byte) {
 	if len(ops) > 0 {
 		w := e.Op(Op(ops[0]))

@@ -1,7 +1,259 @@
 package engine
 
-// A Tx is one command's or transaction's access to the keyspace.
-type Tx struct{ now int64 }
+import (
+	"errors"
+	"math/rand/v2"
+	"unsafe"
 
-// Now is the time in Unix milliseconds.
-func (tx *Tx) Now() int64 { return tx.now }
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/table"
+)
+
+// ErrWrongType says that a key holds another type than the command works on.
+var ErrWrongType = errors.New("the key holds another type")
+
+// A Guard is asked before a Tx opens any key, which is how access rules cover keys that only data names.
+type Guard interface {
+	Touch(key []byte, write bool) error
+}
+
+// Counts are what a Tx has done since its owner last cleared them.
+type Counts struct {
+	Hits, Misses, Changes int64
+}
+
+// A Tx is one goroutine's access to the keyspace, reused from command to command:
+//
+//	Want... -> Lock -> open keys, change them -> Commit -> Lock again, or Release
+//
+// Everything between Lock and Commit is atomic and becomes one log record.
+type Tx struct {
+	// DB is the database in which keys are opened.
+	DB int
+	// Guard may be nil.
+	Guard Guard
+	// Owner identifies the Tx to the Observer.
+	Owner uint64
+	// NoTouch leaves last-access times alone.
+	NoTouch bool
+	Counts  Counts
+
+	ks  *Keyspace
+	now int64
+	// replaying says that the changes come from a record, which also says when a key goes.
+	replaying bool
+
+	opened  []*Effects // the keys opened for writing; the spare capacity is a pool
+	changed bool       // the command has changed something, expiry aside
+	record  record
+	notices []notice
+	ready   []dbKey // changed keys that have waiters
+
+	pcg    rand.PCG
+	random *rand.Rand
+	lockSet
+}
+
+// NewTx returns a Tx on database 0.
+func (ks *Keyspace) NewTx() *Tx { return &Tx{ks: ks, record: record{Writer: new(codec.Writer)}} }
+
+// logging reports whether changes are encoded.
+func (tx *Tx) logging() bool { return tx.ks.log != nil && !tx.replaying }
+
+// Keyspace is the keyspace that tx works on.
+func (tx *Tx) Keyspace() *Keyspace { return tx.ks }
+
+// Now is the time in Unix milliseconds. It is read at first use, under the locks, and stands still until Commit.
+func (tx *Tx) Now() int64 {
+	if tx.now == 0 {
+		tx.now = tx.ks.clock()
+	}
+	return tx.now
+}
+
+// Rand returns a source for one command's random choices.
+func (tx *Tx) Rand() *rand.Rand {
+	tx.ks.randomMu.Lock()
+	tx.pcg.Seed(tx.ks.random.Uint64(), tx.ks.random.Uint64())
+	tx.ks.randomMu.Unlock()
+	if tx.random == nil {
+		tx.random = rand.New(&tx.pcg)
+	}
+	return tx.random
+}
+
+// A place is where a key is or would be.
+type place struct {
+	db     int
+	stripe int
+	hash   table.Hash
+	shard  *shard // nil if the stripe has none for the database
+	entry  *Entry // nil if the key is missing
+}
+
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// locate fills p for a key that is held, expired or not.
+func (tx *Tx) locate(p *place, key string, mode Mode) error {
+	sum := xxhash.Sum64String(key)
+	p.db, p.stripe, p.hash, p.entry = tx.DB, stripeOf(sum), table.Fold(sum), nil
+	if err := tx.need(p.stripe, mode); err != nil {
+		return err
+	}
+	if p.shard = tx.ks.stripes[p.stripe].shard(p.db); p.shard != nil {
+		p.entry, _ = p.shard.keys.GetHashed(p.hash, key)
+	}
+	return nil
+}
+
+// pastDeadline follows Redis: a key lives through the millisecond of its deadline.
+func (tx *Tx) pastDeadline(e *Entry) bool { return e.deadline != 0 && e.deadline < tx.Now() }
+
+// lapsed reports that time has removed all that e's value held.
+func (tx *Tx) lapsed(e *Entry) bool {
+	timed, ok := e.value.(Timed)
+	if !ok {
+		return false
+	}
+	due := timed.Alarm().Due()
+	return due != 0 && due <= tx.Now() && timed.Lapsed(tx.Now())
+}
+
+func (tx *Tx) visible(e *Entry) bool { return e != nil && !tx.pastDeadline(e) && !tx.lapsed(e) }
+
+func (tx *Tx) touch(e *Entry) {
+	if !tx.NoTouch {
+		e.touch(tx.ks.seconds.Load())
+	}
+}
+
+func (tx *Tx) permit(key []byte, write bool) error {
+	if tx.Guard == nil {
+		return nil
+	}
+	return tx.Guard.Touch(key, write)
+}
+
+// Peek returns a key's entry, or nil, without counting as an access.
+func (tx *Tx) Peek(key []byte) (*Entry, error) {
+	if err := tx.permit(key, false); err != nil {
+		return nil, err
+	}
+	var p place
+	if err := tx.locate(&p, view(key), Shared); err != nil || !tx.visible(p.entry) {
+		return nil, err
+	}
+	return p.entry, nil
+}
+
+// ReadLive returns a key's value, or nil. If its type is Concurrent, others may be writing it.
+func (tx *Tx) ReadLive(key []byte) (Value, error) {
+	e, err := tx.Peek(key)
+	if err != nil {
+		return nil, err
+	}
+	if e == nil {
+		tx.Counts.Misses++
+		if tx.ks.observer != nil {
+			tx.notify(tx.DB, string(key), classMiss, "keymiss")
+		}
+		return nil, nil
+	}
+	tx.Counts.Hits++
+	tx.touch(e)
+	return e.value, nil
+}
+
+// Read returns a key's value, or nil. Nobody else changes it until Commit.
+func (tx *Tx) Read(key []byte) (Value, error) {
+	v, err := tx.ReadLive(key)
+	if v != nil && v.Type().Concurrent {
+		if err := tx.Need(key, Exclusive); err != nil {
+			tx.Counts.Hits--
+			return nil, err
+		}
+	}
+	return v, err
+}
+
+// Write opens a key exclusively. It returns the value, or nil, and the Effects through which the key is changed or
+// created. The key's bytes must stay as they are until Commit.
+func (tx *Tx) Write(key []byte) (Value, *Effects, error) { return tx.write(key, Exclusive) }
+
+// WriteLive is Write, but settles for a shared lock on an existing value of a Concurrent type. See Effects.Shared.
+func (tx *Tx) WriteLive(key []byte) (Value, *Effects, error) { return tx.write(key, Shared) }
+
+func (tx *Tx) write(key []byte, mode Mode) (Value, *Effects, error) {
+	if err := tx.permit(key, true); err != nil {
+		return nil, nil, err
+	}
+	fx, err := tx.open(view(key), mode)
+	if err != nil {
+		return nil, nil, err
+	}
+	if fx.entry != nil && !tx.visible(fx.entry) {
+		if fx.shared {
+			return nil, nil, tx.need(fx.stripe, Exclusive)
+		}
+		fx.expire()
+	}
+	if fx.entry == nil {
+		return nil, fx, nil
+	}
+	tx.touch(fx.entry)
+	return fx.entry.value, fx, nil
+}
+
+// open returns the Effects of a key, expired or not, once a running snapshot has what it needs of it.
+func (tx *Tx) open(key string, mode Mode) (*Effects, error) {
+	n := len(tx.opened)
+	if n == cap(tx.opened) || tx.opened[:n+1][n] == nil {
+		tx.opened = append(tx.opened, &Effects{tx: tx})[:n]
+	}
+	fx := tx.opened[:n+1][n]
+	if err := tx.locate(&fx.place, key, mode); err != nil {
+		return nil, err
+	}
+	unsaved := fx.entry != nil && tx.ks.unsaved(fx.entry)
+	fx.shared = tx.modes[fx.stripe] == Shared
+	if fx.shared && (fx.entry == nil || unsaved || !fx.entry.Type().Concurrent) {
+		fx.place = place{stripe: fx.stripe}
+		return nil, tx.need(fx.stripe, Exclusive)
+	}
+	if unsaved {
+		tx.ks.snapshot.save(fx.shard, fx.entry)
+	}
+	fx.key, tx.opened = key, tx.opened[:n+1]
+	return fx, nil
+}
+
+func as[V Value](v Value, err error) (V, error) {
+	typed, ok := v.(V)
+	if !ok && v != nil {
+		return typed, ErrWrongType
+	}
+	return typed, err
+}
+
+// Read is Tx.Read for one type: nil if the key is missing, ErrWrongType if it holds another.
+func Read[V Value](tx *Tx, key []byte) (V, error) { return as[V](tx.Read(key)) }
+
+// Write is Tx.Write for one type.
+func Write[V Value](tx *Tx, key []byte) (V, *Effects, error) {
+	v, fx, err := tx.Write(key)
+	typed, err := as[V](v, err)
+	return typed, fx, err
+}
+
+// Create is Write, but puts an empty value of type t in a missing key. The key stays only if an Op is recorded.
+func Create[V Value](tx *Tx, key []byte, t *Type) (V, *Effects, error) {
+	v, fx, err := tx.Write(key)
+	if err == nil && v == nil {
+		v = t.New()
+		fx.Create(v)
+	}
+	typed, err := as[V](v, err)
+	return typed, fx, err
+}

@@ -1,0 +1,157 @@
+package engine
+
+// A Census sums up one database. It counts expired keys until they are reclaimed.
+type Census struct {
+	Keys, WithDeadline int
+	// Bytes is the sum of the keys' sizes.
+	Bytes int64
+	// MeanDeadline estimates the average deadline from each stripe's median, or is 0.
+	MeanDeadline int64
+}
+
+// Census returns a Census for each database.
+func (tx *Tx) Census() ([]Census, error) {
+	all := make([]Census, tx.ks.databases)
+	deadlines := make([]float64, tx.ks.databases)
+	err := tx.eachStripe(0, func(_ int, s *stripe) bool {
+		for db, sh := range s.shards {
+			if sh == nil {
+				continue
+			}
+			all[db].Keys += sh.keys.Len()
+			all[db].Bytes += sh.bytes.Load()
+			if n := sh.deadlines.Len(); n > 0 {
+				all[db].WithDeadline += n
+				deadlines[db] += float64(n) * float64(sh.deadlines.At(n/2).at)
+			}
+		}
+		return true
+	})
+	for db := range all {
+		if n := all[db].WithDeadline; n > 0 {
+			all[db].MeanDeadline = int64(min(deadlines[db]/float64(n), 1<<62))
+		}
+	}
+	return all, err
+}
+
+// Scan visits about count keys of the database from cursor on and returns the next cursor, or 0 at the end. A key
+// that exists throughout a scan is visited exactly once. The entry is valid only during the visit.
+func (tx *Tx) Scan(cursor uint64, count int, visit func(*Entry)) (next uint64, err error) {
+	from := uint32(cursor)
+	err = tx.eachStripe(int(min(cursor>>32, stripeCount)), func(index int, s *stripe) bool {
+		sh := s.shard(tx.DB)
+		if sh != nil && sh.keys.Len() > 0 && count > 0 {
+			from = sh.keys.Scan(from, count, func(e *Entry) {
+				if count--; tx.visible(e) {
+					visit(e)
+				}
+			})
+			if from == 0 {
+				return true
+			}
+		}
+		if sh == nil || sh.keys.Len() == 0 {
+			from = 0
+			return true
+		}
+		next = uint64(index)<<32 | uint64(max(from, 1)) // no hash is 0, and a cursor of 0 means the end
+		return false
+	})
+	return next, err
+}
+
+// RandomKey returns a key of the database, if it has one.
+func (tx *Tx) RandomKey() (key string, found bool, err error) {
+	if err := tx.NeedAll(Shared); err != nil {
+		return "", false, err
+	}
+	// Sample the stripes in proportion to their keys.
+	var before [stripeCount + 1]int
+	for i := range stripeCount {
+		before[i+1] = before[i]
+		if sh := tx.ks.stripes[i].shard(tx.DB); sh != nil {
+			before[i+1] += sh.keys.Len()
+		}
+	}
+	random := tx.Rand()
+	for try := 0; try < 100 && before[stripeCount] > 0; try++ {
+		i := 0
+		for n := random.IntN(before[stripeCount]); before[i+1] <= n; {
+			i++
+		}
+		if e := tx.ks.stripes[i].shard(tx.DB).keys.Random(random); tx.visible(e) {
+			return e.key, true, nil
+		}
+	}
+	// Nearly all have expired, so take the first that has not.
+	for cursor := uint64(1); cursor != 0 && !found && err == nil; {
+		cursor, err = tx.Scan(cursor, 100, func(e *Entry) { key, found = e.key, true })
+	}
+	return key, found, err
+}
+
+// FlushDB empties the database.
+func (tx *Tx) FlushDB() error {
+	return tx.rearrange(opFlushDB, func(db int) bool { return db == tx.DB }, func(s *stripe) { s.setShard(tx.DB, nil) })
+}
+
+// FlushAll empties every database.
+func (tx *Tx) FlushAll() error {
+	return tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { s.shards = nil })
+}
+
+// SwapDB exchanges the keys of two databases.
+func (tx *Tx) SwapDB(a, b int) error {
+	if a == b {
+		return nil
+	}
+	defer func(db int) { tx.DB = db }(tx.DB)
+	tx.DB = a
+	err := tx.rearrange(opSwapDB, func(db int) bool { return db == a || db == b }, func(s *stripe) {
+		first, second := s.shard(a), s.shard(b)
+		s.setShard(a, second)
+		s.setShard(b, first)
+	})
+	if err == nil && tx.logging() {
+		tx.record.Uint(uint64(b))
+	}
+	return err
+}
+
+// rearrange drops or moves whole shards, in time that does not depend on their size. A running snapshot has its own
+// list of shards, so it is not disturbed.
+func (tx *Tx) rearrange(op Op, affects func(db int) bool, change func(*stripe)) error {
+	if err := tx.NeedAll(Exclusive); err != nil {
+		return err
+	}
+	tx.EndCommand()
+	for i := range tx.ks.stripes {
+		s := &tx.ks.stripes[i]
+		tx.alertExisting(s, affects)
+		change(s)
+		tx.alertExisting(s, affects)
+	}
+	tx.Counts.Changes++
+	if tx.ks.observer != nil {
+		tx.notices = append(tx.notices, notice{kind: noticeFlushed})
+	}
+	tx.keyspaceOp(op, tx.DB, "")
+	return nil
+}
+
+// alertExisting alerts the listeners of the keys that exist in the affected databases.
+func (tx *Tx) alertExisting(s *stripe, affects func(db int) bool) {
+	if s.listening.Load() == 0 {
+		return
+	}
+	s.side.Lock()
+	defer s.side.Unlock()
+	for k, l := range s.listeners {
+		if sh := s.shard(k.db); sh != nil && affects(k.db) {
+			if _, exists := sh.keys.GetString(k.key); exists {
+				tx.alertAll(l)
+			}
+		}
+	}
+}

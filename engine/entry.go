@@ -1,0 +1,66 @@
+package engine
+
+import "sync/atomic"
+
+// The bits of Entry.stamp. The rest hold the last access in seconds, modulo 2^30.
+const (
+	savedBit   = 1 << iota // equals Keyspace.parity unless a running snapshot has yet to save the entry
+	unbornBit              // created by the running command, which has recorded nothing of it yet
+	accessFrom = iota
+	flagBits   = 1<<accessFrom - 1
+)
+
+const (
+	sizeUnit      = 16
+	entryOverhead = 48 + 24 // an Entry and its share of a table
+)
+
+// An Entry is a key with its value. It is valid while the key is locked. There is one for each key, so it is kept
+// to 48 bytes.
+type Entry struct {
+	key      string
+	value    Value
+	deadline int64
+	size     atomic.Uint32 // in sizeUnits, as counted in the shard
+	stamp    atomic.Uint32
+}
+
+// Key is the key's name.
+func (e *Entry) Key() string { return e.key }
+
+// Type is the type of the key's value.
+func (e *Entry) Type() *Type { return e.value.Type() }
+
+// Value is the key's value. Tx.Read is the way to one that holds still.
+func (e *Entry) Value() Value { return e.value }
+
+// Deadline is the Unix millisecond at which the key expires, or 0.
+func (e *Entry) Deadline() int64 { return e.deadline }
+
+// Size estimates the bytes that the key and its value take.
+func (e *Entry) Size() int64 { return entryOverhead + int64(len(e.key)) + e.value.Size() }
+
+// Idle is the number of seconds from the last access to now.
+func (e *Entry) Idle(now int64) int64 {
+	elapsed := uint32(now/1000)<<accessFrom - e.stamp.Load()&^flagBits
+	return int64(max(int32(elapsed), 0) >> accessFrom)
+}
+
+// SetAccess sets the last access, in Unix milliseconds.
+func (e *Entry) SetAccess(at int64) { e.touch(uint32(at / 1000)) }
+
+// touch may race with itself, under the shared lock; the flags change only under the exclusive one.
+func (e *Entry) touch(seconds uint32) {
+	old := e.stamp.Load()
+	if stamp := seconds<<accessFrom | old&flagBits; stamp != old {
+		e.stamp.Store(stamp)
+	}
+}
+
+// recount brings the shard's total up to date with the entry's size.
+func (sh *shard) recount(e *Entry, size int64) {
+	units := uint32(min((size+sizeUnit-1)/sizeUnit, 1<<32-1))
+	if units != e.size.Load() {
+		sh.bytes.Add((int64(units) - int64(e.size.Swap(units))) * sizeUnit)
+	}
+}

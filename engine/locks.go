@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A Mode is how strongly a key is locked.
+type Mode uint8
+
+// The modes, weakest first.
+const (
+	Shared Mode = iota + 1
+	Exclusive
+)
+
+// ErrRelock says that a command needs a lock that it does not hold. The Tx has noted which; the command returns this
+// error before it has changed anything, and is run again with the larger set.
+var ErrRelock = errors.New("the command needs more locks")
+
+// maxReuse bounds how many commands in a row run under one acquisition, so that others get their turn.
+const maxReuse = 64
+
+// A claim is a stripe and a mode, ordered by stripe and then by strength.
+type claim uint16
+
+func claimOn(stripe int, mode Mode) claim { return claim(stripe<<2) | claim(mode) }
+func (c claim) stripe() int               { return int(c >> 2) }
+func (c claim) mode() Mode                { return Mode(c & 3) }
+
+// A lockSet takes stripes in ascending order, each once, which rules out deadlock.
+type lockSet struct {
+	wanted, held []claim
+	wantedAll    Mode
+	reused       int
+	modes        [stripeCount]Mode
+}
+
+func stripeOf(sum uint64) int { return int(sum % stripeCount) }
+
+// Want adds a key to those that the next Lock takes.
+func (tx *Tx) Want(key []byte, mode Mode) {
+	tx.wanted = append(tx.wanted, claimOn(stripeOf(xxhash.Sum64(key)), mode))
+}
+
+// WantAll makes the next Lock take every key.
+func (tx *Tx) WantAll(mode Mode) { tx.wantedAll = max(tx.wantedAll, mode) }
+
+// Lock takes the wanted locks in place of the held ones. Consecutive commands of a pipeline that want the same locks
+// keep them.
+func (tx *Tx) Lock() {
+	if tx.wantedAll != 0 {
+		for stripe := range stripeCount {
+			tx.wanted = append(tx.wanted, claimOn(stripe, tx.wantedAll))
+		}
+		tx.wantedAll = 0
+	}
+	if len(tx.wanted) > 1 {
+		slices.Sort(tx.wanted)
+		slices.Reverse(tx.wanted)
+		tx.wanted = slices.CompactFunc(tx.wanted, func(a, b claim) bool { return a.stripe() == b.stripe() })
+		slices.Reverse(tx.wanted)
+	}
+	tx.now = 0
+	if tx.reused++; tx.reused > maxReuse || !slices.Equal(tx.wanted, tx.held) {
+		tx.Unlock()
+		tx.wanted, tx.held = tx.held, tx.wanted
+		for _, c := range tx.held {
+			if mu := &tx.ks.stripes[c.stripe()].mu; c.mode() == Shared {
+				mu.RLock()
+			} else {
+				mu.Lock()
+			}
+			tx.modes[c.stripe()] = c.mode()
+		}
+	}
+	tx.wanted = tx.wanted[:0]
+}
+
+// Relock answers ErrRelock: it takes the held locks and the missing ones together.
+func (tx *Tx) Relock() {
+	if tx.changed {
+		panic("engine: a command asked for more locks after it had changed something")
+	}
+	tx.Commit() // keys that were found expired
+	tx.wanted = append(tx.wanted, tx.held...)
+	tx.Lock()
+}
+
+// Unlock releases every lock. Changes must have been committed.
+func (tx *Tx) Unlock() {
+	for _, c := range tx.held {
+		if mu := &tx.ks.stripes[c.stripe()].mu; c.mode() == Shared {
+			mu.RUnlock()
+		} else {
+			mu.Unlock()
+		}
+		tx.modes[c.stripe()] = 0
+	}
+	tx.held, tx.reused = tx.held[:0], 0
+}
+
+// Need returns ErrRelock unless key is held in that mode or a stronger one.
+func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(xxhash.Sum64(key)), mode) }
+
+func (tx *Tx) need(stripe int, mode Mode) error {
+	if tx.modes[stripe] >= mode {
+		return nil
+	}
+	tx.wanted = append(tx.wanted, claimOn(stripe, mode))
+	return ErrRelock
+}
+
+// NeedAll is Need for every key.
+func (tx *Tx) NeedAll(mode Mode) error {
+	if slices.Min(tx.modes[:]) >= mode {
+		return nil
+	}
+	tx.WantAll(mode)
+	return ErrRelock
+}
+
+// eachStripe visits stripes from first on, until visit returns false. A Tx that holds nothing takes them one at a
+// time, and so sees each at its own moment; any other must hold them all.
+func (tx *Tx) eachStripe(first int, visit func(index int, s *stripe) bool) error {
+	borrow := len(tx.held) == 0
+	if !borrow {
+		if err := tx.NeedAll(Shared); err != nil {
+			return err
+		}
+	}
+	visitOne := func(index int) bool {
+		s := &tx.ks.stripes[index]
+		if borrow {
+			s.mu.RLock()
+			defer s.mu.RUnlock()
+		}
+		return visit(index, s)
+	}
+	for index := first; index < stripeCount && visitOne(index); {
+		index++
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+)
+
+// sweepBatch bounds the keys handled under one acquisition of a stripe.
+const sweepBatch = 64
+
+// A timer files an entry under a time: its deadline, or its value's alarm.
+type timer struct {
+	at    int64
+	entry *Entry
+}
+
+func (t timer) Compare(other timer) int {
+	if t.at != other.at {
+		return cmp.Compare(t.at, other.at)
+	}
+	return strings.Compare(t.entry.key, other.entry.key)
+}
+
+// expect notes a timer. The caller holds the stripe exclusively, or shared and its side lock.
+func (s *stripe) expect(at int64) {
+	if next := s.nextDue.Load(); next == 0 || at < next {
+		s.nextDue.Store(at)
+	}
+}
+
+func (s *stripe) setDeadline(sh *shard, e *Entry, at int64) {
+	if e.deadline != 0 {
+		sh.deadlines.Delete(timer{e.deadline, e})
+	}
+	if e.deadline = at; at != 0 {
+		sh.deadlines.Insert(timer{at, e})
+		s.expect(at)
+	}
+}
+
+// scheduleAlarm files e under its alarm, unless it is already filed earlier.
+func (s *stripe) scheduleAlarm(sh *shard, e *Entry) {
+	timed, ok := e.value.(Timed)
+	if !ok {
+		return
+	}
+	alarm := timed.Alarm()
+	if due, filed := alarm.Due(), alarm.scheduled.Load(); due == 0 || filed != 0 && filed <= due {
+		return
+	}
+	s.side.Lock()
+	defer s.side.Unlock()
+	due := alarm.Due()
+	if filed := alarm.scheduled.Swap(due); filed != 0 {
+		sh.alarms.Delete(timer{filed, e})
+	}
+	sh.alarms.Insert(timer{due, e})
+	s.expect(due)
+}
+
+func (sh *shard) unscheduleAlarm(e *Entry) {
+	if timed, ok := e.value.(Timed); ok {
+		if filed := timed.Alarm().scheduled.Swap(0); filed != 0 {
+			sh.alarms.Delete(timer{filed, e})
+		}
+	}
+}
+
+// unschedule drops the timers of an entry that is going.
+func (s *stripe) unschedule(sh *shard, e *Entry) {
+	s.setDeadline(sh, e, 0)
+	sh.unscheduleAlarm(e)
+}
+
+// Sweep reclaims expired keys and ticks the values whose alarm is due, for about the budget of real time, or until
+// nothing is due if the budget is 0. It reports whether more may be due. A server calls it several times a second.
+func (ks *Keyspace) Sweep(budget time.Duration) (more bool) {
+	ks.sweepTurn.Lock()
+	defer ks.sweepTurn.Unlock()
+	now, start := ks.readClock(), time.Now()
+	var tx *Tx
+	for idle := 0; idle < stripeCount && !ks.replica.Load(); ks.sweepFrom = (ks.sweepFrom + 1) % stripeCount {
+		if due := ks.stripes[ks.sweepFrom].nextDue.Load(); due == 0 || due > now {
+			idle++
+			continue
+		}
+		if budget > 0 && time.Since(start) > budget {
+			return true
+		}
+		if tx == nil {
+			tx = ks.NewTx()
+		}
+		idle = 0
+		now = min(now, tx.sweep(ks.sweepFrom))
+	}
+	return false
+}
+
+// sweep handles a batch of one stripe's due timers, and returns the time by which it judged them.
+func (tx *Tx) sweep(index int) (now int64) {
+	tx.wanted = append(tx.wanted, claimOn(index, Exclusive))
+	tx.Lock()
+	defer tx.Release()
+	s := &tx.ks.stripes[index]
+	for range sweepBatch {
+		db, first, isAlarm := s.firstTimer()
+		s.nextDue.Store(first.at)
+		if first.at == 0 || first.at > tx.Now() || tx.ks.replica.Load() {
+			break
+		}
+		tx.DB = db
+		fx, _ := tx.open(first.entry.key, Exclusive) // the stripe is held
+		if !isAlarm || tx.pastDeadline(fx.entry) {
+			fx.expire()
+			tx.Commit()
+			continue
+		}
+		if errors.Is(fx.tick(), ErrRelock) {
+			tx.Relock()
+			continue
+		}
+		tx.Commit()
+		if _, next, _ := s.firstTimer(); next.entry == first.entry {
+			s.nextDue.Store(next.at)
+			break // a tick is a batch of its own
+		}
+	}
+	return tx.Now()
+}
+
+// firstTimer returns the timer that is due first, with the time from which it is due.
+func (s *stripe) firstTimer() (db int, first timer, isAlarm bool) {
+	for i, sh := range s.shards {
+		if sh == nil {
+			continue
+		}
+		if t, ok := sh.deadlines.Min(); ok && (first.at == 0 || t.at < first.at-1) {
+			db, first, isAlarm = i, timer{max(t.at, t.at+1), t.entry}, false
+		}
+		if t, ok := sh.alarms.Min(); ok && (first.at == 0 || t.at < first.at) {
+			db, first, isAlarm = i, t, true
+		}
+	}
+	return db, first, isAlarm
+}
+
+func (fx *Effects) tick() error {
+	e := fx.entry
+	timed := e.value.(Timed)
+	var err error
+	if due := timed.Alarm().Due(); due != 0 && due <= fx.tx.Now() {
+		err = timed.Tick(fx.tx, fx)
+	}
+	if e.value != nil {
+		fx.shard.unscheduleAlarm(e)
+		fx.tx.ks.stripes[fx.stripe].scheduleAlarm(fx.shard, e)
+	}
+	return err
+}
