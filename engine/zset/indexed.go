@@ -1,0 +1,95 @@
+package zset
+
+import (
+	"strings"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/tree"
+)
+
+// An item holds its score inline, so that a search of the tree follows a pointer only to break a tie.
+type item struct {
+	score  float64
+	member string
+}
+
+func (it item) Key() string { return it.member }
+
+func (it item) Compare(other item) int {
+	switch {
+	case it.score < other.score:
+		return -1
+	case it.score > other.score:
+		return 1
+	}
+	return strings.Compare(it.member, other.member)
+}
+
+func (it item) entry() Entry {
+	return Entry{Member: unsafe.Slice(unsafe.StringData(it.member), len(it.member)), Score: it.score}
+}
+
+// treeItemSize is an item with its share of a node that is three quarters full.
+const treeItemSize = int64(unsafe.Sizeof(item{})) * 4 / 3
+
+// indexed is the form of a large set. The tree and the table hold the same items and share their members' bytes.
+type indexed struct {
+	order       tree.Tree[item]
+	members     table.Table[item]
+	memberBytes int64
+}
+
+func (x *indexed) put(member []byte, score float64) (added, changed bool) {
+	hash := table.Fold(xxhash.Sum64(member))
+	it, found := x.members.GetHashed(hash, unsafe.String(unsafe.SliceData(member), len(member)))
+	switch {
+	case !found:
+		it.member = string(member)
+		x.memberBytes += int64(len(member))
+	case it.score == score:
+		return false, false
+	default:
+		x.order.Delete(it)
+	}
+	it.score = score
+	x.members.PutHashed(hash, it)
+	x.order.Insert(it)
+	return !found, true
+}
+
+func (x *indexed) remove(member []byte) bool {
+	it, found := x.members.Delete(member)
+	if found {
+		x.order.Delete(it)
+		x.memberBytes -= int64(len(member))
+	}
+	return found
+}
+
+func (x *indexed) removeSpan(span Span) {
+	for rank := span.To - 1; rank >= span.From; rank-- {
+		it := x.order.DeleteAt(rank)
+		x.members.DeleteString(it.member)
+		x.memberBytes -= int64(len(it.member))
+	}
+}
+
+func (x *indexed) walk(span Span, reverse bool, yield func(Entry) bool) {
+	left := span.Len()
+	visit := func(it item) bool {
+		left--
+		return left >= 0 && yield(it.entry())
+	}
+	if reverse {
+		x.order.Descend(span.To - 1)(visit)
+	} else {
+		x.order.Ascend(span.From)(visit)
+	}
+}
+
+func (x *indexed) size() int64 {
+	return int64(unsafe.Sizeof(*x)) + x.members.Size() + int64(x.order.Len())*treeItemSize + x.memberBytes
+}
