@@ -1,0 +1,6 @@
+package peer
+
+import "syscall"
+
+// dieWithParent keeps a test that panics or times out from leaving servers behind.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
