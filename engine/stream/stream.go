@@ -1,0 +1,219 @@
+// Package stream holds the stream type with its consumer groups. It is not a supported API.
+package stream
+
+import (
+	"iter"
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/tree"
+)
+
+// A Stream is a log of entries in the order of their IDs, and the groups that read it. Its key's lock guards it.
+//
+// Entries are packed into pages. Full pages are the items of a copy-on-write tree, and none is empty; the page being
+// filled is outside it. Adding an entry takes constant time, and finding or deleting one logarithmic time. A snapshot
+// shares the pages and the trees of pending entries, and copies only the groups and consumers.
+type Stream struct {
+	full   tree.Tree[page]
+	tail   page
+	length int
+	marks  Marks
+	groups tree.Tree[*Group]
+	bytes  int // of the full pages and the groups
+}
+
+// Marks are what a stream remembers of entries that may be gone.
+type Marks struct {
+	// LastID is no less than any entry's ID, and less than any later entry's.
+	LastID ID
+	// MaxDeleted is the greatest ID that Delete has removed.
+	MaxDeleted ID
+	// Added counts all entries ever added.
+	Added int64
+}
+
+// Len is the number of entries.
+func (s *Stream) Len() int { return s.length }
+
+// Pages is the number of pages that hold the entries.
+func (s *Stream) Pages() int { return s.full.Len() + min(len(s.tail.offsets), 1) }
+
+// Marks returns the stream's marks.
+func (s *Stream) Marks() Marks { return s.marks }
+
+// SetMarks replaces the marks. LastID must be no less than the last entry's ID.
+func (s *Stream) SetMarks(fx *engine.Effects, marks Marks) {
+	writeMarks(fx.Op(opSetMarks), marks)
+	s.marks = marks
+}
+
+// NextID returns the ID for an entry added at a time, unless the stream has used the greatest.
+func (s *Stream) NextID(now int64) (id ID, ok bool) {
+	if ms := uint64(max(now, 0)); ms > s.marks.LastID.Ms {
+		return ID{Ms: ms}, true
+	}
+	return s.marks.LastID.Next()
+}
+
+// Add appends an entry whose ID is greater than LastID. Names and values alternate in fields, which is not empty.
+func (s *Stream) Add(fx *engine.Effects, id ID, fields [][]byte) {
+	w := writeID(fx.Op(opAdd), id).Uint(uint64(len(fields) / 2))
+	for _, field := range fields {
+		w.Bytes(field)
+	}
+	if !s.tail.takes(fields) {
+		s.full.Insert(s.tail)
+		s.bytes += s.tail.size()
+		s.tail = s.tail.successor()
+	}
+	s.tail.add(id, fields)
+	s.length++
+	s.marks.LastID = id
+	s.marks.Added = increment(s.marks.Added)
+}
+
+// increment adds one to a counter that a client may have set to its limit.
+func increment(n int64) int64 { return min(n, math.MaxInt64-1) + 1 }
+
+// page returns the page of a rank. The tail, which may be empty, follows the full pages.
+func (s *Stream) page(rank int) page {
+	if rank == s.full.Len() {
+		return s.tail
+	}
+	return s.full.At(rank)
+}
+
+// rankOf returns the rank of the only page that may hold id.
+func (s *Stream) rankOf(id ID) int {
+	if s.tail.added > 0 && !id.Less(s.tail.first) {
+		return s.full.Len()
+	}
+	return max(s.full.Search(func(p page) bool { return id.Less(p.first) })-1, 0)
+}
+
+// Get returns the entry that has an ID.
+func (s *Stream) Get(id ID) (e Entry, found bool) {
+	p := s.page(s.rankOf(id))
+	i, found := p.search(id)
+	if found {
+		e = p.entryAt(p.offsets[i])
+	}
+	return e, found
+}
+
+// First returns the oldest entry, unless there is none.
+func (s *Stream) First() (e Entry, found bool) {
+	if s.length == 0 {
+		return Entry{}, false
+	}
+	p := s.page(0)
+	return p.entryAt(p.offsets[0]), true
+}
+
+// Last returns the newest entry, unless there is none.
+func (s *Stream) Last() (e Entry, found bool) {
+	if s.length == 0 {
+		return Entry{}, false
+	}
+	p := s.page(s.Pages() - 1)
+	return p.entryAt(p.offsets[len(p.offsets)-1]), true
+}
+
+// Ascend yields the entries from one ID up to another, both included. No entry may be added or removed meanwhile.
+func (s *Stream) Ascend(from, to ID) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for rank := s.rankOf(from); rank <= s.full.Len(); rank++ {
+			p := s.page(rank)
+			start, _ := p.search(from)
+			for _, offset := range p.offsets[start:] {
+				if e := p.entryAt(offset); to.Less(e.ID) || !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Descend is Ascend from a greater ID down to a lesser.
+func (s *Stream) Descend(from, to ID) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for rank := s.rankOf(from); rank >= 0; rank-- {
+			p := s.page(rank)
+			i, found := p.search(from)
+			if !found {
+				i--
+			}
+			for ; i >= 0; i-- {
+				if e := p.entryAt(p.offsets[i]); e.ID.Less(to) || !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Delete removes an entry and reports whether it was there. It stays pending where it was.
+func (s *Stream) Delete(fx *engine.Effects, id ID) bool {
+	rank := s.rankOf(id)
+	p := s.page(rank)
+	i, found := p.search(id)
+	if !found {
+		return false
+	}
+	writeID(fx.Op(opDelete), id)
+	s.removeFrom(rank, p, i, 1)
+	if s.marks.MaxDeleted.Less(id) {
+		s.marks.MaxDeleted = id
+	}
+	return true
+}
+
+// removeFrom removes n entries of the page p of a rank, from its entry i on.
+func (s *Stream) removeFrom(rank int, p page, i, n int) {
+	s.length -= n
+	switch isTail, emptied := rank == s.full.Len(), n == len(p.offsets); {
+	case isTail && emptied:
+		s.tail = page{}
+	case isTail:
+		s.tail = p.without(i, n)
+	case emptied:
+		s.full.DeleteAt(rank)
+		s.bytes -= p.size()
+	default:
+		s.full.Insert(p.without(i, n))
+	}
+}
+
+// A Trim says which of the oldest entries go: those beyond the newest MaxLen, and those before MinID.
+type Trim struct {
+	MaxLen int64
+	MinID  ID
+	// WholePages spares a page unless all of it goes.
+	WholePages bool
+	// Limit, unless it is 0, spares a page whose entries would bring the number removed above it.
+	Limit int64
+}
+
+// Trim removes old entries and returns how many. The log gets that number, since pages differ after a restart.
+func (s *Stream) Trim(fx *engine.Effects, t Trim) (removed int) {
+	for s.length > 0 {
+		p := s.page(0)
+		n := int(min(max(int64(s.length)-t.MaxLen, 0), int64(len(p.offsets))))
+		if p.last.Less(t.MinID) {
+			n = len(p.offsets)
+		} else if !t.WholePages && p.first.Less(t.MinID) {
+			before, _ := p.search(t.MinID)
+			n = max(n, before)
+		}
+		if n == 0 || t.WholePages && n < len(p.offsets) || t.Limit > 0 && int64(removed+len(p.offsets)) > t.Limit {
+			break
+		}
+		s.removeFrom(0, p, 0, n)
+		removed += n
+	}
+	if removed > 0 {
+		fx.Op(opTrim).Uint(uint64(removed))
+	}
+	return removed
+}

@@ -1,0 +1,99 @@
+package stream
+
+import (
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+// The ops and their fields. An ID is two Uints, and a position an ID and the count of entries read.
+const (
+	opAdd            engine.Op = iota + 1 // ID, pairs, each name and value
+	opDelete                              // ID
+	opTrim                                // count of the oldest entries
+	opSetMarks                            // last ID, greatest deleted ID, count of entries added
+	opCreateGroup                         // group, position
+	opDestroyGroup                        // group
+	opSeek                                // group, position
+	opAdvance                             // group, position
+	opAck                                 // group, ID
+	opCreateConsumer                      // group, consumer, time
+	opDeleteConsumer                      // group, consumer
+	opMarkActive                          // group, consumer, time
+	opAssign                              // group, consumer, ID, time, deliveries
+)
+
+// Type describes streams.
+var Type = &engine.Type{
+	ID: engine.TypeStream, Name: "stream", Class: 't', Ordered: true,
+	New: func() engine.Value { return new(Stream) },
+	Events: []string{
+		opAdd: "xadd", opDelete: "xdel", opTrim: "xtrim", opSetMarks: "xsetid",
+		opCreateGroup: "xgroup-create", opDestroyGroup: "xgroup-destroy", opSeek: "xgroup-setid",
+		opCreateConsumer: "xgroup-createconsumer", opDeleteConsumer: "xgroup-delconsumer",
+	},
+}
+
+// Type implements engine.Value.
+func (s *Stream) Type() *engine.Type { return Type }
+
+// Empty implements engine.Value. A stream outlives its entries, because its last ID must not be used again.
+func (s *Stream) Empty() bool { return false }
+
+// Size implements engine.Value.
+func (s *Stream) Size() int64 {
+	const overhead = 208
+	return int64(overhead + s.bytes + s.tail.size())
+}
+
+// Encoding implements engine.Value.
+func (s *Stream) Encoding() string { return "stream" }
+
+func writeID(w *codec.Writer, id ID) *codec.Writer { return w.Uint(id.Ms).Uint(id.Seq) }
+
+func writeMarks(w *codec.Writer, m Marks) { writeID(writeID(w, m.LastID), m.MaxDeleted).Int(m.Added) }
+
+func writePosition(w *codec.Writer, p Position) { writeID(w, p.LastID).Int(p.Read) }
+
+func writePending(w *codec.Writer, p Pending) {
+	writeID(w.String(p.Consumer.name), p.ID).Int(p.DeliveredAt).Int(p.Deliveries)
+}
+
+// Encode implements engine.Value.
+func (s *Stream) Encode(e *engine.Encoder) {
+	for entry := range s.Ascend(ID{}, MaxID()) {
+		w := writeID(e.Op(opAdd), entry.ID).Uint(uint64(entry.Pairs))
+		for name, value := range entry.Fields() {
+			w.Bytes(name).Bytes(value)
+		}
+	}
+	writeMarks(e.Op(opSetMarks), s.marks)
+	for g := range s.Groups() {
+		writePosition(e.Op(opCreateGroup).String(g.name), g.position)
+		for c := range g.Consumers() {
+			e.Op(opCreateConsumer).String(g.name).String(c.name).Int(c.created)
+			if c.active != Unknown {
+				e.Op(opMarkActive).String(g.name).String(c.name).Int(c.active)
+			}
+		}
+		for p := range g.pending.Ascend(0) {
+			writePending(e.Op(opAssign).String(g.name), p)
+		}
+	}
+}
+
+// Freeze implements engine.Freezer. The frozen pending entries point to live consumers, but only for their names,
+// which never change.
+func (s *Stream) Freeze() func(*engine.Encoder) {
+	if s.Size() <= 2*pageBytes {
+		return nil
+	}
+	frozen := &Stream{full: *s.full.Freeze(), tail: s.tail, marks: s.marks}
+	for g := range s.Groups() {
+		group := &Group{name: g.name, position: g.position, pending: *g.pending.Freeze()}
+		for c := range g.Consumers() {
+			group.consumers.Insert(&Consumer{name: c.name, created: c.created, active: c.active})
+		}
+		frozen.groups.Insert(group)
+	}
+	return frozen.Encode
+}
