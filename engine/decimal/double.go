@@ -1,0 +1,68 @@
+package decimal
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unsafe"
+)
+
+// maxExactDigits is how many decimal digits a double always holds exactly.
+const maxExactDigits = 15
+
+// ParseDouble reads a decimal or hexadecimal number, or an infinity, as Redis does. It refuses NaN, spaces, and what
+// is too large or too small for a double. Valid decimal text costs no allocation.
+func ParseDouble(text []byte) (float64, bool) {
+	if f, ok := parsePlain(text); ok {
+		return f, true
+	}
+	number := unsafe.String(unsafe.SliceData(text), len(text))
+	exponentMarks := "eE"
+	if strings.ContainsAny(number, "xX") {
+		if exponentMarks = "pP"; !strings.ContainsAny(number, exponentMarks) {
+			number += "p0"
+		}
+	}
+	f, err := strconv.ParseFloat(number, 64)
+	if err != nil || math.IsNaN(f) || strings.IndexByte(number, '_') >= 0 {
+		return 0, false
+	}
+	if f == 0 {
+		if end := strings.IndexAny(number, exponentMarks); end >= 0 {
+			number = number[:end]
+		}
+		return f, strings.Trim(number, "+-0.xX") == ""
+	}
+	return f, true
+}
+
+// parsePlain reads a few digits around a point. Both the digits and the scale are exact, so one division rounds right.
+func parsePlain(text []byte) (f float64, ok bool) {
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if len(text) > maxExactDigits+1 {
+		return 0, false
+	}
+	var digits int64
+	count, point := 0, -1
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			digits = digits*10 + int64(c-'0')
+			count++
+		case c == '.' && point < 0:
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	if f = float64(digits); point >= 0 {
+		f /= math.Pow10(count - point)
+	}
+	if negative {
+		f = -f
+	}
+	return f, 0 < count && count <= maxExactDigits
+}
