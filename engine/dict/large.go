@@ -1,0 +1,80 @@
+package dict
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/table"
+)
+
+// An entry is the key's length as a varint, the key and the value, in one allocation. It never changes, so frozen
+// tables share it.
+type entry string
+
+func newEntry(key, value []byte) entry {
+	var scratch [binary.MaxVarintLen64]byte
+	length := binary.AppendUvarint(scratch[:0], uint64(len(key)))
+	return entry(string(length) + string(key) + string(value))
+}
+
+func (e entry) keyBounds() (from, to int) {
+	if e[0] < 0x80 {
+		return 1, 1 + int(e[0])
+	}
+	n, size := binary.Uvarint(e.bytes())
+	return size, size + int(n)
+}
+
+func (e entry) bytes() []byte { return unsafe.Slice(unsafe.StringData(string(e)), len(e)) }
+
+// Key implements table.Element.
+func (e entry) Key() string {
+	from, to := e.keyBounds()
+	return string(e[from:to])
+}
+
+func (e entry) split() (key, value []byte) {
+	from, to := e.keyBounds()
+	return e.bytes()[from:to:to], e.bytes()[to:]
+}
+
+// size allows for the allocator's rounding.
+func (e entry) size() int64 { return int64(len(e)+7) &^ 7 }
+
+// large is the Table form.
+type large struct {
+	table table.Table[entry]
+	bytes int64 // of the entries
+}
+
+func (l *large) size() int64 { return int64(unsafe.Sizeof(*l)) + l.table.Size() + l.bytes }
+
+func (l *large) get(key []byte) (value []byte, found bool) {
+	e, found := l.table.Get(key)
+	if found {
+		_, value = e.split()
+	}
+	return value, found
+}
+
+func (l *large) put(key, value []byte) (added bool) {
+	hash := table.Fold(xxhash.Sum64(key))
+	old, found := l.table.GetHashed(hash, unsafe.String(unsafe.SliceData(key), len(key)))
+	if found {
+		if _, held := old.split(); string(held) == string(value) {
+			return false
+		}
+	}
+	e := newEntry(key, value)
+	l.table.PutHashed(hash, e)
+	l.bytes += e.size() - old.size()
+	return !found
+}
+
+func (l *large) delete(key []byte) bool {
+	old, found := l.table.Delete(key)
+	l.bytes -= old.size()
+	return found
+}
