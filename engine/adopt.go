@@ -1,0 +1,31 @@
+package engine
+
+import "slices"
+
+// Sibling returns an empty keyspace with the same types, databases and clock.
+func (ks *Keyspace) Sibling() *Keyspace {
+	types := slices.DeleteFunc(slices.Clone(ks.types[:]), func(t *Type) bool { return t == nil })
+	return New(Options{Types: types, Databases: ks.databases, Clock: ks.clock})
+}
+
+// Adopt replaces all the data with that of a sibling, which must not be used again, and calls atSwitch before any
+// command sees it. Listeners and the observer hear of it as of a flush. Nothing is logged.
+func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
+	ks.snapshotTurn.Lock()
+	defer ks.snapshotTurn.Unlock()
+	tx := ks.NewTx()
+	tx.replaying = true
+	tx.WantAll(Exclusive)
+	tx.Lock()
+	defer tx.Release()
+	next := 0
+	_ = tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { // every stripe is held
+		from := &sibling.stripes[next]
+		s.shards = from.shards
+		s.nextDue.Store(from.nextDue.Load())
+		next++
+	})
+	ks.parity = sibling.parity
+	atSwitch()
+	tx.Commit()
+}

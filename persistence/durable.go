@@ -1,0 +1,174 @@
+package persistence
+
+import (
+	"errors"
+	"os"
+)
+
+// This file holds the journal's slow work: syncs, new segments, and getting over a failure.
+
+// sync forces what has been written to the disk. Writes go on meanwhile, unless the caller holds writeMu.
+func (j *journal) sync() error {
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
+	if err := j.err(); err != nil {
+		return err
+	}
+	return j.report(j.syncSegments((*segment).sync))
+}
+
+// syncSegments makes the open segments durable, oldest first. syncMu is held.
+func (j *journal) syncSegments(sync func(*segment) error) error {
+	if j.retired != nil {
+		if err := sync(j.retired); err != nil {
+			return err
+		}
+		j.retired.close()
+		j.retired = nil
+	}
+	if j.current == nil {
+		return nil
+	}
+	return sync(j.current)
+}
+
+// rotate goes on in a new segment if the current one has at least that size, and returns the number of the segment
+// in use. Writers are held up only for the switch, not for any sync.
+func (j *journal) rotate(atLeast int64) (number uint64, err error) {
+	j.rotateMu.Lock()
+	defer j.rotateMu.Unlock()
+	if j.current.size.Load() >= atLeast && j.err() == nil {
+		err = j.startNext()
+	}
+	return j.current.number, err
+}
+
+func (j *journal) startNext() error {
+	next, err := j.createNext()
+	if err != nil {
+		return err
+	}
+	if err := j.switchTo(next); err != nil {
+		next.close() // mend removes its file
+		return err
+	}
+	if err := j.sync(); err != nil {
+		return err
+	}
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	if err := j.err(); err != nil {
+		return err
+	}
+	return j.report(j.writeMark(*j.history.Load()))
+}
+
+// createNext makes the segment after the current one. rotateMu is held.
+func (j *journal) createNext() (next *segment, err error) {
+	number := j.current.number + 1
+	if err = j.dir.create(j.logID, number); err == nil {
+		next, err = openSegment(j.dir, number, j.disk)
+	}
+	if err != nil {
+		_ = os.Remove(j.dir.segment(number)) // if it stays, recovery ignores it: no entry leads to it
+	}
+	return next, err
+}
+
+func (j *journal) switchTo(next *segment) error {
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
+	if err := j.err(); err != nil {
+		return err
+	}
+	if err := j.writeEntry(entryEnd, newEntry()); err != nil {
+		return j.report(err)
+	}
+	j.retired, j.current = j.current, next
+	return nil
+}
+
+// lockAll keeps everyone else away from the files.
+func (j *journal) lockAll() (unlock func()) {
+	j.rotateMu.Lock()
+	j.writeMu.Lock()
+	j.syncMu.Lock()
+	return func() {
+		j.syncMu.Unlock()
+		j.writeMu.Unlock()
+		j.rotateMu.Unlock()
+	}
+}
+
+// settle puts every record, and then a mark with the history, on the disk. It first repairs what a failure left, and
+// ends that failure if it succeeds. All locks are held.
+func (j *journal) settle(history History) error {
+	if errors.Is(j.err(), ErrClosed) {
+		return ErrClosed
+	}
+	if err := j.writeDurably(history); err != nil {
+		return j.report(err)
+	}
+	j.history.Store(&history)
+	j.gate.Lock()
+	defer j.gate.Unlock()
+	j.acked.Store(j.written)
+	if j.failure.Swap(nil) != nil {
+		j.onFailure(nil)
+		close(j.mended)
+	}
+	return nil
+}
+
+func (j *journal) writeDurably(history History) error {
+	if j.err() != nil {
+		if err := j.repair(); err != nil {
+			return err
+		}
+	}
+	if err := j.writePending(); err != nil {
+		return err
+	}
+	if err := j.writeMark(history); err != nil {
+		return err
+	}
+	return j.syncSegments((*segment).sync)
+}
+
+func (j *journal) repair() error {
+	if err := j.syncSegments((*segment).rewrite); err != nil {
+		return err
+	}
+	if err := j.dir.keep(0, j.current.number); err != nil {
+		return err
+	}
+	return j.current.reopen()
+}
+
+// mend tries to end a failure.
+func (j *journal) mend() error {
+	defer j.lockAll()()
+	return j.settle(*j.history.Load())
+}
+
+// close settles the log and releases whoever still waits for it. The final mark tells damage to the last records
+// from a torn tail.
+func (j *journal) close() error {
+	defer j.lockAll()()
+	err := j.settle(*j.history.Load())
+	for _, s := range []*segment{j.retired, j.current} {
+		if s != nil {
+			s.close()
+		}
+	}
+	j.gate.Lock()
+	defer j.gate.Unlock()
+	if j.failure.Swap(new(ErrClosed)) == nil {
+		j.mended = make(chan struct{})
+	}
+	close(j.mended)
+	j.progress.Broadcast()
+	return err
+}

@@ -1,0 +1,234 @@
+package persistence
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/config"
+)
+
+const (
+	// smallBatch is the size under which a batch is worth holding back for the clients that are about to join it.
+	smallBatch = 2 << 10
+	// soloProbe is how often a leader that has had no followers looks for some.
+	soloProbe = 16
+	// maxKeptBatch bounds the buffer that is kept after a large batch.
+	maxKeptBatch = 1 << 20
+)
+
+// ErrClosed says that the store has been closed, or that the caller stopped waiting.
+var ErrClosed = errors.New("the store is closed")
+
+// A Tap sees the records in order once they are written, with the position of the first. The bytes are valid only
+// during the call. It holds up the log, so it must not wait or call the Store.
+type Tap func(position int64, records []byte)
+
+// A journal takes records from the keyspace and commits them in groups. It has no goroutine in the path of a reply:
+// the first client that has to wait writes the batch for all.
+//
+// Its counters are bytes of records and only grow: acked <= written <= appended. A position is a counter plus shift.
+// Locks are taken in the order rotateMu, writeMu, syncMu, then mu or gate.
+type journal struct {
+	mu       sync.Mutex
+	pending  []byte // an entry in the making
+	records  int64
+	appended atomic.Int64
+	_        [64]byte
+
+	acked   atomic.Int64
+	shift   atomic.Int64
+	history atomic.Pointer[History]
+	// failure is set from a failed write or sync until mend succeeds. Meanwhile only mend touches the files.
+	failure atomic.Pointer[error]
+
+	gate     sync.Mutex
+	progress sync.Cond
+	leading  bool
+	solo     int           // batches since a client last followed a leader
+	mended   chan struct{} // closed when the present failure ends
+
+	writeMu sync.Mutex
+	batch   []byte // the entry being written; it keeps its records after a failure
+	written int64
+	tap     Tap
+
+	// dir is empty when records are only counted and tapped.
+	dir       logDir
+	logID     uint64
+	disk      disk
+	settings  func() *config.Settings
+	onFailure func(error)
+	logBytes  atomic.Int64 // written to files since the start
+	limit     atomic.Int64 // the size at which a segment is full
+	full      chan struct{}
+
+	rotateMu sync.Mutex
+	syncMu   sync.Mutex
+	current  *segment // changes under all three locks
+	retired  *segment // the one before, until it is synced; under syncMu
+}
+
+func newJournal(settings func() *config.Settings, onFailure func(error), disk disk) *journal {
+	j := &journal{
+		pending: newEntry(), batch: newEntry(), settings: settings, onFailure: onFailure, disk: disk,
+		full: make(chan struct{}, 1),
+	}
+	j.progress.L = &j.gate
+	j.history.Store(new(History))
+	return j
+}
+
+// Append implements engine.Log.
+func (j *journal) Append(record []byte) {
+	j.mu.Lock()
+	j.pending = append(j.pending, record...)
+	j.records++
+	j.appended.Add(int64(len(record)))
+	j.mu.Unlock()
+}
+
+func (j *journal) recordCount() int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.records
+}
+
+func (j *journal) cut() Cut {
+	return Cut{History: *j.history.Load(), Position: j.appended.Load() + j.shift.Load()}
+}
+
+func (j *journal) err() error {
+	if failure := j.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// await returns once target is acknowledged, leading a batch if nobody else is. If the log fails first, it returns
+// the channel that closes when that failure ends.
+func (j *journal) await(target int64) (mended <-chan struct{}) {
+	j.gate.Lock()
+	defer j.gate.Unlock()
+	for j.acked.Load() < target {
+		switch {
+		case j.failure.Load() != nil:
+			return j.mended
+		case j.leading:
+			j.solo = 0
+			j.progress.Wait()
+		default:
+			j.lead()
+		}
+	}
+	return nil
+}
+
+// lead commits one batch. The gate is held on entry and on return.
+func (j *journal) lead() {
+	j.leading = true
+	expectsFollowers := j.solo < 2 || j.solo%soloProbe == 0
+	j.solo++
+	j.gate.Unlock()
+	// Yielding runs the clients whose requests have already arrived, so that they share one system call as they
+	// would in one turn of an event loop.
+	if expectsFollowers && j.dir != "" && (j.appended.Load()-j.acked.Load() < smallBatch || j.syncsAlways()) {
+		runtime.Gosched()
+	}
+	j.writeMu.Lock()
+	if j.err() == nil {
+		j.report(j.commit())
+	}
+	j.writeMu.Unlock()
+	j.gate.Lock()
+	j.leading = false
+	j.progress.Broadcast()
+}
+
+func (j *journal) syncsAlways() bool { return j.settings().AppendFsync == config.FsyncAlways }
+
+// commit writes what is pending and acknowledges it. writeMu is held.
+func (j *journal) commit() error {
+	if err := j.writePending(); err != nil {
+		return err
+	}
+	if j.dir != "" && j.syncsAlways() {
+		if err := j.sync(); err != nil {
+			return err
+		}
+	}
+	j.acked.Store(j.written)
+	return nil
+}
+
+// writePending writes the records appended so far as one entry. writeMu is held.
+func (j *journal) writePending() error {
+	j.mu.Lock()
+	if len(j.batch) == entryPrefix {
+		j.batch, j.pending = j.pending, j.batch
+	} else {
+		j.batch, j.pending = append(j.batch, j.pending[entryPrefix:]...), j.pending[:entryPrefix]
+	}
+	j.mu.Unlock()
+	records := j.batch[entryPrefix:]
+	if len(records) == 0 {
+		return nil
+	}
+	if err := j.writeEntry(entryRecords, j.batch); err != nil {
+		return err
+	}
+	if j.tap != nil {
+		j.tap(j.written+j.shift.Load(), records)
+	}
+	j.written += int64(len(records))
+	if j.batch = j.batch[:entryPrefix]; cap(j.batch) > maxKeptBatch {
+		j.batch = newEntry()
+	}
+	return nil
+}
+
+// writeEntry seals an entry at the written position and appends it to the current segment. writeMu is held.
+func (j *journal) writeEntry(kind entryKind, entry []byte) error {
+	if j.dir == "" {
+		return nil
+	}
+	if err := j.current.append(sealEntry(entry, kind, j.written+j.shift.Load(), j.logID)); err != nil {
+		return err
+	}
+	j.logBytes.Add(frameSize(entry))
+	if j.current.size.Load() >= j.limit.Load() {
+		signal(j.full)
+	}
+	return nil
+}
+
+// writeMark may be called only when no segment is retired. writeMu is held.
+func (j *journal) writeMark(history History) error {
+	return j.writeEntry(entryMark, history.write(&codec.Writer{Buf: newEntry()}).Buf)
+}
+
+// report stops the log if err is not nil, and returns it. writeMu or syncMu is held.
+func (j *journal) report(err error) error {
+	if err == nil {
+		return nil
+	}
+	j.gate.Lock()
+	defer j.gate.Unlock()
+	if j.failure.Load() == nil {
+		j.onFailure(err)
+		j.mended = make(chan struct{})
+		j.failure.Store(new(err))
+		j.progress.Broadcast()
+	}
+	return err
+}
+
+// signal wakes the reader of a channel that holds one value.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,97 @@
+package persistence
+
+import (
+	"context"
+	"time"
+)
+
+// Recover loads the folder into the empty keyspace and starts to log its changes. If a file is damaged it returns a
+// *FileError and has changed no file. After any error the caller closes the store and drops the keyspace.
+func (s *Store) Recover(ctx context.Context) error {
+	if s.folder == "" {
+		s.journal.history.Store(new(History{}.Branch(0)))
+	} else if err := s.recoverFolder(ctx); err != nil {
+		return err
+	}
+	s.Keyspace.SetLog(s.journal)
+	s.update(func(st *state) { st.Loading = false })
+	s.workers.Go(s.tend)
+	if s.folder != "" {
+		s.workers.Go(s.compact)
+	}
+	return nil
+}
+
+func (s *Store) recoverFolder(ctx context.Context) error {
+	start := time.Now()
+	found := &scan{
+		folder: s.folder, apply: s.Keyspace.NewApplier().Apply, tap: s.journal.tap, progress: s.loadProgress(ctx),
+	}
+	if err := found.run(); err != nil {
+		return err
+	}
+	if err := s.folder.removeUnfinished(); err != nil {
+		return err
+	}
+	keys, bytes := s.census()
+	if found.total > 0 {
+		s.Logger.Info("loaded the data", "dir", s.folder, "keys", keys, "snapshot_bytes", found.snapshotSize,
+			"log_bytes", found.logBytes, "took", time.Since(start).Round(time.Millisecond))
+	}
+	if found.tornBytes > 0 {
+		s.Logger.Warn("cutting the torn tail of the log, left by a crash or power cut",
+			"file", s.folder.log().segment(found.last), "offset", found.lastSize, "bytes", found.tornBytes)
+	}
+	j := s.journal
+	j.logID = found.base.logID
+	j.shift.Store(found.Position)
+	j.history.Store(&found.History)
+	s.noteSnapshot(baseline{size: found.snapshotSize, dataBytes: bytes, logBytes: -found.logBytes})
+	s.update(func(st *state) { st.KeysLoaded = keys })
+	if s.Settings().AppendOnly {
+		return s.resumeLog(found)
+	}
+	return s.retireLog(found)
+}
+
+func (s *Store) loadProgress(ctx context.Context) func(read, total int64) error {
+	reported := time.Now()
+	return func(read, total int64) error {
+		s.update(func(st *state) { st.LoadedBytes, st.LoadTotal = read, total })
+		if time.Since(reported) >= time.Second {
+			reported = time.Now()
+			s.Logger.Info("loading the data", "percent", 100*read/max(total, 1), "bytes", read, "of", total)
+		}
+		return ctx.Err()
+	}
+}
+
+func (s *Store) resumeLog(found *scan) (err error) {
+	j := s.journal
+	if found.hasLog {
+		err = found.cutLog(found.last, found.lastSize)
+	} else {
+		err = s.folder.createLog(j.logID, found.last)
+	}
+	if err != nil {
+		return err
+	}
+	if j.current, err = openSegment(s.folder.log(), found.last, j.disk); err != nil {
+		return err
+	}
+	j.dir = s.folder.log()
+	_ = j.mend() // on a disk that is still full, serve reads and refuse writes
+	return nil
+}
+
+// retireLog folds a log that an earlier run wrote into a snapshot.
+func (s *Store) retireLog(found *scan) error {
+	if !found.hasLog {
+		return nil
+	}
+	s.Logger.Info("appendonly is off: replacing the log with a snapshot")
+	if err := s.writeSnapshot(found.last); err != nil {
+		return err
+	}
+	return s.folder.removeLog()
+}

@@ -1,0 +1,144 @@
+package persistence
+
+import (
+	"bufio"
+	"io"
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine"
+)
+
+// Cut returns the history and the position after the last record that was applied, written or not.
+func (s *Store) Cut() Cut { return s.journal.cut() }
+
+// SetTap replaces the tap, which may be nil, and returns the position of the first record that it will see. A tap set
+// before Recover also sees the records that are replayed from the log, and the result then means nothing.
+func (s *Store) SetTap(tap Tap) (position int64) {
+	j := s.journal
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	j.tap = tap
+	return j.written + j.shift.Load()
+}
+
+// SetHistory renames the stream, durably if the log is on; otherwise the name is kept by the next snapshot. The
+// caller holds no keys.
+func (s *Store) SetHistory(history History) error {
+	defer s.journal.lockAll()()
+	return s.journal.settle(history)
+}
+
+// Send writes a snapshot to out in the file format. It calls atCut while no command runs, and sends nothing until
+// the records before the cut are written. Snapshots take turns, so out must not block for ever.
+func (s *Store) Send(out io.Writer, atCut func(Cut)) error {
+	s.snapshotMu.Lock()
+	defer s.snapshotMu.Unlock()
+	j, w := s.journal, &snapshotWriter{out: out}
+	t := trailer{logID: j.logID, firstSegment: 1}
+	var target int64
+	awaitCut := func() error {
+		for j.await(target) != nil {
+			if err := j.err(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := s.Keyspace.Snapshot(func() {
+		t.Cut, t.savedAt, target = j.cut(), s.Keyspace.Now(), j.appended.Load()
+		atCut(t.Cut)
+	}, s.paced(func(chunk []byte) error {
+		if err := awaitCut(); err != nil {
+			return err
+		}
+		return w.records(chunk)
+	}))
+	if err == nil {
+		err = awaitCut()
+	}
+	if err != nil {
+		return err
+	}
+	return w.finish(t)
+}
+
+// Receive reads what Send wrote, and no further, and makes it the whole data: in memory and in the folder, with the
+// sender's history and position. Until all of it has arrived and been checked, the old data is served and stays as it
+// was, so memory holds both. name is the sender's, for errors. Only one Receive runs at a time.
+func (s *Store) Receive(name string, in *bufio.Reader) (Cut, error) {
+	var d *draft
+	if s.folder != "" {
+		var err error
+		if d, err = newDraft(s.folder.received(), s.journal.disk); err != nil {
+			return Cut{}, err
+		}
+		defer d.discard()
+	}
+	fresh := s.Keyspace.Sibling()
+	applier := fresh.NewApplier()
+	t, _, err := readSnapshot(name, in, func(records []byte, _ int64) error {
+		if err := applier.Apply(records); err != nil || d == nil {
+			return err
+		}
+		return d.records(records)
+	})
+	if err != nil {
+		return Cut{}, err
+	}
+	s.snapshotMu.Lock()
+	defer s.snapshotMu.Unlock()
+	if err := s.install(d, t, fresh); err != nil {
+		return Cut{}, err
+	}
+	return t.Cut, nil
+}
+
+// install changes the folder over to a received snapshot, by one rename, and then the memory.
+func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
+	j := s.journal
+	defer j.lockAll()()
+	if err := j.settle(*j.history.Load()); err != nil {
+		return err
+	}
+	var next *segment
+	var err error
+	t.logID, t.firstSegment = j.logID, 1
+	if j.dir != "" {
+		if next, err = j.createNext(); err != nil {
+			return err
+		}
+		t.firstSegment = next.number
+	}
+	if d != nil {
+		if err := d.publish(s.folder, t); err != nil {
+			if next != nil {
+				next.close()
+			}
+			return err
+		}
+	}
+	if next != nil {
+		j.current.close()
+		j.current = next
+	}
+	s.Keyspace.Adopt(fresh, func() { j.restart(t.Cut) })
+	if d == nil {
+		return nil
+	}
+	_, dataBytes := s.census()
+	s.noteSnapshot(baseline{d.size, dataBytes, j.logBytes.Load(), j.recordCount()})
+	if err := syncDir(string(s.folder)); err != nil || j.dir == "" {
+		return err
+	}
+	return j.dir.keep(t.firstSegment, math.MaxUint64)
+}
+
+// restart drops what is pending and goes on from another cut. All locks are held and no command runs.
+func (j *journal) restart(cut Cut) {
+	j.mu.Lock()
+	j.pending, j.written = j.pending[:entryPrefix], j.appended.Load()
+	j.mu.Unlock()
+	j.acked.Store(j.written)
+	j.shift.Store(cut.Position - j.written)
+	j.history.Store(&cut.History)
+}

@@ -1,0 +1,193 @@
+package persistence
+
+import (
+	"errors"
+	"math"
+	"runtime"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/config"
+)
+
+const (
+	// retryDelay separates a failed snapshot from the next automatic one.
+	retryDelay = 5 * time.Second
+	// maxRest bounds one pause of the saver.
+	maxRest = 2 * time.Millisecond
+)
+
+// The reasons to refuse a snapshot.
+var (
+	ErrNoFolder = errors.New("the server has no data folder")
+	ErrRunning  = errors.New("a snapshot of that kind is already under way")
+)
+
+// A Job is a reason for a background snapshot. All make the same file; they are told apart for their callers' sake.
+type Job int
+
+// The jobs.
+const (
+	JobSave Job = iota
+	JobCompact
+	jobs
+)
+
+// Request starts a snapshot in the background, as soon as a running one has ended.
+func (s *Store) Request(job Job) error {
+	if s.folder == "" {
+		return ErrNoFolder
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state.Busy[job] {
+		return ErrRunning
+	}
+	s.state.Busy[job] = true
+	signal(s.requested)
+	return nil
+}
+
+// Save writes a snapshot of the data as it is now, and removes the log that it replaces. The caller holds no keys.
+func (s *Store) Save() error {
+	if s.folder == "" {
+		return ErrNoFolder
+	}
+	s.snapshotMu.Lock()
+	defer s.snapshotMu.Unlock()
+	if s.stopping.Err() != nil {
+		return ErrClosed
+	}
+	if s.Status().Loading {
+		return errors.New("the data has not been loaded")
+	}
+	start := time.Now()
+	s.update(func(st *state) { st.SaveStart = start })
+	err := s.save()
+	took := time.Since(start)
+	s.update(func(st *state) { st.SaveStart, st.SaveTook, st.SaveErr, st.lastTry = time.Time{}, took, err, time.Now() })
+	if err == nil {
+		s.Logger.Info("saved a snapshot", "bytes", s.Status().SnapshotBytes, "took", took.Round(time.Millisecond))
+	} else if !errors.Is(err, ErrClosed) {
+		s.Logger.Error("cannot save a snapshot", "error", err)
+	}
+	return err
+}
+
+func (s *Store) save() error {
+	j := s.journal
+	if j.dir == "" {
+		return s.writeSnapshot(1)
+	}
+	// Without a new segment the snapshot merely replaces less of the log.
+	first, _ := j.rotate(0)
+	if err := s.writeSnapshot(first); err != nil {
+		return err
+	}
+	return j.dir.keep(first, math.MaxUint64)
+}
+
+// writeSnapshot replaces the snapshot file. No segment before firstSegment will be written to again.
+func (s *Store) writeSnapshot(firstSegment uint64) error {
+	j := s.journal
+	d, err := newDraft(s.folder.snapshot()+unfinished, j.disk)
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	t := trailer{logID: j.logID, firstSegment: firstSegment}
+	var base baseline
+	_, base.dataBytes = s.census()
+	err = s.Keyspace.Snapshot(func() {
+		t.Cut, t.savedAt, base.logBytes, base.records = j.cut(), s.Keyspace.Now(), j.logBytes.Load(), j.recordCount()
+	}, s.paced(d.records))
+	if err != nil {
+		return err
+	}
+	if err := d.publish(s.folder, t); err != nil {
+		return err
+	}
+	if err := syncDir(string(s.folder)); err != nil {
+		return err
+	}
+	base.size = d.size
+	s.noteSnapshot(base)
+	s.update(func(st *state) { st.LastSave, st.Saves = s.Keyspace.Now(), st.Saves+1 })
+	return nil
+}
+
+// paced makes the saver give way after each chunk. While clients write, it rests as long as it worked: merely
+// yielding would leave it ahead of the connections that the scheduler has not polled yet.
+func (s *Store) paced(emit func([]byte) error) func([]byte) error {
+	resumed, seen := time.Now(), s.journal.appended.Load()
+	return func(chunk []byte) error {
+		worked := time.Since(resumed)
+		if s.stopping.Err() != nil {
+			return ErrClosed
+		}
+		err := emit(chunk)
+		if appended := s.journal.appended.Load(); appended != seen {
+			seen = appended
+			time.Sleep(min(worked, maxRest))
+		} else {
+			runtime.Gosched()
+		}
+		resumed = time.Now()
+		return err
+	}
+}
+
+// compact takes the background snapshots.
+func (s *Store) compact() {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.stopping.Done():
+			return
+		case <-ticker.C:
+			if job, due := s.dueJob(); due {
+				_ = s.Request(job) // or it has been requested already
+			}
+		case <-s.requested:
+			if served := s.Status().Busy; served != [jobs]bool{} {
+				err := s.Save()
+				s.update(func(st *state) { st.finish(served, err) })
+			}
+		}
+	}
+}
+
+func (s *Store) dueJob() (job Job, due bool) {
+	st, settings := s.current(), s.Settings()
+	if st.Changes == 0 && st.LogBytes == 0 || st.SaveErr != nil && time.Since(st.lastTry) < retryDelay {
+		return 0, false
+	}
+	for _, point := range settings.Save {
+		if st.Changes >= max(point.Changes, 1) && s.Keyspace.Now()-st.LastSave >= point.After.Milliseconds() {
+			return JobSave, true
+		}
+	}
+	return JobCompact, st.Logging && s.worthCompacting(st, settings)
+}
+
+// worthCompacting reports that the log has outgrown the snapshot, or that most of the snapshot's data has gone.
+func (s *Store) worthCompacting(st state, settings *config.Settings) bool {
+	percent, minSize := settings.AutoAOFRewritePercentage, settings.AutoAOFRewriteMinSize
+	if percent == 0 || st.SnapshotBytes+st.LogBytes < minSize || st.Changes == 0 && st.LogBytes < minSegmentSize {
+		return false
+	}
+	if st.LogBytes >= minSize && float64(st.LogBytes) >= float64(st.SnapshotBytes)*float64(percent)/100 {
+		return true
+	}
+	_, dataBytes := s.census()
+	return dataBytes < st.base.dataBytes/2
+}
+
+// census returns the number of keys and the memory that they take.
+func (s *Store) census() (keys int, bytes int64) {
+	databases, _ := s.Keyspace.NewTx().Census() // cannot fail in a Tx that holds nothing
+	for _, db := range databases {
+		keys, bytes = keys+db.Keys, bytes+db.Bytes
+	}
+	return keys, bytes
+}

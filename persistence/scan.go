@@ -1,0 +1,264 @@
+package persistence
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+// A scan reads a data folder from its snapshot to the end of its log, and changes nothing.
+type scan struct {
+	folder folder
+	// apply gets every record that makes up the data, and tap those that come from the log.
+	apply func(records []byte) error
+	tap   Tap
+	// progress hears how many bytes have been read, and stops the scan with an error.
+	progress func(read, total int64) error
+
+	// base is the snapshot's trailer, or what stands for it.
+	base         trailer
+	snapshotSize int64 // 0 if there is none
+	hasLog       bool
+	segments     []uint64 // from base.firstSegment on
+	total        int64
+
+	// Cut is how far the data has got.
+	Cut
+	logEnd   int64 // the position after the last entry; less than Position if the snapshot got ahead of the log
+	logBytes int64
+	// The log ends at lastSize in segment last. What follows there, and in the next segment, is torn.
+	last      uint64
+	lastSize  int64
+	tornBytes int64
+}
+
+func (s *scan) run() error {
+	segments, err := s.folder.log().list()
+	if s.hasLog = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.total = fileSize(s.folder.snapshot())
+	for _, number := range segments {
+		s.total += fileSize(s.folder.log().segment(number))
+	}
+	if err := s.readSnapshot(); err != nil {
+		return err
+	}
+	s.Cut = s.base.Cut
+	s.segments = slices.DeleteFunc(segments, func(number uint64) bool { return number < s.base.firstSegment })
+	s.last = s.base.firstSegment
+	if !s.hasLog {
+		return nil
+	}
+	for ; ; s.last++ {
+		if continues, err := s.readSegment(); err != nil || !continues {
+			return err
+		}
+	}
+}
+
+// fileSize is for progress and reports, where 0 will do for a file that cannot be read.
+func fileSize(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func (s *scan) readSnapshot() error {
+	file, err := os.Open(s.folder.snapshot())
+	if errors.Is(err, fs.ErrNotExist) {
+		s.base = trailer{Cut: Cut{History: History{}.Branch(0)}, logID: newLogID(), firstSegment: 1}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	s.base, s.snapshotSize, err = readSnapshot(file.Name(), bufio.NewReader(file), func(records []byte, read int64) error {
+		if err := s.progress(read, s.total); err != nil {
+			return err
+		}
+		return s.apply(records)
+	})
+	return err
+}
+
+// failure is an error in the segment being read.
+func (s *scan) failure(offset int, err error) *FileError {
+	return &FileError{Path: s.folder.log().segment(s.last), Offset: int64(offset), Err: err, segment: s.last}
+}
+
+// damage is a failure that cutting the log there would end, provided that something would be left.
+func (s *scan) damage(offset int, err error) error {
+	failure := s.failure(offset, err)
+	failure.Repairable = !errors.Is(err, ErrNewerFormat) && (s.snapshotSize > 0 || s.last > 1 || offset > 0)
+	return failure
+}
+
+func (s *scan) loadSegment() ([]byte, error) {
+	data, err := os.ReadFile(s.folder.log().segment(s.last))
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && s.snapshotSize == 0 && s.last == 1:
+		return nil, s.damage(0, errors.New("this segment of the log is missing, or the snapshot that replaced it"))
+	case missing:
+		return nil, s.damage(0, errors.New("this segment of the log is missing"))
+	case err != nil:
+		return nil, err
+	}
+	h, err := parseHeader(data, segmentFile)
+	if err != nil {
+		return nil, s.damage(0, err)
+	}
+	if s.snapshotSize == 0 && s.last == 1 {
+		s.base.logID = h.logID
+	}
+	if h.logID != s.base.logID || h.number != s.last {
+		return nil, s.failure(0, errors.New("this segment was renamed, or belongs to another data folder"))
+	}
+	return data, s.progress(s.snapshotSize+s.logBytes, s.total)
+}
+
+// readSegment replays segment last, and reports whether the log continues in the next.
+func (s *scan) readSegment() (continues bool, err error) {
+	data, err := s.loadSegment()
+	if err != nil {
+		return false, err
+	}
+	offset := headerSize
+	for !continues {
+		frame, size := nextFrame(data[offset:])
+		e, ok := parseEntry(frame, s.base.logID)
+		if !ok {
+			break
+		}
+		if err := s.replay(e, offset); err != nil {
+			return false, err
+		}
+		offset, continues = offset+size, e.kind == entryEnd
+	}
+	s.lastSize = int64(offset)
+	s.logBytes += s.lastSize
+	if continues {
+		return true, nil
+	}
+	return false, s.judgeTail(data, offset)
+}
+
+func (s *scan) replay(e entry, offset int) error {
+	s.logEnd = e.end()
+	if e.position != s.Position && (e.position > s.Position || s.Position > s.base.Position) {
+		return s.damage(offset, fmt.Errorf("the entry is at position %d, where %d was due", e.position, s.Position))
+	}
+	switch e.kind {
+	case entryRecords:
+		if e.end() <= s.Position {
+			return nil // the snapshot has them
+		}
+		records := e.payload[int64(len(e.payload))-(e.end()-s.Position):]
+		if err := s.apply(records); err != nil {
+			return s.failure(offset, err)
+		}
+		if s.tap != nil {
+			s.tap(s.Position, records)
+		}
+		s.Position = e.end()
+	case entryMark:
+		var r codec.Reader
+		r.Reset(e.payload)
+		if history := readHistory(&r); r.Err() != nil {
+			return s.failure(offset, r.Err())
+		} else if e.position == s.Position {
+			s.History = history
+		}
+	case entryEnd:
+	default:
+		return s.failure(offset, fmt.Errorf("entries of kind %q are unknown to this version", e.kind))
+	}
+	return nil
+}
+
+// judgeTail decides whether a crash can explain that the log's entries stop at offset.
+func (s *scan) judgeTail(data []byte, offset int) error {
+	rest := data[offset:]
+	// A crash leaves the start of an entry, perhaps followed by zeros. One that is there to its last byte is damaged.
+	frame, _ := nextFrame(bytes.TrimRight(rest, "\x00"))
+	if e, ok := peekEntry(frame); ok && e.position == s.logEnd {
+		return s.damage(offset, errChecksum)
+	}
+	if s.holdsEntry(rest) {
+		return s.damage(offset, errors.New("the entry is damaged, and intact ones follow it"))
+	}
+	s.tornBytes = int64(len(rest))
+	// A power cut may spare the start of the next segment and not the end of this one, but only until its first mark.
+	for _, number := range s.segments {
+		if number <= s.last {
+			continue
+		}
+		next, err := os.ReadFile(s.folder.log().segment(number))
+		if err != nil {
+			return err
+		}
+		if number > s.last+1 || s.holdsMark(next) {
+			return s.damage(offset, errors.New("the segment is cut short or damaged, and the log goes on after it"))
+		}
+		s.tornBytes += int64(max(0, len(next)-headerSize))
+	}
+	return nil
+}
+
+// holdsEntry looks for an intact entry at every offset. Only one with a likely position is hashed, which keeps the
+// search linear.
+func (s *scan) holdsEntry(data []byte) bool {
+	for i := range data {
+		frame, _ := nextFrame(data[i:])
+		e, ok := peekEntry(frame)
+		if !ok || e.position < s.logEnd || e.position > s.Position+int64(i) {
+			continue
+		}
+		if e.kind == entryRecords || e.kind == entryMark || e.kind == entryEnd {
+			if _, ok := parseEntry(frame, s.base.logID); ok {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *scan) holdsMark(segment []byte) bool {
+	for frame, size := nextFrame(segment); size > 0; frame, size = nextFrame(segment) {
+		if e, ok := parseEntry(frame, s.base.logID); ok && e.kind == entryMark {
+			return true
+		}
+		segment = segment[size:]
+	}
+	return false
+}
+
+// cutLog makes the log end durably at an offset of a segment.
+func (s *scan) cutLog(number uint64, size int64) error {
+	dir := s.folder.log()
+	if err := dir.keep(s.base.firstSegment, number); err != nil {
+		return err
+	}
+	if size == 0 {
+		return dir.create(s.base.logID, number)
+	}
+	if err := os.Truncate(dir.segment(number), size); err != nil {
+		return err
+	}
+	// A killed process may have left this segment and the one before in the system's cache only.
+	if number > s.base.firstSegment {
+		if err := syncPath(dir.segment(number - 1)); err != nil {
+			return err
+		}
+	}
+	return syncPath(dir.segment(number))
+}
