@@ -64,7 +64,9 @@ func (s *Store) Save() error {
 	s.update(func(st *state) { st.SaveStart = start })
 	err := s.save()
 	took := time.Since(start)
-	s.update(func(st *state) { st.SaveStart, st.SaveTook, st.SaveErr, st.lastTry = time.Time{}, took, err, time.Now() })
+	s.update(func(st *state) {
+		st.SaveStart, st.SaveTook, st.SaveErr, st.lastTry = time.Time{}, took, err, time.Now()
+	})
 	if err == nil {
 		s.Logger.Info("saved a snapshot", "bytes", s.Status().SnapshotBytes, "took", took.Round(time.Millisecond))
 	} else if !errors.Is(err, ErrClosed) {
