@@ -154,7 +154,8 @@ func (s *scan) readSegment() (continues bool, err error) {
 
 func (s *scan) replay(e entry, offset int) error {
 	s.logEnd = e.end()
-	if e.position != s.Position && (e.position > s.Position || s.Position > s.base.Position) {
+	beforeCut := e.position >= 0 && e.position < s.Position && s.Position == s.base.Position
+	if e.position != s.Position && !beforeCut {
 		return s.damage(offset, fmt.Errorf("the entry is at position %d, where %d was due", e.position, s.Position))
 	}
 	switch e.kind {
