@@ -43,6 +43,12 @@ func (l *List) At(index int) []byte {
 	return element
 }
 
+// Peek returns the element at one end of a list that is not empty.
+func (l *List) Peek(end End) []byte {
+	element, _ := cut(l.pages.items()[l.edge(end)].items(), end)
+	return element
+}
+
 // Walk yields the elements from one end towards the other, after skipping some.
 func (l *List) Walk(from End, skip int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) { l.walk(from, skip, yield) }
