@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -22,6 +23,9 @@ type User struct {
 
 // Rights returns what the user may do now. A deleted user may do nothing.
 func (u *User) Rights() *Rights { return u.rights.Load() }
+
+// Line returns the user's name and rules, as Load takes them.
+func (u *User) Line() []string { return append([]string{u.Name}, u.Rights().Rules()...) }
 
 // Users are the users of one server. They are safe for concurrent use.
 type Users struct {
@@ -65,6 +69,9 @@ func (us *Users) All() []*User {
 
 // Set applies rules to a user, who is created without any rights if new. After an error nothing has changed.
 func (us *Users) Set(name string, rules ...string) (*User, error) {
+	if name == "" {
+		return nil, errors.New("a user needs a name")
+	}
 	if hasSpace(name) {
 		return nil, errBadName
 	}
@@ -100,6 +107,40 @@ func (us *Users) Load(lines [][]string) error {
 		}
 	}
 	return nil
+}
+
+// ParseFile reads the lines for Load from an ACL file, in which each starts with "user". # starts a comment line.
+func ParseFile(text string) (lines [][]string, err error) {
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		words := strings.FieldsFunc(line, func(c rune) bool { return c == ' ' || c == '\t' || c == '\r' })
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		if len(words) < 2 || !strings.EqualFold(words[0], "user") {
+			return nil, fmt.Errorf(`line %d does not start with "user" and a name`, i+1)
+		}
+		lines = append(lines, words[1:])
+	}
+	return lines, nil
+}
+
+// Replace makes the users equal to next. Those who stay keep their identity, and so their connections.
+func (us *Users) Replace(next *Users) {
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	for name, user := range us.byName {
+		if next.Get(name) == nil {
+			user.rights.Store(noRights())
+			delete(us.byName, name)
+		}
+	}
+	for _, user := range next.All() {
+		if old := us.byName[user.Name]; old != nil {
+			old.rights.Store(user.Rights())
+		} else {
+			us.byName[user.Name] = user
+		}
+	}
 }
 
 // RequirePassword makes that the default user's only password, or lets it in without one if it is empty.

@@ -40,6 +40,20 @@ type Arg struct {
 	Args []Arg
 }
 
+// Flags returns the flags as COMMAND DOCS spells them.
+func (a Arg) Flags() (flags []string) {
+	if a.Optional {
+		flags = append(flags, "optional")
+	}
+	if a.Multiple {
+		flags = append(flags, "multiple")
+	}
+	if a.MultipleToken {
+		flags = append(flags, "multiple_token")
+	}
+	return flags
+}
+
 const ellipsis = "..."
 
 // Parse reads a syntax line that does not include the command's name.
