@@ -1,0 +1,121 @@
+package geo
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+// The ops. A position is a Fixed64 of sphere.Point.Pack. Times are an Int deadline, a Bool, and an Int TS if it is true.
+const (
+	opPlace  engine.Op = iota + 1 // name, position: the member has no extras
+	opPut                         // name, position, times, fields
+	opReport                      // name, position, times: the member keeps its fields
+	opRemove                      // name
+)
+
+func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extras) {
+	if next == nil {
+		fx.Op(opRemove).Bytes(ed.name)
+		return
+	}
+	op := wholeOp(next)
+	if len(next.Fields) > 0 && bytes.Equal(next.Fields, ed.extras.Fields) {
+		op = opReport
+	}
+	writeMember(fx.Op(op), op, ed.name, to.Pack(), next)
+}
+
+func wholeOp(x *members.Extras) engine.Op {
+	if x.None() {
+		return opPlace
+	}
+	return opPut
+}
+
+func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *members.Extras) {
+	if w.Bytes(name).Fixed64(pos); op == opPlace {
+		return
+	}
+	if w.Int(x.Deadline).Bool(x.HasTS); x.HasTS {
+		w.Int(x.TS)
+	}
+	if op == opPut {
+		w.Bytes(x.Fields)
+	}
+}
+
+// Encode implements engine.Value.
+func (ix *Index) Encode(e *engine.Encoder) {
+	var buf members.NameBuffer
+	for h, pos := range ix.store.All {
+		x := ix.store.Extras(h)
+		op := wholeOp(&x)
+		writeMember(e.Op(op), op, ix.store.Name(h, &buf), pos, &x)
+	}
+}
+
+// Freeze implements engine.Freezer.
+func (ix *Index) Freeze() func(*engine.Encoder) {
+	return ix.store.Freeze(func(w *codec.Writer, h members.Handle, pos uint64) {
+		var buf members.NameBuffer
+		x := ix.store.Extras(h)
+		op := wholeOp(&x)
+		writeMember(w.Byte(byte(op)), op, ix.store.Name(h, &buf), pos, &x)
+	})
+}
+
+// beforeTime is a clock at which nothing has expired.
+type beforeTime struct{}
+
+func (beforeTime) Now() int64 { return 0 }
+
+// Apply implements engine.Value.
+func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
+	if op < opPlace || op > opRemove {
+		return r.Fail("unknown geo op")
+	}
+	name := r.Bytes()
+	to, next := readMember(op, r)
+	if r.Err() != nil {
+		return r.Err()
+	}
+	var ed edit
+	if err := ix.begin(&ed, nil, name, beforeTime{}); err != nil {
+		return err
+	}
+	defer ed.Unlock()
+	switch {
+	case op >= opReport && !ed.live:
+		return r.Fail("the geo member is missing")
+	case op == opRemove:
+		ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
+		return nil
+	case op == opReport:
+		next.Fields = ed.extras.Fields
+	}
+	ix.change(&ed, nil, to, &next)
+	return nil
+}
+
+func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras) {
+	if op != opRemove {
+		at = sphere.Unpack(r.Fixed64())
+	}
+	if op == opPut || op == opReport {
+		if x.Deadline, x.HasTS = r.Int(), r.Bool(); x.HasTS {
+			x.TS = r.Int()
+		}
+	}
+	if op == opPut {
+		x.Fields = r.Bytes()
+	}
+	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !x.Fields.Valid() {
+		_ = r.Fail("a geo member has a bad deadline or bad fields")
+	}
+	return at, x
+}

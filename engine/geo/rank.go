@@ -1,0 +1,144 @@
+package geo
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	narrowBuckets = 64
+	// maxInsertion is the most rows in one bucket that an insertion sort is left to order.
+	maxInsertion = 24
+)
+
+// Haversines grow with area, so those of evenly spread members are evenly spread too, and equal buckets both select
+// and sort them in linear time. Uneven ones fall back on comparison.
+
+// keyRange returns the least key, and the factor that turns a key's excess over it into one of n buckets.
+func keyRange(rows []row, n int) (least, scale float64) {
+	least, most := rows[0].key, rows[0].key
+	for i := range rows {
+		if key := rows[i].key; key < least {
+			least = key
+		} else if key > most {
+			most = key
+		}
+	}
+	if most == least {
+		return least, 0
+	}
+	return least, (float64(n) - 0.5) / (most - least)
+}
+
+// narrow drops rows that cannot be among the first, once enough have gathered, and lowers the bound to match.
+func (s *Search) narrow() {
+	if len(s.rows) < s.narrowAt || s.query.Order == Unsorted {
+		return
+	}
+	if s.sign != 0 {
+		s.dropLastBuckets()
+	}
+	if len(s.rows) > 2*s.limit+blockSize {
+		if s.sort(); s.sign != 0 {
+			s.bound = min(s.bound, widen(s.rows[len(s.rows)-1].key))
+		}
+	}
+	s.narrowAt = len(s.rows) + s.limit/2 + 1
+}
+
+func (s *Search) dropLastBuckets() {
+	rows := s.rows
+	least, scale := keyRange(rows, narrowBuckets)
+	edge := least
+	if scale != 0 {
+		var counts [narrowBuckets]int
+		for i := range rows {
+			counts[int((rows[i].key-least)*scale)%narrowBuckets]++
+		}
+		buckets := 0
+		for seen := 0; seen < s.limit; buckets++ {
+			seen += counts[buckets]
+		}
+		edge += float64(buckets) / scale
+	}
+	s.bound = min(s.bound, widen(edge))
+	kept := 0
+	for _, r := range rows {
+		rows[kept] = r
+		kept += oneIf(r.key <= s.bound)
+	}
+	s.rows = rows[:kept]
+}
+
+// sort puts the rows in their final order and cuts them at the limit.
+func (s *Search) sort() {
+	switch {
+	case len(s.rows) < 2 || s.query.Order == Unsorted:
+	case s.query.Order == ByName:
+		slices.SortFunc(s.rows, s.compareNames)
+	default:
+		s.sortByKey()
+		s.breakTies()
+	}
+	s.rows = s.rows[:min(len(s.rows), s.limit)]
+}
+
+func (s *Search) sortByKey() {
+	n := len(s.rows)
+	least, scale := keyRange(s.rows, n)
+	if scale == 0 {
+		return
+	}
+	s.buckets, s.spare = slices.Grow(s.buckets[:0], n), slices.Grow(s.spare[:0], n)
+	starts, sorted := s.buckets[:n], s.spare[:n]
+	clear(starts)
+	for i := range s.rows {
+		starts[int((s.rows[i].key-least)*scale)]++
+	}
+	var total, largest int32
+	for i, count := range starts {
+		starts[i], total, largest = total, total+count, max(largest, count)
+	}
+	for _, r := range s.rows {
+		start := &starts[int((r.key-least)*scale)]
+		sorted[*start] = r
+		*start++
+	}
+	s.rows, s.spare = sorted, s.rows
+	if largest > maxInsertion {
+		slices.SortFunc(sorted, func(a, b row) int { return cmp.Compare(a.key, b.key) })
+		return
+	}
+	for i := 1; i < n; i++ {
+		for j := i; j > 0 && sorted[j].key < sorted[j-1].key; j-- {
+			sorted[j], sorted[j-1] = sorted[j-1], sorted[j]
+		}
+	}
+}
+
+// breakTies orders each run of nearly equal keys by the distance as it is returned, and then by name.
+func (s *Search) breakTies() {
+	rows := s.rows
+	for from := 0; from < min(len(rows), s.limit); {
+		to := from + 1
+		for to < len(rows) && rows[to].key <= widen(rows[to-1].key) {
+			to++
+		}
+		if to-from > 1 {
+			slices.SortFunc(rows[from:to], s.compareExactly)
+		}
+		from = to
+	}
+}
+
+func (s *Search) compareExactly(a, b row) int {
+	if a.key != b.key {
+		if order := cmp.Compare(s.sign*s.distance(math.Abs(a.key)), s.sign*s.distance(math.Abs(b.key))); order != 0 {
+			return order
+		}
+	}
+	return s.compareNames(a, b)
+}
+
+func (s *Search) compareNames(a, b row) int { return s.ix.store.Compare(a.handle, b.handle) }

@@ -1,0 +1,169 @@
+package geo
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+type instant int64
+
+func (t instant) Now() int64 { return int64(t) }
+
+const now = instant(1000)
+
+type person struct {
+	at       sphere.Point
+	deadline int64
+	status   string
+}
+
+// A world is an index and a plain map that says the same.
+type world struct {
+	*rand.Rand
+	ix     *Index
+	people map[string]person
+	spots  []sphere.Point
+}
+
+func newWorld(seed uint64) *world {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 1)), ix: New(), people: map[string]person{}}
+	edges := []uint32{0, math.MaxUint32, 1 << 31, 1 << 30, w.Uint32() &^ 0xFFFFF, w.Uint32()}
+	for range 1 + w.IntN(4) {
+		w.spots = append(w.spots, sphere.Point{X: edges[w.IntN(len(edges))], Y: edges[w.IntN(len(edges))]})
+	}
+	return w
+}
+
+// near returns a point at any scale of distance from p, none included.
+func (w *world) near(p sphere.Point) sphere.Point {
+	reach := int64(1) << max(w.IntN(42)-9, 0) >> 1
+	step := func() int64 { return w.Int64N(2*reach+1) - reach }
+	return sphere.Point{X: p.X + uint32(step()), Y: uint32(min(max(int64(p.Y)+step(), 0), math.MaxUint32))}
+}
+
+func (w *world) point() sphere.Point { return w.near(w.spots[w.IntN(len(w.spots))]) }
+
+func (w *world) name(population int) string {
+	id := w.IntN(population)
+	return []string{"", "driver:"}[id%2] + strconv.Itoa(id)
+}
+
+func statusField(status string) []members.Field {
+	return []members.Field{{Name: []byte("status"), Value: []byte(status)}}
+}
+
+func (w *world) churn(t *testing.T, population, removalsInTen int) {
+	for range 2 * population {
+		name := w.name(population)
+		old, existed := w.people[name]
+		if existed = existed && (old.deadline == 0 || old.deadline >= int64(now)); !existed {
+			old = person{}
+		}
+		if w.IntN(10) < removalsInTen {
+			if removed, _ := w.ix.Remove(nil, []byte(name), now); removed != existed {
+				t.Fatalf("removing %q gave %v", name, removed)
+			}
+			delete(w.people, name)
+			continue
+		}
+		next := person{w.point(), []int64{0, 0, 0, 999, 1000}[w.IntN(5)], old.status}
+		report := Report{Point: next.at, Deadline: next.deadline}
+		if w.IntN(3) == 0 {
+			next.status = []string{"free", "busy"}[w.IntN(2)]
+			report.Fields = statusField(next.status)
+		}
+		if outcome, _ := w.ix.Update(nil, []byte(name), &report, now); (outcome == Updated) != existed {
+			t.Fatalf("updating %q gave %v", name, outcome)
+		}
+		w.people[name] = next
+	}
+	w.ix.check(t)
+}
+
+type found struct {
+	name     string
+	distance float64
+}
+
+// bruteForce returns every match in order, whatever the limit.
+func (w *world) bruteForce(q *Query, keep func(string, person) bool) (rows []found) {
+	origin := sphere.From(q.Origin)
+	for name, p := range w.people {
+		if (p.deadline == 0 || p.deadline >= int64(now)) && q.Shape.Contains(p.at) && keep(name, p) {
+			rows = append(rows, found{name, sphere.Metres(origin.Haversine(p.at)) / q.Unit})
+		}
+	}
+	slices.SortFunc(rows, q.Order.compare)
+	return rows
+}
+
+func (o Order) compare(a, b found) int {
+	sign := [...]float64{NearestFirst: 1, FarthestFirst: -1}[o]
+	return cmp.Or(cmp.Compare(sign*a.distance, sign*b.distance), cmp.Compare(a.name, b.name))
+}
+
+func run(s *Search, ix *Index, q *Query) (rows []found) {
+	if err := s.Run(ix, q, now, func() {
+		for i := range s.Len() {
+			rows = append(rows, found{string(s.Name(i)), s.Distance(i)})
+		}
+	}); err != nil {
+		panic(err)
+	}
+	return rows
+}
+
+// check verifies that the tree and the store agree, and the tree's own invariants.
+func (ix *Index) check(t *testing.T) {
+	t.Helper()
+	inTree := map[members.Handle]uint64{}
+	var walk func(n *node, sq square, locked bool) int
+	walk = func(n *node, sq square, locked bool) (count int) {
+		if locked && n.region != nil {
+			t.Fatal("a region lies inside another")
+		}
+		if locked = locked || n.region != nil; n.children != nil {
+			for i := range uint32(4) {
+				count += walk(&n.children[i], sq.child(i), locked)
+			}
+		} else {
+			n.runs(func(run []entry) {
+				for _, e := range run {
+					if count++; !sq.holds(e.Point) || !locked {
+						t.Fatalf("%v is misplaced in %v", e, sq)
+					}
+					inTree[e.handle] = e.Pack()
+				}
+			})
+		}
+		if locked && count != n.count {
+			t.Fatalf("%v counts %d of %d", sq, n.count, count)
+		}
+		return count
+	}
+	if total := walk(&ix.root, wholeGrid(), false); total != ix.store.Count() || total != len(inTree) {
+		t.Fatalf("the tree has %d entries for %d members", total, ix.store.Count())
+	}
+	for h, pos := range ix.store.All {
+		if at, ok := inTree[h]; !ok || at != pos {
+			t.Fatalf("member %x is at %x in the store and %x in the tree", h, pos, at)
+		}
+	}
+}
+
+func firstDifference(got, want []found) string {
+	i := 0
+	for i < len(got) && i < len(want) && got[i] == want[i] {
+		i++
+	}
+	return fmt.Sprintf("%d rows for %d; from row %d got %v, want %v",
+		len(got), len(want), i, got[i:min(i+3, len(got))], want[i:min(i+3, len(want))])
+}

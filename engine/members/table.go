@@ -1,0 +1,169 @@
+package members
+
+import (
+	"math"
+	"sync"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+const (
+	blockSlots = 64
+	maxBlocks  = 12
+	maxSlots   = blockSlots * maxBlocks
+	// A piece grows when it would hold more than 17 members in 20 slots.
+	maxMembers = maxSlots * 17 / 20
+	never      = math.MaxInt64
+)
+
+type slot struct {
+	handle Handle // 0 if the slot is empty
+	pos    uint64
+}
+
+// A piece is a linear-probing table of the members whose hashes share their first depth bits. It grows a block at a
+// time, which keeps it well filled and leaves no garbage. It always has an empty slot.
+type piece struct {
+	slots, count int32
+	depth        uint8
+	earliest     int64  // no member has an earlier deadline
+	small        []slot // in place of blocks while there is less than one
+	blocks       [maxBlocks]*[blockSlots]slot
+}
+
+// A stripe is a lock and its members, by extendible hashing. Pieces split but never merge. It fills three cache lines.
+type stripe struct {
+	mu        sync.Mutex
+	directory []*piece
+	depth     uint8
+	frozen    bool
+	parity    Handle // the mark of members that the running snapshot, if any, has no more need of
+	pool      pool
+	preserved []byte // ops for members that have changed since the cut
+	writer    codec.Writer
+	merged    Fields // scratch
+	_         [32]byte
+}
+
+func (st *stripe) piece(hash uint64) *piece { return st.directory[hash>>32>>(32-st.depth)] }
+
+func (p *piece) at(i int32) *slot {
+	if p.small != nil {
+		return &p.small[i]
+	}
+	return &p.blocks[uint32(i)/blockSlots][uint32(i)%blockSlots]
+}
+
+func (p *piece) next(i int32) int32 {
+	if i++; i == p.slots {
+		return 0
+	}
+	return i
+}
+
+// start is the first slot to probe for a hash.
+func (p *piece) start(hash uint64) int32 { return int32(hash&homeMask) * p.slots >> homeBits }
+
+// home returns the low bits of a member's hash without reading its record.
+func (s *Store) home(h Handle) uint64 {
+	if h&recordBit != 0 {
+		return uint64(h) >> placeBits
+	}
+	return mix(uint64(h&^markBit), s.salt)
+}
+
+func (s *Store) hashOf(h Handle) uint64 {
+	var buf NameBuffer
+	hash, _ := s.hash(s.Name(h, &buf))
+	return hash
+}
+
+func (s *Store) add(p *piece, member slot) {
+	i := p.start(s.home(member.handle))
+	for p.at(i).handle != 0 {
+		i = p.next(i)
+	}
+	*p.at(i) = member
+	p.count++
+}
+
+// vacate empties a slot and shifts its successors back, so that there are no tombstones.
+func (s *Store) vacate(p *piece, hole int32) {
+	behind := func(from, to int32) int32 { return (to - from + p.slots) % p.slots }
+	for i := p.next(hole); p.at(i).handle != 0; i = p.next(i) {
+		if behind(p.start(s.home(p.at(i).handle)), i) >= behind(hole, i) {
+			*p.at(hole), hole = *p.at(i), i
+		}
+	}
+	*p.at(hole) = slot{}
+	p.count--
+}
+
+// members appends the occupied slots.
+func (p *piece) members(out []slot) []slot {
+	for i := range p.slots {
+		if member := p.at(i); member.handle != 0 {
+			out = append(out, *member)
+		}
+	}
+	return out
+}
+
+// fill replaces what p holds, and leaves room for at least one more unless that would be above maxMembers.
+func (s *Store) fill(p *piece, members []slot) {
+	want := (len(members)+1)*20/17 + 1
+	p.count, p.small = 0, nil
+	blocks := min((want+blockSlots-1)/blockSlots, maxBlocks)
+	p.slots = int32(blocks * blockSlots)
+	if want <= blockSlots/2 {
+		p.slots = int32(want+3) &^ 3
+		blocks, p.small = 0, make([]slot, p.slots)
+	}
+	for i, block := range p.blocks {
+		switch {
+		case i >= blocks:
+			p.blocks[i] = nil
+		case block == nil:
+			p.blocks[i] = new([blockSlots]slot)
+		default:
+			clear(block[:])
+		}
+	}
+	for _, member := range members {
+		s.add(p, member)
+	}
+}
+
+// refit resizes or splits the piece of a hash to suit its members.
+func (s *Store) refit(st *stripe, hash uint64) {
+	var buf [maxMembers]slot
+	p := st.piece(hash)
+	members := p.members(buf[:0])
+	if len(members) < maxMembers {
+		s.fill(p, members)
+		return
+	}
+	if p.depth == st.depth {
+		doubled := make([]*piece, 2*len(st.directory))
+		for i := range doubled {
+			doubled[i] = st.directory[i/2]
+		}
+		st.directory, st.depth = doubled, st.depth+1
+	}
+	low := 0
+	for i, member := range members {
+		if s.hashOf(member.handle)<<p.depth>>63 == 0 {
+			members[i], members[low] = members[low], member
+			low++
+		}
+	}
+	p.depth++
+	high := &piece{depth: p.depth, earliest: p.earliest}
+	s.fill(p, members[:low])
+	s.fill(high, members[low:])
+	span := 1 << (st.depth - p.depth)
+	first := int(hash>>32>>(32-st.depth))&^(span-1) | span
+	for i := range span {
+		st.directory[first+i] = high
+	}
+}

@@ -1,0 +1,101 @@
+package members
+
+import (
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+func (st *stripe) pieces(yield func(*piece) bool) {
+	for i := 0; i < len(st.directory) && yield(st.directory[i]); {
+		i += 1 << (st.depth - st.directory[i].depth)
+	}
+}
+
+// All yields every member, expired or not. The key is held exclusively and does not change meanwhile.
+func (s *Store) All(yield func(h Handle, pos uint64) bool) {
+	for i := range s.stripes {
+		for p := range s.stripes[i].pieces {
+			for j := range p.slots {
+				if member := p.at(j); member.handle != 0 && !yield(member.handle&^markBit, member.pos) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// visit calls do with the piece at a cursor, under its stripe's lock, and returns the next cursor, or 0 at the end.
+// A cursor is a stripe's number and then the top half of a hash.
+func (s *Store) visit(cursor uint64, do func(*stripe, *piece)) (next uint64) {
+	if cursor>>32 >= uint64(len(s.stripes)) {
+		return 0
+	}
+	st := &s.stripes[cursor>>32]
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	p := st.piece(cursor << 32)
+	do(st, p)
+	return (cursor | (1<<(32-p.depth) - 1) + 1) % (uint64(len(s.stripes)) << 32)
+}
+
+// Scan visits whole pieces from cursor on until it has seen count members, expired or not, and returns the next
+// cursor, or 0 at the end. A member that stays is visited exactly once. A store without stripes is visited in one
+// call, so no cursor outlives Spread. The stripe is held during visit.
+func (s *Store) Scan(cursor uint64, count int, visit func(h Handle, pos uint64)) (next uint64) {
+	for {
+		cursor = s.visit(cursor, func(_ *stripe, p *piece) {
+			count -= int(p.count)
+			for i := range p.slots {
+				if member := p.at(i); member.handle != 0 {
+					visit(member.handle&^markBit, member.pos)
+				}
+			}
+		})
+		if cursor == 0 || count <= 0 && s.Striped() {
+			return cursor
+		}
+	}
+}
+
+// Freeze implements engine.Freezer, given what writes a member's whole op. It flips the parity, which leaves every
+// member unsaved; whoever first touches one afterwards, a writer or the saver, encodes it. So a snapshot costs a
+// writer one op, and holds no more memory than the ops of the members that changed.
+func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(*engine.Encoder) {
+	if !s.Striped() {
+		return nil
+	}
+	s.encode = encode
+	for i := range s.stripes {
+		s.stripes[i].frozen = true
+		s.stripes[i].parity ^= markBit
+	}
+	return s.save
+}
+
+// preserve appends the op of a member that is unsaved, and marks it.
+func (s *Store) preserve(st *stripe, member *slot, ops []byte) []byte {
+	if member.handle == 0 || member.handle&markBit == st.parity {
+		return ops
+	}
+	member.handle ^= markBit
+	st.writer.Buf = ops
+	s.encode(&st.writer, member.handle&^markBit, member.pos)
+	ops, st.writer.Buf = st.writer.Buf, nil
+	return ops
+}
+
+func (s *Store) save(e *engine.Encoder) {
+	var ops, preserved []byte
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		cursor = s.visit(cursor, func(st *stripe, p *piece) {
+			for i := range p.slots {
+				ops = s.preserve(st, p.at(i), ops)
+			}
+			preserved, st.preserved = st.preserved, nil
+			st.frozen = p != st.directory[len(st.directory)-1]
+		})
+		e.Ops(preserved)
+		e.Ops(ops)
+		ops = ops[:0]
+	}
+}

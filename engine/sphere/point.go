@@ -1,0 +1,75 @@
+// Package sphere holds the geometry of the globe: quantised positions, distances, and the shapes that queries and
+// fences share. It is not a supported API.
+package sphere
+
+import (
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine/polygon"
+)
+
+const (
+	steps = 1 << 32
+	// MaxPrecision is the length of the longest geohash.
+	MaxPrecision = 12
+)
+
+// A Point is one cell of a 2^32 by 2^32 grid of longitude and latitude: a 64-bit geohash with its bits unshuffled.
+// It is measured from its centre.
+type Point struct{ X, Y uint32 }
+
+// At returns the point that holds a longitude in -180..180 and a latitude in -90..90.
+func At(lon, lat float64) Point { return Point{polygon.X(lon), polygon.Y(lat)} }
+
+// Unpack undoes Pack.
+func Unpack(bits uint64) Point { return Point{uint32(bits >> 32), uint32(bits)} }
+
+// Pack returns X in the high half and Y in the low one.
+func (p Point) Pack() uint64 { return uint64(p.X)<<32 | uint64(p.Y) }
+
+// Centre returns the middle of the point's cell, in degrees.
+func (p Point) Centre() (lon, lat float64) {
+	return (float64(p.X)+0.5)*(360.0/steps) - 180, (float64(p.Y)+0.5)*(180.0/steps) - 90
+}
+
+// Degrees returns the shortest decimals in the point's cell.
+func (p Point) Degrees() (lon, lat float64) {
+	lon, lat = p.Centre()
+	return shortest(lon, p.X, polygon.X), shortest(lat, p.Y, polygon.Y)
+}
+
+// shortest ends by eight decimals, which are finer than a step.
+func shortest(centre float64, step uint32, quantise func(float64) uint32) float64 {
+	for scale := 1.0; ; scale *= 10 {
+		if rounded := math.Floor(centre*scale+0.5) / scale; quantise(rounded) == step {
+			return rounded
+		}
+	}
+}
+
+// Hash returns the standard 64-bit geohash.
+func (p Point) Hash() uint64 { return spread(p.X)<<1 | spread(p.Y) }
+
+func spread(half uint32) uint64 {
+	v := uint64(half)
+	v = (v | v<<16) & 0x0000FFFF0000FFFF
+	v = (v | v<<8) & 0x00FF00FF00FF00FF
+	v = (v | v<<4) & 0x0F0F0F0F0F0F0F0F
+	v = (v | v<<2) & 0x3333333333333333
+	return (v | v<<1) & 0x5555555555555555
+}
+
+// A Rect is a rectangle of points. It includes its edges and never wraps.
+type Rect = polygon.Rect
+
+// Holds reports whether p is in r.
+func Holds(r Rect, p Point) bool { return p.X-r.MinX <= r.MaxX-r.MinX && p.Y-r.MinY <= r.MaxY-r.MinY }
+
+func meet(a, b Rect) bool {
+	return a.MinX <= b.MaxX && b.MinX <= a.MaxX && a.MinY <= b.MaxY && b.MinY <= a.MaxY
+}
+
+// Encloses reports whether all of inner is in outer.
+func Encloses(outer, inner Rect) bool {
+	return outer.MinX <= inner.MinX && inner.MaxX <= outer.MaxX && outer.MinY <= inner.MinY && inner.MaxY <= outer.MaxY
+}
