@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -111,6 +112,21 @@ func (tx *Tx) need(stripe int, mode Mode) error {
 	}
 	tx.wanted = append(tx.wanted, claimOn(stripe, mode))
 	return ErrRelock
+}
+
+// NeedLinks is Need, exclusively, for the keys that the value of a held key is Linked to.
+func (tx *Tx) NeedLinks(key []byte) error {
+	var p place
+	err := tx.locate(&p, view(key), Shared)
+	if p.entry == nil {
+		return err
+	}
+	if linked, ok := p.entry.value.(Linked); ok {
+		for _, link := range linked.Links() {
+			err = cmp.Or(tx.need(stripeOf(xxhash.Sum64String(link)), Exclusive), err)
+		}
+	}
+	return err
 }
 
 // NeedAll is Need for every key.

@@ -67,6 +67,12 @@ type Freezer interface {
 	Freeze() func(*Encoder)
 }
 
+// A Linked value makes a write to its key write other keys too, as a fence does its stream.
+type Linked interface {
+	// Links returns those keys. The value's own key may be held shared.
+	Links() []string
+}
+
 // A Timed value changes by itself as time passes: its members expire, for one.
 type Timed interface {
 	Alarm() *Alarm

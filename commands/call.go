@@ -1,0 +1,85 @@
+package commands
+
+import (
+	"errors"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+// A call is one run of a command, and all that its handler sees. A handler parses every argument, opens its keys,
+// changes them and replies, in that order: on engine.ErrRelock it is run again from the start. If it returns an
+// error, that takes the place of what it has written to out.
+type call struct {
+	cursor
+	spec *spec
+	// keys are the declared keys, which are locked.
+	keys []keyRef
+	tx   *engine.Tx
+	out  *resp.Writer
+	inst *Instance
+	// session belongs to another goroutine while a blocked command is retried, so those commands leave it alone.
+	session *Session
+	mode    callMode
+
+	scratches []any
+}
+
+type callMode uint8
+
+const (
+	callDirect callMode = iota
+	callQueued          // part of a transaction, which holds every lock and never blocks
+	callRetry           // a blocked command, after one of its keys changed
+)
+
+// prepare makes the call a new command.
+func (c *call) prepare(sp *spec, args [][]byte) {
+	c.spec, c.args = sp, args
+	c.keys = sp.findKeys(args, c.keys[:0])
+}
+
+// perform locks the declared keys, runs the handler and commits. The locks stay held for the next command to reuse.
+func (c *call) perform() error {
+	for _, k := range c.keys {
+		c.tx.Want(c.args[k.index], c.spec.lockMode(k.access))
+	}
+	c.tx.Lock()
+	for {
+		// Asked under the locks, so that whoever refuses writes and then locks every key has seen the last one.
+		if err := c.inst.refusalOf(c.spec); err != nil {
+			return err
+		}
+		if err := c.handle(); err == nil || !errors.Is(err, engine.ErrRelock) {
+			c.tx.Commit()
+			return err
+		}
+		c.tx.Relock()
+	}
+}
+
+// handle runs the handler once.
+func (c *call) handle() error {
+	c.next, c.err = 1, nil
+	if c.spec.parent != nil {
+		c.next = 2
+	}
+	mark := len(c.out.Buf)
+	err := c.spec.run(c)
+	if err != nil {
+		c.out.Buf = c.out.Buf[:mark]
+	}
+	return err
+}
+
+// scratch returns the connection's one T, as the last command left it, so that a hot command need not allocate.
+func scratch[T any](c *call) *T {
+	for _, s := range c.scratches {
+		if t, ok := s.(*T); ok {
+			return t
+		}
+	}
+	t := new(T)
+	c.scratches = append(c.scratches, t)
+	return t
+}

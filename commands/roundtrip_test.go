@@ -1,0 +1,113 @@
+package commands
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ninegrid/ninegrid/engine"
+)
+
+// samples holds, for each data type, commands that make the key k and add an element to it. # stands for a number
+// that rises from 1. A type without a sample fails the round trip.
+func samples() map[engine.TypeID][]string {
+	return map[engine.TypeID][]string{
+		// strings, hashes and sets
+
+		// lists and streams
+
+		// sorted sets
+
+		// geo
+	}
+}
+
+func (c *testClient) addSample(lines []string, from, to int) {
+	for i := from; i <= to; i++ {
+		for _, line := range lines {
+			c.run(strings.ReplaceAll(line, "#", fmt.Sprint(i)))
+		}
+	}
+}
+
+// marshalled returns the portable form of k, which must be of that type.
+func (c *testClient) marshalled(want *engine.Type) (data []byte, digest uint64) {
+	tx := c.inst.keyspace.NewTx()
+	tx.WantAll(engine.Exclusive)
+	tx.Lock()
+	defer tx.Release()
+	v, err := tx.Read([]byte("k"))
+	if err != nil || v == nil || v.Type() != want {
+		c.t.Fatalf("type %d (%s) has no sample that leaves it in k: %v", want.ID, want.Name, err)
+	}
+	return engine.Marshal(nil, v), engine.DigestValue(v)
+}
+
+// The harness checks the log and a plain snapshot when each subtest ends.
+func TestEveryTypeSurvivesARoundTrip(t *testing.T) {
+	for _, dataType := range Types() {
+		for _, size := range []int{1, 3000} {
+			t.Run(fmt.Sprintf("%s-%d/%d", dataType.Name, dataType.ID, size), func(t *testing.T) {
+				c, sample := newClient(t), samples()[dataType.ID]
+				c.addSample(sample, 1, size)
+				data, digest := c.marshalled(dataType)
+				if v, err := c.inst.keyspace.Unmarshal(data); err != nil || engine.DigestValue(v) != digest {
+					t.Fatalf("the value differs after Marshal and Unmarshal: %v", err)
+				}
+
+				// A snapshot holds the data of its cut, whatever is written while it is emitted.
+				atCut, restored := c.inst.keyspace.Digest(), engine.New(engine.Options{Types: Types()})
+				applier, next := restored.NewApplier(), size+1
+				err := c.inst.keyspace.Snapshot(func() {}, func(chunk []byte) error {
+					c.addSample(sample, next, next+50)
+					next += 51
+					return applier.Apply(chunk)
+				})
+				if err != nil || restored.Digest() != atCut {
+					t.Fatalf("the snapshot differs from the data at its cut: %v", err)
+				}
+				if c.inst.keyspace.Digest() == atCut {
+					t.Fatal("the sample does not change the digest")
+				}
+			})
+		}
+	}
+}
+
+func FuzzUnmarshal(f *testing.F) {
+	for _, dataType := range Types() {
+		c := newClient(f)
+		c.addSample(samples()[dataType.ID], 1, 3)
+		data, _ := c.marshalled(dataType)
+		f.Add(data)
+	}
+	keyspace := engine.New(engine.Options{Types: Types()})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		v, err := keyspace.Unmarshal(data)
+		if err != nil {
+			return
+		}
+		again, err := keyspace.Unmarshal(engine.Marshal(nil, v))
+		if err != nil || engine.DigestValue(again) != engine.DigestValue(v) {
+			t.Fatalf("an accepted value does not survive a round trip: %v", err)
+		}
+	})
+}
+
+func FuzzApply(f *testing.F) {
+	for _, dataType := range Types() {
+		c := newClient(f)
+		c.addSample(samples()[dataType.ID], 1, 3)
+		f.Add(c.log.records)
+	}
+	f.Fuzz(func(t *testing.T, records []byte) {
+		keyspace, restored := engine.New(engine.Options{Types: Types()}), engine.New(engine.Options{Types: Types()})
+		if keyspace.NewApplier().Apply(records) != nil {
+			return
+		}
+		err := keyspace.Snapshot(func() {}, restored.NewApplier().Apply)
+		if err != nil || restored.Digest() != keyspace.Digest() {
+			t.Fatalf("accepted records do not survive a snapshot: %v", err)
+		}
+	})
+}

@@ -1,0 +1,87 @@
+package commands
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+// A Conn is the connection behind a Session. Any goroutine may call it, also under data locks, so it never waits.
+type Conn interface {
+	// Wake makes the connection's goroutine call Session.Poll soon.
+	Wake()
+	// Disconnect drops the connection, whose goroutine then calls Session.Close.
+	Disconnect()
+	// Addrs returns both ends as host:port.
+	Addrs() (remote, local string)
+}
+
+// A Session is one client's state. Its exported methods are for the connection's goroutine, which runs
+//
+//	Execute... -> EndBatch -> Poll -> wait for the log -> send Out and empty it -> read
+type Session struct {
+	// Out collects the replies.
+	Out resp.Writer
+
+	id   uint64
+	inst *Instance
+	conn Conn
+	tx   *engine.Tx
+	call call
+	// closing makes the connection close after this command's reply.
+	closing bool
+
+	transaction *transaction // nil outside MULTI
+	watch       engine.Watch
+	blocked     atomic.Pointer[blockedCommand]
+	mailbox     mailbox
+
+	// clock is the uptime at which the last command of this batch ended, or 0. One reading serves two commands.
+	clock    time.Duration
+	counters *counters
+	streak   streak
+}
+
+// NewSession opens a session.
+func (inst *Instance) NewSession(conn Conn) *Session {
+	s := &Session{inst: inst, conn: conn, tx: inst.keyspace.NewTx()}
+	s.call = call{tx: s.tx, out: &s.Out, inst: inst, session: s}
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	inst.lastID++
+	s.id, s.tx.Owner = inst.lastID, inst.lastID
+	s.counters = inst.stats.shard(s.id)
+	inst.sessions[s.id] = s
+	return s
+}
+
+// EndBatch releases the locks that the last command left.
+func (s *Session) EndBatch() {
+	s.tx.Release()
+	s.flushCounts()
+	s.clock, s.call.args = 0, nil
+}
+
+// Poll appends to Out what has arrived from elsewhere: messages, and the reply of a blocked command.
+func (s *Session) Poll() Outcome {
+	s.mailbox.drain(&s.Out)
+	if b := s.blocked.Load(); b != nil && !b.collect() {
+		return Blocked
+	}
+	return Continue
+}
+
+// Close ends the session.
+func (s *Session) Close() {
+	s.EndBatch()
+	if b := s.blocked.Load(); b != nil {
+		b.timeOut()
+		b.collect()
+	}
+	s.endTransaction()
+	s.inst.mu.Lock()
+	defer s.inst.mu.Unlock()
+	delete(s.inst.sessions, s.id)
+}
