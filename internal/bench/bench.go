@@ -1,0 +1,202 @@
+// Package bench runs the reference workloads on ninegrid and its peers, checks their answers and reports the figures.
+// It is not a supported API.
+//
+// Workloads that share data form a dataset. Servers take turns: each is started, loaded once, given the dataset's
+// workloads and stopped before the next one starts. To add workloads, write a file with a function that returns a
+// dataset, as city.go does, and list it in suites.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/endpoint"
+)
+
+// suites lists the datasets in the order in which they run.
+func suites() []suite {
+	return []suite{
+		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
+		commandsSuite(), hashesSuite(),
+	}
+}
+
+// Options describes a run.
+type Options struct {
+	Workloads []string // names of workloads or datasets, or "all"
+	Duration  time.Duration
+	Repeats   int
+	Scale     float64 // multiplies the size of every dataset
+	Seed      uint64
+	Towns     [][2]float64 // longitudes and latitudes for the world dataset; made up if empty
+
+	Ninegrid      string             // the binary to start, unless Running is set
+	NinegridFlags []string           // added to its command line
+	Running       *endpoint.Endpoint // a server to measure in its place
+	Peers         []Peer
+	PeerFlags     []string
+	Dir           string    // where data folders are made; empty for the system's temporary folder
+	Progress      io.Writer // gets a line for each step
+}
+
+// Peer is a Redis or Valkey binary.
+type Peer struct{ Name, Binary string }
+
+// workload is one row of the report, measured on data of type D.
+type workload[D any] struct {
+	name, about  string
+	run          func(D, *turn) (figures, error)
+	once         bool // repeats would only read the same value again
+	needsProcess bool // it restarts or reconfigures the server, so the benchmark must have started that
+	ninegridOnly bool // peers have no recipe for it
+}
+
+// dataset loads data into an empty server, and returns the client's own model of it for the workloads to check against.
+// Its keys start with keyPrefix.
+type dataset[D any] struct {
+	name      string
+	load      func(*turn) (D, error)
+	workloads []workload[D]
+}
+
+// suite is a dataset of any type.
+type suite interface {
+	list() []Workload
+	play(ctx context.Context, who target, options *Options, report *Report) error
+}
+
+// Workload describes a workload to the user.
+type Workload struct{ Name, Dataset, About string }
+
+// Workloads lists every workload in the order in which they run.
+func Workloads() []Workload {
+	var all []Workload
+	for _, s := range suites() {
+		all = append(all, s.list()...)
+	}
+	return all
+}
+
+func (w Workload) answersTo(name string) bool {
+	return name == "all" || name == w.Name || name == w.Dataset
+}
+
+func (d dataset[D]) list() []Workload {
+	list := make([]Workload, len(d.workloads))
+	for i, w := range d.workloads {
+		list[i] = Workload{w.name, d.name, w.about}
+	}
+	return list
+}
+
+// Run measures the chosen workloads. A failure or a wrong answer ends only that server's turn at that dataset; the
+// report holds all that was measured, and the error all that went wrong.
+func Run(ctx context.Context, options Options) (*Report, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	targets, err := options.targets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(&options, targets)
+	var failures []error
+	for _, s := range suites() {
+		for _, who := range targets {
+			err := s.play(ctx, who, &options, report)
+			if ctx.Err() != nil {
+				return report, errors.Join(append(failures, context.Cause(ctx))...)
+			}
+			if err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", who.name, err))
+				report.failures = append(report.failures, failures[len(failures)-1].Error())
+			}
+		}
+	}
+	return report, errors.Join(failures...)
+}
+
+func (o *Options) validate() error {
+	for _, name := range o.Workloads {
+		if !slices.ContainsFunc(Workloads(), func(w Workload) bool { return w.answersTo(name) }) {
+			return fmt.Errorf("there is no workload or dataset %q; --list shows them", name)
+		}
+	}
+	switch {
+	case o.Duration <= 0:
+		return errors.New("--duration must be positive")
+	case o.Repeats < 1:
+		return errors.New("--repeats must be at least 1")
+	case !(o.Scale >= 0.001 && o.Scale <= 100):
+		return errors.New("--scale must be from 0.001 to 100")
+	}
+	return nil
+}
+
+// chosen returns the workloads that were asked for and that this server can run.
+func (d dataset[D]) chosen(who target, options *Options) []workload[D] {
+	var chosen []workload[D]
+	for i, listed := range d.list() {
+		switch w := d.workloads[i]; {
+		case !slices.ContainsFunc(options.Workloads, listed.answersTo), w.ninegridOnly && !who.native:
+		case w.needsProcess && who.running != nil:
+			fmt.Fprintf(options.Progress, "%s: skipping %s, which needs a server of its own\n", who.name, w.name)
+		default:
+			chosen = append(chosen, w)
+		}
+	}
+	return chosen
+}
+
+func (d dataset[D]) play(ctx context.Context, who target, options *Options, report *Report) (err error) {
+	chosen := d.chosen(who, options)
+	if len(chosen) == 0 {
+		return nil
+	}
+	t, err := who.begin(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, t.end()) }()
+	fmt.Fprintf(options.Progress, "%s: loading %s\n", who.name, d.name)
+	data, err := d.load(t)
+	if err != nil {
+		return fmt.Errorf("loading %s: %w", d.name, err)
+	}
+	for _, w := range chosen {
+		repeats, err := w.repeat(data, t)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+		result := summarise(w.name, who.name, repeats)
+		report.results = append(report.results, result)
+		fmt.Fprintf(options.Progress, "%s: %s %s\n", who.name, w.name, result.figures[0])
+	}
+	return nil
+}
+
+func (w workload[D]) repeat(data D, t *turn) ([]figures, error) {
+	repeats := make([]figures, t.Repeats)
+	if w.once {
+		repeats = repeats[:1]
+	}
+	for i := range repeats {
+		if err := t.settle(); err != nil {
+			return nil, err
+		}
+		measured, err := w.run(data, t)
+		if err != nil {
+			return nil, err
+		}
+		resident, err := t.resident()
+		if err != nil {
+			return nil, err
+		}
+		repeats[i] = append(measured, figure{residentMemory, byteCount, resident})
+	}
+	return repeats, nil
+}

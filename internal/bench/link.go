@@ -1,0 +1,162 @@
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/endpoint"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+const readBuffer = 128 << 10
+
+// link is a RESP2 connection that can pass over replies without decoding them. One goroutine may fill out and flush
+// while another reads.
+type link struct {
+	conn   net.Conn
+	in     *bufio.Reader
+	out    []byte // requests not yet sent
+	rows   int    // elements of the outermost arrays read so far
+	detach func() bool
+}
+
+// dial opens a link that closes when ctx ends.
+func dial(ctx context.Context, to endpoint.Endpoint) (*link, error) {
+	client, err := to.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := client.Conn
+	detach := context.AfterFunc(ctx, func() { conn.Close() })
+	return &link{conn: conn, in: bufio.NewReaderSize(conn, readBuffer), detach: detach}, nil
+}
+
+func (l *link) close() {
+	l.detach()
+	l.conn.Close()
+}
+
+// allow makes reads and writes fail once this long, and patience besides, has passed.
+func (l *link) allow(d time.Duration) { _ = l.conn.SetDeadline(time.Now().Add(d + patience)) }
+
+func (l *link) flush() error {
+	_, err := l.conn.Write(l.out)
+	l.out = l.out[:0]
+	return err
+}
+
+// do runs one command. An error reply is an error.
+func (l *link) do(args ...string) (resp.Value, error) {
+	reply, err := l.ask(resp.AppendCommand(nil, args...))
+	if err != nil {
+		err = fmt.Errorf("%s: %w", args[0], err)
+	}
+	return reply, err
+}
+
+// ask is do for a command that is already encoded.
+func (l *link) ask(request []byte) (resp.Value, error) {
+	l.allow(0)
+	if _, err := l.conn.Write(request); err != nil {
+		return resp.Value{}, err
+	}
+	return l.receive()
+}
+
+// receive decodes the next reply in full.
+func (l *link) receive() (resp.Value, error) {
+	reply, err := resp.ReadValue(l.in)
+	l.rows += len(reply.Elems)
+	return reply, cmp.Or(err, reply.Err())
+}
+
+// skim passes over replies without allocating. An error reply, at any depth, is an error.
+func (l *link) skim(replies int) error {
+	s := skimmer{replies: replies}
+	for need := 1; s.replies > 0 || s.nested > 0; {
+		if _, err := l.in.Peek(need); err != nil {
+			return err
+		}
+		data, _ := l.in.Peek(l.in.Buffered())
+		used, err := s.advance(data)
+		if err != nil {
+			return err
+		}
+		// The end of a bulk string may lie beyond what has arrived.
+		if _, err := l.in.Discard(used); err != nil {
+			return err
+		}
+		need = max(len(data)-used, 0) + 1
+	}
+	l.rows += s.rows
+	return nil
+}
+
+// skimmer counts what is left to pass over: whole replies, and values within the current one.
+type skimmer struct{ replies, nested, rows int }
+
+// advance passes over every value whose first line is in data, and returns where the next one starts.
+func (s *skimmer) advance(data []byte) (int, error) {
+	at := 0
+	for s.replies > 0 || s.nested > 0 {
+		at, s.nested = skipShortStrings(data, at, s.nested)
+		if at >= len(data) || s.replies == 0 && s.nested == 0 {
+			break
+		}
+		end := bytes.IndexByte(data[at:], '\n')
+		if end < 0 {
+			break
+		}
+		line := data[at : at+max(end-1, 1)]
+		at += end + 1
+		outermost := s.nested == 0
+		if outermost {
+			s.replies--
+		} else {
+			s.nested--
+		}
+		switch n := length(line[1:]); line[0] {
+		case '+', ':':
+		case '$':
+			if n >= 0 {
+				at += n + len("\r\n")
+			}
+		case '*':
+			s.nested += max(n, 0)
+			if outermost {
+				s.rows += s.nested
+			}
+		case '-':
+			return at, fmt.Errorf("the server replied %s", line[1:])
+		default:
+			return at, fmt.Errorf("malformed reply %.40q", line)
+		}
+	}
+	return at, nil
+}
+
+// skipShortStrings is the inner loop for a list of ids: it passes over up to count strings of under ten bytes.
+func skipShortStrings(data []byte, at, count int) (next, left int) {
+	for count > 0 && at+2 < len(data) && data[at] == '$' && data[at+2] == '\r' {
+		at += int(data[at+1]-'0') + len("$0\r\n\r\n")
+		count--
+	}
+	return at, count
+}
+
+// length reads a count, or returns -1 for anything else, a null's -1 included.
+func length(digits []byte) int {
+	n := 0
+	for _, digit := range digits {
+		if digit < '0' || digit > '9' {
+			return -1
+		}
+		n = n*10 + int(digit-'0')
+	}
+	return n
+}

@@ -1,0 +1,63 @@
+package bench
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+)
+
+func sampleReport() *Report {
+	measured := func(workload, server string, u unit, values ...float64) result {
+		var repeats []figures
+		for _, v := range values {
+			repeats = append(repeats, figures{{"", u, v}, {cpuEach, seconds, 1.234e-6}, {"rows", plain, 50}})
+		}
+		return summarise(workload, server, repeats)
+	}
+	return &Report{subject: "us", conditions: "A & B.", failures: []string{"slow: fell\nover"}, results: []result{
+		measured("query", "us", perSecond, 1_300_000, 1_000_000, 1_200_000),
+		measured("size", "us", byteCount, 70, 90),
+		measured("query", "<a|b>", perSecond, 100_000),
+		measured("size", "<a|b>", byteCount, 60),
+		measured("query", "slow", perSecond, 999.9),
+		measured("size", "slow", byteCount, 200),
+	}}
+}
+
+func TestTableHoldsMediansAndRatiosToTheBestPeer(t *testing.T) {
+	want := `| Workload | Server | Result      | Spread | Ratio  | CPU/op  | p50 | p99 | Resident | Also |
+| -------- | ------ | ----------- | ------ | ------ | ------- | --- | --- | -------- | --- |
+| query    | us     | 1,200,000/s | 25%    | 12.0×  | 1.23 µs |     |     |          | rows: 50.0 |
+| query    | <a\|b> | 100,000/s   |        |        | 1.23 µs |     |     |          | rows: 50.0 |
+| query    | slow   | 1,000/s     |        |        | 1.23 µs |     |     |          | rows: 50.0 |
+| size     | us     | 80.0 B      | 25%    | 0.750× | 1.23 µs |     |     |          | rows: 50.0 |
+`
+	if got := sampleReport().Markdown(); !strings.HasPrefix(got, want) || !strings.HasSuffix(got, "Failed: `slow: fell`\n") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestChartDrawsBarsInProportionAndKeepsNamesAsText(t *testing.T) {
+	var chart struct {
+		Labels []string `xml:"text"`
+		Bars   []struct {
+			Width string `xml:"width,attr"`
+		} `xml:"rect"`
+	}
+	if err := xml.Unmarshal([]byte(sampleReport().SVG()), &chart); err != nil {
+		t.Fatal(err)
+	}
+	if chart.Bars[1].Width != "340" || chart.Bars[2].Width != "28" || chart.Labels[3] != "<a|b>" {
+		t.Errorf("got %+v", chart)
+	}
+}
+
+func TestWorkloadNamesAreUnique(t *testing.T) {
+	datasetOf := make(map[string]string)
+	for _, w := range Workloads() {
+		if other, taken := datasetOf[w.Name]; taken {
+			t.Errorf("%s is in both %s and %s", w.Name, other, w.Dataset)
+		}
+		datasetOf[w.Name] = w.Dataset
+	}
+}

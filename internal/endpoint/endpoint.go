@@ -1,0 +1,124 @@
+// Package endpoint holds the flags with which a subcommand reaches a running server, and connects to it. It is not a
+// supported API.
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+const (
+	passwordVariable = "NINEGRID_PASSWORD"
+	connectTimeout   = 10 * time.Second
+)
+
+// Endpoint says where a server is and how to log in to it.
+type Endpoint struct {
+	Host           string
+	Port           int
+	Database       int
+	User, Password string
+	TLS            bool
+	CACert         string
+	Cert, Key      string
+}
+
+// AddFlags binds the fields to a subcommand's flags.
+func (e *Endpoint) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&e.Host, "host", "127.0.0.1", "the server's host")
+	flags.IntVar(&e.Port, "port", 6379, "the server's port")
+	flags.IntVar(&e.Database, "db", 0, "the database number")
+	flags.StringVar(&e.User, "user", "", "the user to log in as")
+	flags.StringVar(&e.Password, "password", "", "the password; $"+passwordVariable+" keeps it out of the process list")
+	flags.BoolVar(&e.TLS, "tls", false, "connect with TLS; implied by --cacert and --cert")
+	flags.StringVar(&e.CACert, "cacert", "", "a PEM `file` of the authorities to trust, in place of the system's")
+	flags.StringVar(&e.Cert, "cert", "", "a PEM `file` with the client's certificate")
+	flags.StringVar(&e.Key, "key", "", "a PEM `file` with that certificate's key")
+}
+
+// Addr returns the host and port.
+func (e Endpoint) Addr() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
+
+// Dial connects, logs in and selects the database. Nothing is left unread on the client's connection.
+func (e Endpoint) Dial(ctx context.Context) (*resp.Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	conn, err := e.open(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", e.Addr(), err)
+	}
+	client := resp.NewClient(conn)
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	if err = e.logIn(client); !stop() {
+		err = fmt.Errorf("no answer: %w", ctx.Err())
+	}
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("%s: %w", e.Addr(), err)
+	}
+	return client, nil
+}
+
+func (e Endpoint) open(ctx context.Context) (net.Conn, error) {
+	if !e.TLS && e.CACert == "" && e.Cert == "" && e.Key == "" {
+		return new(net.Dialer).DialContext(ctx, "tcp", e.Addr())
+	}
+	config, err := e.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Addr())
+}
+
+func (e Endpoint) tlsConfig() (*tls.Config, error) {
+	config := new(tls.Config)
+	if e.CACert != "" {
+		pem, err := os.ReadFile(e.CACert)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", e.CACert)
+		}
+	}
+	if (e.Cert == "") != (e.Key == "") {
+		return nil, errors.New("--cert and --key go together")
+	}
+	if e.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(e.Cert, e.Key)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func (e Endpoint) logIn(client *resp.Client) error {
+	var steps [][]string
+	if password := cmp.Or(e.Password, os.Getenv(passwordVariable)); e.User != "" || password != "" {
+		steps = append(steps, []string{"AUTH", cmp.Or(e.User, "default"), password})
+	}
+	if e.Database != 0 {
+		steps = append(steps, []string{"SELECT", strconv.Itoa(e.Database)})
+	}
+	for _, step := range steps {
+		reply, err := client.Do(step...)
+		if err = cmp.Or(err, reply.Err()); err != nil {
+			return fmt.Errorf("%s: %w", step[0], err)
+		}
+	}
+	return nil
+}
