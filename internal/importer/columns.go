@@ -1,0 +1,212 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// axis is the longitude or the latitude.
+type axis struct {
+	what, flag string
+	names      []string
+	limit      float64
+}
+
+type columns struct{ lon, lat axis }
+
+func newColumns(options Options) columns {
+	c := columns{
+		lon: axis{"longitude", "--lon", []string{"lon", "lng", "long", "longitude"}, 180},
+		lat: axis{"latitude", "--lat", []string{"lat", "latitude"}, 90},
+	}
+	if options.Lon != "" {
+		c.lon.names = []string{options.Lon}
+	}
+	if options.Lat != "" {
+		c.lat.names = []string{options.Lat}
+	}
+	return c
+}
+
+func (a axis) matches(c cell) bool {
+	return slices.ContainsFunc(a.names, func(name string) bool { return strings.EqualFold(name, c.name) })
+}
+
+// find returns the index of the axis's cell.
+func (a axis) find(cells []cell) (int, error) {
+	at := slices.IndexFunc(cells, a.matches)
+	if at < 0 {
+		return 0, fmt.Errorf("no %s (%s); name its column with %s", a.what, strings.Join(a.names, ", "), a.flag)
+	}
+	if next := slices.IndexFunc(cells[at+1:], a.matches); next >= 0 {
+		return 0, fmt.Errorf("both %q and %q could be the %s; choose with %s",
+			cells[at].name, cells[at+1+next].name, a.what, a.flag)
+	}
+	return at, nil
+}
+
+// parse reads degrees. A comma can only be a decimal mark, as no coordinate reaches a thousand.
+func (a axis) parse(text string) (float64, error) {
+	if text == "" {
+		return 0, fmt.Errorf("the %s is empty", a.what)
+	}
+	plain := strings.Replace(strings.Replace(strings.TrimSuffix(text, "°"), ",", ".", 1), "−", "-", 1)
+	degrees, err := strconv.ParseFloat(plain, 64)
+	if err != nil || math.IsNaN(degrees) || strings.ContainsAny(plain, "_xX") {
+		return 0, fmt.Errorf("%s %.40q is not a number of degrees", a.what, text)
+	}
+	if math.Abs(degrees) > a.limit {
+		return 0, fmt.Errorf("%s %.40s is outside -%v..%[3]v", a.what, text, a.limit)
+	}
+	return degrees, nil
+}
+
+func named(name string) func(cell) bool {
+	return func(c cell) bool { return strings.EqualFold(c.name, name) }
+}
+
+// chooseID returns the best column for members' names that any row has, or nothing if rows are to be numbered.
+func chooseID(rows iter.Seq[row], options Options) (string, error) {
+	if options.NumberRows {
+		return "", nil
+	}
+	candidates := []string{"id", "member", "name"}
+	if options.ID != "" {
+		candidates = []string{options.ID}
+	}
+	chosen := ""
+	for r := range rows {
+		for i, name := range candidates {
+			if slices.ContainsFunc(r.cells, named(name)) {
+				chosen, candidates = name, candidates[:i]
+				break
+			}
+		}
+		if len(candidates) == 0 {
+			break
+		}
+	}
+	if chosen == "" && options.ID != "" {
+		return "", fmt.Errorf("no row has the column %q that --id names", options.ID)
+	}
+	return chosen, nil
+}
+
+// collector turns rows into members.
+type collector struct {
+	columns
+	File
+	lineOf        map[string]int // of each member so far
+	decimalCommas bool           // some coordinate had one
+}
+
+func collect(rows iter.Seq[row], columns columns, id string) *File {
+	c := collector{columns: columns, File: File{IDColumn: id}, lineOf: make(map[string]int)}
+	for r := range rows {
+		if err := c.add(r); err != nil {
+			c.Bad = append(c.Bad, BadRow{r.line, err})
+		}
+	}
+	if c.decimalCommas {
+		useDecimalPoints(c.Members)
+	}
+	return &c.File
+}
+
+func (c *collector) add(r row) error {
+	if r.err != nil {
+		return r.err
+	}
+	m := Member{Line: r.line}
+	lonAt, latAt, err := c.locate(r, &m)
+	if err != nil {
+		return err
+	}
+	idAt, err := c.name(r, &m)
+	if err != nil {
+		return err
+	}
+	for i, field := range r.cells {
+		if i != idAt && i != lonAt && i != latAt && field.value != "" {
+			m.Fields = append(m.Fields, field.name, field.value)
+		}
+	}
+	c.Members = append(c.Members, m)
+	return nil
+}
+
+// locate sets a member's position, and returns the cells that it came from, or -1.
+func (c *collector) locate(r row, m *Member) (lonAt, latAt int, err error) {
+	lonAt, latAt = -1, -1
+	point := r.point
+	if point == nil {
+		if lonAt, err = c.lon.find(r.cells); err != nil {
+			return 0, 0, err
+		}
+		if latAt, err = c.lat.find(r.cells); err != nil {
+			return 0, 0, err
+		}
+		point = &[2]string{r.cells[lonAt].value, r.cells[latAt].value}
+	}
+	if m.Lon, err = c.lon.parse(point[0]); err != nil {
+		return 0, 0, err
+	}
+	if m.Lat, err = c.lat.parse(point[1]); err != nil {
+		if _, asLon := c.lon.parse(point[1]); asLon == nil && math.Abs(m.Lon) <= c.lat.limit {
+			err = fmt.Errorf("%w; are longitude and latitude swapped?", err)
+		}
+		return 0, 0, err
+	}
+	c.decimalCommas = c.decimalCommas || strings.Contains(point[0], ",") || strings.Contains(point[1], ",")
+	return lonAt, latAt, nil
+}
+
+// name sets a member's name, and returns the cell that it came from, or -1. Bad rows use up a number too, so that
+// mending one does not rename the rest.
+func (c *collector) name(r row, m *Member) (int, error) {
+	if c.IDColumn == "" {
+		m.Name = strconv.Itoa(len(c.Members) + len(c.Bad) + 1)
+		return -1, nil
+	}
+	at := slices.IndexFunc(r.cells, named(c.IDColumn))
+	if at < 0 || r.cells[at].value == "" {
+		return 0, errors.New("the " + c.IDColumn + " is missing")
+	}
+	m.Name = r.cells[at].value
+	if line, seen := c.lineOf[m.Name]; seen {
+		return 0, fmt.Errorf("%s %.40q is already on line %d; name a column of unique values with --id, or use --number-rows",
+			c.IDColumn, m.Name, line)
+	}
+	c.lineOf[m.Name] = r.line
+	return at, nil
+}
+
+// useDecimalPoints rewrites the columns that hold nothing but numbers with decimal commas, so that WHERE can compare
+// them.
+func useDecimalPoints(members []Member) {
+	isText := make(map[string]bool)
+	for _, m := range members {
+		for i := 0; i < len(m.Fields); i += 2 {
+			if name := m.Fields[i]; !isText[name] {
+				isText[name] = !isCommaNumber(m.Fields[i+1])
+			}
+		}
+	}
+	for _, m := range members {
+		for i := 0; i < len(m.Fields); i += 2 {
+			if !isText[m.Fields[i]] {
+				m.Fields[i+1] = strings.Replace(m.Fields[i+1], ",", ".", 1)
+			}
+		}
+	}
+}
+
+func isCommaNumber(text string) bool {
+	_, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	return err == nil && !strings.Contains(text, ".")
+}

@@ -1,0 +1,190 @@
+package importer
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+const clean = "id,name,height,lat,lon\n" +
+	"a,Café Noir,12.5,48.8566,2.3522\n" +
+	"007,\"Pier 1, North\",3,-33.9,-70.25\n" +
+	"c,Pole,,90,180\n"
+
+func describe(f *File) []string {
+	var lines []string
+	for _, m := range f.Members {
+		lines = append(lines, fmt.Sprintf("%s %v %v %s", m.Name, m.Lon, m.Lat, strings.Join(m.Fields, "|")))
+	}
+	for _, bad := range f.Bad {
+		lines = append(lines, fmt.Sprintf("line %d: %v", bad.Line, bad.Cause))
+	}
+	return lines
+}
+
+// expect compares the members and then the bad rows, of which want gives only the start.
+func expect(t *testing.T, text string, options Options, want ...string) {
+	t.Helper()
+	f, err := Read(strings.NewReader(text), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same := func(got, want string) bool {
+		return got == want || strings.HasPrefix(want, "line ") && strings.HasPrefix(got, want)
+	}
+	if got := describe(f); !slices.EqualFunc(got, want, same) {
+		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestEveryWayOfSavingGivesTheSameMembers(t *testing.T) {
+	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	objects := []string{
+		`{"id":"a","name":"Caf\u00e9 Noir","height":12.5,"lat":48.8566,"lon":2.3522}`,
+		`{"id":"007","name":"Pier 1, North","height":3,"Latitude":"-33.9","LNG":-7.025e1}`,
+		`{"name":"Pole","height":null,"lat":90,"lon":180,"id":"c"}`,
+	}
+	features := []string{
+		`{"type":"Feature","id":"a","geometry":{"type":"Point","coordinates":[2.3522,48.8566,35]},` +
+			`"properties":{"name":"Café Noir","height":12.5}}`,
+		`{"properties":{"id":"007","name":"Pier 1, North","height":3},"type":"Feature",` +
+			`"geometry":{"coordinates":[-70.25,-33.9],"type":"Point"}}`,
+		`{"type":"Feature","id":"c","geometry":{"type":"Point","coordinates":[180,90]},"properties":{"name":"Pole"}}`,
+	}
+	for name, c := range map[string]struct {
+		text    string
+		options Options
+	}{
+		"clean":          {text: clean},
+		"BOM and CRLF":   {text: "\ufeff" + replace("\n", "\r\n")},
+		"CR":             {text: replace("\n", "\r")},
+		"no last LF":     {text: strings.TrimSpace(clean)},
+		"UTF-16":         {text: utf16},
+		"Windows-1252":   {replace("é", "\xe9"), Options{Encoding: "windows-1252"}},
+		"tabs":           {text: replace(`"`, "", ", ", ", ", ",", "\t")},
+		"bars":           {text: replace(", ", ", ", ",", "|")},
+		"decimal commas": {text: "sep=;\n" + replace(`"`, "", ", ", ", ", ",", ";", ".", ",")},
+		"spaces":         {text: replace(", ", ", ", ",", ", ", "Noir", "Noir ")},
+		"titles":         {text: "[Draft] Places; by lat\n\"6 inch, unclosed\n,,,,\n\n" + clean},
+		"empty rows":     {text: replace("\n", "\n\n,,,,\n  \n")},
+		"empty columns":  {text: replace("\n", ",,\n")},
+		"header again":   {text: replace("c,Pole", "id,name,height,lat,lon\nc,Pole")},
+		"typography":     {text: replace("-33.9", "−33.9°")},
+		"other names":    {text: replace("id,", "ID,", "lat,lon", " LATITUDE ,Long")},
+		"own names":      {replace("id,", "ref,", "lat,lon", "Y,X"), Options{ID: "ref", Lon: "x", Lat: "y"}},
+		"JSON Lines":     {text: "\n" + strings.Join(objects, "\r\n\r\n")},
+		"JSON array":     {text: " [\n" + strings.Join(objects, ",\n") + "]"},
+		"feature lines":  {text: strings.Join(features, "\n")},
+		"GeoJSON":        {text: "\n{\"features\":[\n" + strings.Join(features, ",\n") + `],"type":"FeatureCollection"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect(t, c.text, c.options,
+				"a 2.3522 48.8566 name|Café Noir|height|12.5", "007 -70.25 -33.9 name|Pier 1, North|height|3", "c 180 90 name|Pole")
+		})
+	}
+}
+
+func TestBadRowsAreNamedAndSpareTheirNeighbours(t *testing.T) {
+	expect(t, `Title
+
+id,lat,lon,note
+a,1,2,"two
+lines"
+b,104,30,
+
+c,NaN,1,
+d,1,,
+a,3,4,
+,3,4,
+e,1,5,2,5,x
+f,1
+g,1,2,"unclosed
+h,1,2,6" pipe
+i,1,181,
+j,1,2,"open
+k,0x1p2,2,
+l,5,6,last
+`, Options{}, "a 2 1 note|two\nlines", `h 2 1 note|6" pipe`, "l 6 5 note|last",
+		"line 6: latitude 104 is outside -90..90; are longitude and latitude swapped?",
+		`line 8: latitude "NaN" is not a number`, "line 9: the longitude is empty", `line 10: id "a" is already on line 4`,
+		"line 11: the id is missing", "line 12: it has 6 cells, but the header has 4", "line 13: it has 2 cells",
+		"line 14: a quoted cell is not closed", "line 16: longitude 181 is outside -180..180",
+		"line 17: a quoted cell is not closed", `line 18: latitude "0x1p2" is not a number`)
+}
+
+func TestBadJSONRows(t *testing.T) {
+	expect(t, `{"id":1,"lat":1,
+{"id":12345678901234567890,"lat":1,"lon":2,"tags":[1, {"a": true}],"on":false}
+7
+{"lat":1,"lon":2}
+{"id":3,"lat":1}
+{"id":4,"lat":1,"lon":2,"lng":3}`, Options{}, `12345678901234567890 2 1 tags|[1,{"a":true}]|on|false`,
+		"line 1: invalid JSON", `line 3: "7`, "line 4: the id is missing", "line 5: no longitude", `line 6: both "lon" and "lng"`)
+	expect(t, `
+	{"type": "FeatureCollection", "features": [
+		{"type": "Feature", "geometry": null},
+		{"type": "Feature",
+		 "geometry": {"type": "Polygon", "coordinates": [[[0,0], [1,1], [1,0]]]}},
+		{"type": "Feature", "geometry": {"type": "Point", "coordinates": [1]}},
+		{"type": "Point", "coordinates": [1, 2]}
+	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry", `line 4: the geometry is "Polygon"`, "line 6: a Point needs")
+}
+
+func TestMembersNames(t *testing.T) {
+	expect(t, "name,lat,lon\nx,1,2\n", Options{}, "x 2 1 ")
+	expect(t, "name,lat,lon\nx,1,2\nx,3,4\n", Options{NumberRows: true}, "1 2 1 name|x", "2 4 3 name|x")
+	expect(t, ",lat,lon\nx,1,2\ny,,\nz,3,4\n", Options{}, "1 2 1 column1|x", "3 4 3 column1|z", "line 3:")
+}
+
+func TestDecimalCommasChangeOnlyColumnsOfNumbers(t *testing.T) {
+	expect(t, "id;lat;lon;n;gates\n1,5;1,5;2;-0,25;1,2\nb;3;4;7;1,2,3\n", Options{},
+		"1,5 2 1.5 n|-0.25|gates|1,2", "b 4 3 n|7|gates|1,2,3")
+	expect(t, "id;lat;lon;n\na;1.5;2;1,234\n", Options{}, "a 2 1.5 n|1,234")
+}
+
+func TestFaultsOfTheWholeFile(t *testing.T) {
+	for _, c := range []struct {
+		text    string
+		options Options
+		want    string
+	}{
+		{" \n", Options{}, "empty"},
+		{"id,lat,lon\n\xe9,1,2\n", Options{}, "line 2 is not UTF-8"},
+		{"\ufeffid,lat,lon\n\xe9,1,2\n", Options{}, "line 2 is not UTF-8"},
+		{"id,lat,lon\n\xe9,1,2\n", Options{Encoding: "utf8"}, "line 2 is not UTF-8"},
+		{"i\x00d\x00", Options{}, "--encoding"},
+		{clean, Options{Encoding: "morse"}, `unknown encoding "morse"`},
+		{clean, Options{ID: "ref"}, `"ref" that --id names`},
+		{"a,1,2\n", Options{}, "found no header"},
+		{"id,lat,x\n", Options{}, "name its column with --lon"},
+		{"lat,latitude,lon\n", Options{}, `both "lat" and "latitude"`},
+		{"a,a,lat,lon\n", Options{}, `two columns named "a"`},
+		{"{\n\"features\": [\n}", Options{}, "line 3: invalid JSON"},
+	} {
+		if _, err := Read(strings.NewReader(c.text), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(clean)
+	f.Add(" {\"type\":\"FeatureCollection\",\"features\":[\n{\"type\":\"Point\",\"coordinates\":[1,2]}]}")
+	f.Add("{\"lat\":1,\"lon\":2}\n [{\"lat\":1},3]")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := Read(strings.NewReader(text), Options{})
+		if err != nil {
+			return
+		}
+		for _, m := range file.Members {
+			if m.Name == "" || m.Line < 1 || !(math.Abs(m.Lon) <= 180 && math.Abs(m.Lat) <= 90) || len(m.Fields)%2 != 0 {
+				t.Errorf("accepted %+v", m)
+			}
+		}
+	})
+}
