@@ -13,6 +13,9 @@ import (
 func samples() map[engine.TypeID][]string {
 	return map[engine.TypeID][]string{
 		// strings, hashes and sets
+		engine.TypeString: {"APPEND k #"},
+		engine.TypeHash:   {"HSET k f# v#"},
+		engine.TypeSet:    {"SADD k m#"},
 
 		// lists and streams
 

@@ -21,6 +21,8 @@ func families() []family {
 		// persistence
 
 		// keys, strings, hashes and sets
+		keyFamily(), expiryFamily(), memoryFamily(),
+		stringFamily(), bitmapFamily(), hyperLogLogFamily(), hashFamily(), setFamily(),
 
 		// lists and streams
 

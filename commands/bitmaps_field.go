@@ -1,0 +1,170 @@
+package commands
+
+import (
+	"bytes"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/engine/str"
+)
+
+const errBitFieldType replyError = "ERR Invalid bitfield type. Use something like i16 u8. " +
+	"Note that u64 is not supported but i64 is."
+
+type bitFieldVerb uint8
+
+const (
+	bitFieldGet bitFieldVerb = iota
+	bitFieldSet
+	bitFieldAdd
+)
+
+type overflowRule uint8
+
+const (
+	overflowWraps overflowRule = iota
+	overflowSaturates
+	overflowFails
+)
+
+// A bitFieldStep is one GET, SET or INCRBY of BITFIELD.
+type bitFieldStep struct {
+	verb            bitFieldVerb
+	overflow        overflowRule
+	signed          bool
+	width           int
+	offset, operand int64
+}
+
+func parseBitFieldSteps(c *call) ([]bitFieldStep, error) {
+	var steps []bitFieldStep
+	var overflow overflowRule
+	for c.more() {
+		switch word := c.keyword(); {
+		case word == "GET" && c.remaining() >= 2:
+			steps = append(steps, parseBitFieldStep(c, bitFieldGet, overflow))
+		case word == "SET" && c.remaining() >= 3:
+			steps = append(steps, parseBitFieldStep(c, bitFieldSet, overflow))
+		case word == "INCRBY" && c.remaining() >= 3:
+			steps = append(steps, parseBitFieldStep(c, bitFieldAdd, overflow))
+		case word == "OVERFLOW" && c.more():
+			overflow = parseOverflowRule(c)
+		default:
+			return nil, errSyntax
+		}
+	}
+	return steps, c.done()
+}
+
+func parseOverflowRule(c *call) overflowRule {
+	switch c.keyword() {
+	case "SAT":
+		return overflowSaturates
+	case "FAIL":
+		return overflowFails
+	case "WRAP":
+	default:
+		c.fail(errorf("Invalid OVERFLOW type specified"))
+	}
+	return overflowWraps
+}
+
+func parseBitFieldStep(c *call, verb bitFieldVerb, overflow overflowRule) bitFieldStep {
+	step, typeName := bitFieldStep{verb: verb, overflow: overflow}, c.bytes()
+	digits, unsigned := bytes.CutPrefix(typeName, []byte("u"))
+	if !unsigned {
+		digits, step.signed = bytes.CutPrefix(typeName, []byte("i"))
+	}
+	width, ok := decimal.ParseInt(digits)
+	if !ok || !unsigned && !step.signed || width < 1 || width > 64 || unsigned && width == 64 {
+		c.fail(errBitFieldType)
+		return step
+	}
+	step.width = int(width)
+	if offset, inFields := bytes.CutPrefix(c.bytes(), []byte("#")); inFields {
+		step.offset = c.bitOffset(offset, width)
+	} else {
+		step.offset = c.bitOffset(offset, 1)
+	}
+	if verb != bitFieldGet {
+		step.operand = c.integer()
+	}
+	return step
+}
+
+// wrap reads the low bits of n as the step's type.
+func (step *bitFieldStep) wrap(n int64) int64 {
+	spare := 64 - step.width
+	if step.signed {
+		return n << spare >> spare
+	}
+	return int64(uint64(n) << spare >> spare)
+}
+
+// result returns what the step stores in a field that holds old, unless its overflow rule refuses.
+func (step *bitFieldStep) result(old int64) (n int64, ok bool) {
+	n, exact := step.operand, true
+	if step.verb == bitFieldAdd {
+		n, exact = decimal.AddInt(old, step.operand)
+	}
+	if exact && n == step.wrap(n) || step.overflow == overflowWraps {
+		return step.wrap(n), true
+	}
+	lowest := int64(0)
+	if step.signed {
+		lowest = -1 << (step.width - 1)
+	}
+	// An unsigned SET reads a negative operand as a very large one, as Redis does.
+	if step.operand < 0 && (step.signed || step.verb == bitFieldAdd) {
+		return lowest, step.overflow == overflowSaturates
+	}
+	return step.wrap(^lowest), step.overflow == overflowSaturates
+}
+
+func (step *bitFieldStep) run(c *call, s *str.String, fx *engine.Effects) {
+	reply := step.wrap(int64(s.Bits(step.offset, step.width)))
+	if step.verb != bitFieldGet {
+		n, ok := step.result(reply)
+		if !ok {
+			c.out.Null()
+			return
+		}
+		if s.SetBits(fx, step.offset, step.width, uint64(n)); step.verb == bitFieldAdd {
+			reply = n
+		}
+	}
+	c.out.Int(reply)
+}
+
+func runBitField(c *call) error {
+	key := c.bytes()
+	steps, err := parseBitFieldSteps(c)
+	if err != nil {
+		return err
+	}
+	var writtenBits int64
+	for _, step := range steps {
+		if step.verb != bitFieldGet {
+			writtenBits = max(writtenBits, step.offset+int64(step.width))
+		}
+	}
+	var s *str.String
+	var fx *engine.Effects
+	switch {
+	case writtenBits == 0:
+		s, err = engine.Read[*str.String](c.tx, key)
+	case !c.spec.is(flagWrite):
+		err = errorf("BITFIELD_RO only supports the GET subcommand")
+	default:
+		s, fx, err = engine.Create[*str.String](c.tx, key, str.Type)
+	}
+	if err != nil {
+		return err
+	}
+	c.out.Array(len(steps))
+	for i := range steps {
+		steps[i].run(c, s, fx)
+	}
+	s.ExtendBits(fx, writtenBits) // a step that overflows still makes room for its field
+	return nil
+}

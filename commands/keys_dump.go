@@ -1,0 +1,123 @@
+package commands
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/engine/str"
+)
+
+// A payload is dumpHeader, whose last byte is the version, the value as engine.Marshal writes it, and the xxhash of
+// both, least significant byte first.
+const (
+	dumpHeader       = "NGD\x01"
+	dumpChecksumSize = 8
+)
+
+func runDump(c *call) error {
+	v, err := c.tx.Read(c.bytes())
+	if v == nil {
+		c.out.Null()
+		return err
+	}
+	payload := engine.Marshal([]byte(dumpHeader), v)
+	c.out.Bulk(binary.LittleEndian.AppendUint64(payload, xxhash.Sum64(payload)))
+	return nil
+}
+
+func valueOfPayload(c *call, payload []byte) (engine.Value, error) {
+	end := len(payload) - dumpChecksumSize
+	if end < len(dumpHeader) || !bytes.HasPrefix(payload, []byte(dumpHeader)) ||
+		binary.LittleEndian.Uint64(payload[end:]) != xxhash.Sum64(payload[:end]) {
+		return nil, errorf("DUMP payload version or checksum are wrong")
+	}
+	v, err := c.tx.Keyspace().Unmarshal(payload[len(dumpHeader):end])
+	if err != nil {
+		return nil, errorf("Bad data format")
+	}
+	if s, ok := v.(*str.String); ok && s.Len() > c.maxStringLength() { // a payload leaves out runs of zeros
+		return nil, errStringTooLong
+	}
+	return v, nil
+}
+
+type restoreOptions struct {
+	replace               bool
+	expiry                expiryForm
+	hasIdle, hasFrequency bool
+	idle                  int64
+}
+
+func (o *restoreOptions) parse(c *call) error {
+	for c.more() {
+		switch word := c.keyword(); {
+		case word == "REPLACE":
+			o.replace = true
+		case word == "ABSTTL":
+			o.expiry = atMillisecond
+		case word == "IDLETIME" && !o.hasFrequency:
+			if o.hasIdle, o.idle = true, c.integer(); o.idle < 0 {
+				return errorf("Invalid IDLETIME value, must be >= 0")
+			}
+		case word == "FREQ" && !o.hasIdle: // checked and dropped, as by a Redis without an LFU policy
+			o.hasFrequency = true
+			if frequency := c.integer(); frequency < 0 || frequency > 255 {
+				return errorf("Invalid FREQ value, must be >= 0 and <= 255")
+			}
+		default:
+			return errSyntax
+		}
+	}
+	return c.done()
+}
+
+func (o *restoreOptions) deadline(c *call, ttl []byte) (int64, error) {
+	switch n, ok := decimal.ParseInt(ttl); {
+	case !ok:
+		return 0, errNotInteger
+	case n < 0:
+		return 0, errorf("Invalid TTL value, must be >= 0")
+	case n == 0:
+		return 0, nil
+	default:
+		return o.expiry.deadline(c, n)
+	}
+}
+
+func runRestore(c *call) error {
+	const maxIdle = 10 * 365 * 24 * 60 * 60 // seconds; well within what an entry can record
+	key, ttl, payload := c.bytes(), c.bytes(), c.bytes()
+	options := restoreOptions{expiry: inMilliseconds}
+	if err := options.parse(c); err != nil {
+		return err
+	}
+	taken, fx, err := c.tx.Write(key)
+	if err != nil {
+		return err
+	}
+	if taken != nil && !options.replace {
+		return replyError("BUSYKEY Target key name already exists.")
+	}
+	deadline, err := options.deadline(c, ttl)
+	if err != nil {
+		return err
+	}
+	v, err := valueOfPayload(c, payload)
+	if err != nil {
+		return err
+	}
+	if deadline != 0 && deadline <= c.tx.Now() {
+		fx.Delete()
+	} else {
+		fx.Replace(v)
+		fx.SetDeadline(deadline)
+		fx.Entry().SetAccess(c.tx.Now() - 1000*min(options.idle, maxIdle))
+		fx.Notify(classKeyspace, "restore")
+	}
+	c.out.OK()
+	return nil
+}
