@@ -38,10 +38,10 @@ type Area struct {
 	Origin         Point
 	sinLat, cosLat float64
 
-	shape                 shape
-	radius, rim           float64 // of a circle: in metres, and as a remoteness
-	halfWidth, halfHeight float64 // of a box
-	polygon               *polygon.Polygon
+	shape       shape
+	radius, rim float64 // of a circle, or half the width of a box: in metres, and as a remoteness
+	halfHeight  float64
+	polygon     *polygon.Polygon
 }
 
 func around(origin Point, s shape) Area {
@@ -59,8 +59,8 @@ func Circle(origin Point, radius float64) Area {
 
 // Box holds what lies within half of height to the north or south, and half of width along its own parallel.
 func Box(origin Point, width, height float64) Area {
-	a := around(origin, box)
-	a.halfWidth, a.halfHeight = width/2, height/2
+	a := Circle(origin, width/2)
+	a.shape, a.halfHeight = box, height/2
 	return a
 }
 
@@ -103,13 +103,20 @@ func (a *Area) Match(p Point) (remoteness float64, inside bool) {
 	switch a.shape {
 	case box:
 		return remoteness, earthRadius*math.Abs(radians(p.Lat)-radians(a.Origin.Lat)) <= a.halfHeight &&
-			Distance(p, Point{a.Origin.Lon, p.Lat}) <= a.halfWidth
+			a.reaches(cosLat*cosLat*v*v, p, Point{a.Origin.Lon, p.Lat})
 	case ring:
 		return remoteness, a.polygon.Contains(p.Grid())
 	}
-	// Distance, whose rounding decides, differs from remoteness by nanometres.
-	if math.Abs(remoteness-a.rim) > a.rim*1e-6+1e-19 {
-		return remoteness, remoteness < a.rim
-	}
-	return remoteness, Distance(a.Origin, p) <= a.radius
+	return remoteness, a.reaches(remoteness, a.Origin, p)
 }
+
+// reaches compares a distance with the radius. Close to it Distance decides, whose rounding is Redis's.
+func (a *Area) reaches(remoteness float64, from, to Point) bool {
+	if math.Abs(remoteness-a.rim) > a.rim*1e-6+1e-19 {
+		return remoteness < a.rim
+	}
+	return Distance(from, to) <= a.radius
+}
+
+// Radius returns the radius of an area that is a circle.
+func (a *Area) Radius() (metres float64, isCircle bool) { return a.radius, a.shape == circle }

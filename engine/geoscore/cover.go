@@ -56,7 +56,7 @@ func (a *Area) reach() (lon, lat float64) {
 		return lon, angle / radian
 	}
 	lat = a.halfHeight / earthRadius / radian
-	angle, narrowest := a.halfWidth/earthRadius/2, math.Cos(radians(min(math.Abs(a.Origin.Lat)+lat, MaxLat)))
+	angle, narrowest := a.radius/earthRadius/2, math.Cos(radians(min(math.Abs(a.Origin.Lat)+lat, MaxLat)))
 	if sin := math.Sin(angle) / narrowest; angle < math.Pi/2 && sin < 0.999 {
 		lon = 2 * math.Asin(sin) / radian
 	}

@@ -71,6 +71,17 @@ func (s Score) Centre() Point {
 	return Point{middle(column, 180), middle(row, MaxLat)}
 }
 
+// AppendGeohash appends the standard geohash of the score's centre: ten characters and, as in Redis, a zero.
+func (s Score) AppendGeohash(b []byte) []byte {
+	const alphabet = "0123456789bcdefghjkmnpqrstuvwxyz"
+	p := s.Centre()
+	hash := interleave(step(p.Lon, 180), step(p.Lat, 90))
+	for shift := 47; shift > 0; shift -= 5 {
+		b = append(b, alphabet[hash>>shift&31])
+	}
+	return append(b, '0')
+}
+
 // Truncate reads any number as a score, as Redis on amd64 does.
 func Truncate(f float64) Score {
 	switch {

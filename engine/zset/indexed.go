@@ -6,6 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ninegrid/ninegrid/engine/geoscore"
 	"github.com/ninegrid/ninegrid/engine/table"
 	"github.com/ninegrid/ninegrid/engine/tree"
 )
@@ -40,6 +41,15 @@ type indexed struct {
 	order       tree.Tree[item]
 	members     table.Table[item]
 	memberBytes int64
+	// unplaced counts the scores that are not positions.
+	unplaced int
+}
+
+// tally counts an item in, or out if sign is -1.
+func (x *indexed) tally(it item, sign int) {
+	if x.memberBytes += int64(sign * len(it.member)); !geoscore.Valid(it.score) {
+		x.unplaced += sign
+	}
 }
 
 func (x *indexed) put(member []byte, score float64) (added, changed bool) {
@@ -48,13 +58,14 @@ func (x *indexed) put(member []byte, score float64) (added, changed bool) {
 	switch {
 	case !found:
 		it.member = string(member)
-		x.memberBytes += int64(len(member))
 	case it.score == score:
 		return false, false
 	default:
 		x.order.Delete(it)
+		x.tally(it, -1)
 	}
 	it.score = score
+	x.tally(it, 1)
 	x.members.PutHashed(hash, it)
 	x.order.Insert(it)
 	return !found, true
@@ -64,7 +75,7 @@ func (x *indexed) remove(member []byte) bool {
 	it, found := x.members.Delete(member)
 	if found {
 		x.order.Delete(it)
-		x.memberBytes -= int64(len(member))
+		x.tally(it, -1)
 	}
 	return found
 }
@@ -73,7 +84,7 @@ func (x *indexed) removeSpan(span Span) {
 	for rank := span.To - 1; rank >= span.From; rank-- {
 		it := x.order.DeleteAt(rank)
 		x.members.DeleteString(it.member)
-		x.memberBytes -= int64(len(it.member))
+		x.tally(it, -1)
 	}
 }
 

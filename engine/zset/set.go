@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/geoscore"
 )
 
 // A Set holds distinct members, each with a score that is neither NaN nor negative zero, in the order of
@@ -104,6 +105,19 @@ func (s *Set) RemoveSpan(fx *engine.Effects, span Span) {
 		s.small, s.smallLen = s.small.cut(s.small.skip(0, span.From), span.Len()), s.smallLen-span.Len()
 	}
 	fx.Op(opRemoveSpan).Uint(uint64(span.From)).Uint(uint64(span.Len()))
+}
+
+// Geographic reports, without reading a large set, whether every score is a position.
+func (s *Set) Geographic() bool {
+	if s.large != nil {
+		return s.large.unplaced == 0
+	}
+	for e := range s.All() {
+		if !geoscore.Valid(e.Score) {
+			return false
+		}
+	}
+	return true
 }
 
 // Search implements Order.

@@ -1,0 +1,267 @@
+package commands
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/engine/geoscore"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/zset"
+)
+
+const (
+	// snapError bounds, in metres, how much a distance changes when a position is taken to the centre of its cell.
+	snapError = 0.5
+	// maxKeptHits bounds the scratch space that a connection keeps after a large search.
+	maxKeptHits = 1 << 14
+)
+
+// A geoHit is a member that a search found. Only row is set if the query neither ranks nor describes its members.
+type geoHit struct {
+	rank  float64 // the remoteness, negated for DESC
+	score float64
+	row   int // in the index's search, or in names
+}
+
+// A geosearch runs Redis's searches, and is kept from one to the next.
+//
+// The index ranks true positions and Redis the centres of their cells. So the index is asked for a slightly larger
+// shape and a few more rows, and they are tested and ranked again by their centres.
+type geosearch struct {
+	geosearchQuery
+	area   geoscore.Area
+	bounds []sphere.Rect
+	hits   []geoHit
+	names  [][]byte // of the hits in a plain sorted set
+
+	search geo.Search
+	query  geo.Query
+	limit  int // the rows to ask the index for, if it ranks them
+	// A position whose haversine from centre is below surelyInside needs no test.
+	centre       sphere.Origin
+	surelyInside float64
+	// The methods as values, made once.
+	acceptFunc func(sphere.Point) bool
+	centreFunc func(sphere.Point)
+}
+
+func geosearchAs(form geosearchForm) func(*call) error {
+	return func(c *call) error {
+		s := scratch[geosearch](c)
+		defer s.release()
+		if err := s.parse(c, form); err != nil {
+			return err
+		}
+		if !s.stores {
+			return s.find(c, func() { s.reply(c) })
+		}
+		stored, event := new(zset.Set), "georadiusstore"
+		if form == searchForm {
+			event = "geosearchstore"
+		}
+		if err := s.find(c, func() { s.copyTo(stored) }); err != nil {
+			return err
+		}
+		return c.storeSortedSet(s.destination, stored, event)
+	}
+}
+
+func (s *geosearch) release() {
+	clear(s.names)
+	s.geosearchQuery, s.area, s.query = geosearchQuery{}, geoscore.Area{}, geo.Query{}
+	if s.hits, s.names = s.hits[:0], s.names[:0]; cap(s.hits) > maxKeptHits {
+		s.hits, s.names = nil, nil
+	}
+}
+
+// find calls use once, while the hits can be read.
+func (s *geosearch) find(c *call, use func()) (err error) {
+	if s.vertices == nil {
+		s.area = s.areaAround(s.origin)
+	} else if s.area, err = geoscore.Polygon(s.vertices, int(c.inst.Settings().GeoMaxVertices)); err != nil {
+		return err
+	}
+	switch source := s.source.(type) {
+	case *geo.Index:
+		return s.findInIndex(c, source, use)
+	case *zset.Set:
+		s.findInSet(source)
+	}
+	use()
+	return nil
+}
+
+func (s *geosearch) findInSet(set *zset.Set) {
+	s.bounds = s.area.AppendBounds(s.bounds[:0])
+	for _, run := range geoscore.Runs(s.bounds) {
+		from := set.Search(func(e zset.Entry) bool { return e.Score >= float64(run.From) })
+		for e := range set.Range(zset.Span{From: from, To: set.Len()}, lowestFirst) {
+			if e.Score >= float64(run.To) || s.anyWill && len(s.hits) == s.count {
+				break
+			}
+			if hit, inside := s.measure(e.Score, len(s.names)); inside {
+				s.hits, s.names = append(s.hits, hit), append(s.names, e.Member)
+			}
+		}
+	}
+	s.rankHits()
+}
+
+func (s *geosearch) measure(score float64, row int) (hit geoHit, inside bool) {
+	remoteness, inside := s.area.Match(geoscore.Score(score).Centre())
+	if s.order == geo.FarthestFirst {
+		remoteness = -remoteness
+	}
+	return geoHit{remoteness, score, row}, inside
+}
+
+func (s *geosearch) rankHits() {
+	const maxInsertionSort = 128 // the index leaves rows nearly in order
+	switch hits := s.hits; {
+	case s.order == geo.Unsorted:
+	case len(hits) > maxInsertionSort:
+		slices.SortFunc(hits, func(a, b geoHit) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.row-b.row) })
+	default:
+		for i := range hits {
+			for j := i; j > 0 && hits[j].rank < hits[j-1].rank; j-- {
+				hits[j], hits[j-1] = hits[j-1], hits[j]
+			}
+		}
+	}
+	if s.count > 0 {
+		s.hits = s.hits[:min(len(s.hits), s.count)]
+	}
+}
+
+func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
+	if s.acceptFunc == nil {
+		s.acceptFunc, s.centreFunc = s.accept, s.centreOn
+	}
+	if s.limit = 0; s.count > 0 {
+		s.limit = s.count + s.count/16 + 4
+	}
+	for settled := false; !settled; s.limit *= 4 {
+		s.query = geo.Query{Accept: s.acceptFunc}
+		if s.fromMember {
+			s.query.Centre, s.query.FromMember, s.query.WithSelf = s.centreFunc, s.member, true
+		} else {
+			s.aim()
+		}
+		err := s.search.Run(index, &s.query, c.tx, func() {
+			if settled = s.takeRows(); settled {
+				use()
+			}
+		})
+		if err != nil {
+			return errUnknownMember // removed since it was parsed
+		}
+	}
+	return nil
+}
+
+func (s *geosearch) centreOn(member sphere.Point) {
+	s.area = s.areaAround(scoreOfPoint(member).Centre())
+	s.aim()
+}
+
+// aim makes the query cover the area.
+func (s *geosearch) aim() {
+	q := &s.query
+	s.bounds, s.surelyInside = s.area.AppendBounds(s.bounds[:0]), -1
+	q.Origin, q.Shape = sphere.At(s.area.Origin.Lon, s.area.Origin.Lat), hullOf(s.bounds)
+	// The members of a polar cap are far from where they are clamped to, so the index can neither test nor rank them.
+	polar := slices.ContainsFunc(s.bounds, func(r sphere.Rect) bool { return r.MinY == 0 || r.MaxY == math.MaxUint32 })
+	if radius, isCircle := s.area.Radius(); isCircle && !polar {
+		if q.Shape = sphere.Circle(q.Origin, radius+snapError, 1); radius > snapError {
+			s.centre, s.surelyInside = sphere.From(q.Origin), sphere.HaversineOf(radius-snapError)
+		}
+	}
+	if s.anyWill {
+		q.Limit = s.count
+	} else if !polar {
+		q.Order, q.Limit = s.order, s.limit
+	}
+}
+
+// hullOf joins rectangles that run from west to east, across the antimeridian if two meet there.
+func hullOf(bounds []sphere.Rect) sphere.Shape {
+	hull := bounds[0]
+	for _, r := range bounds[1:] {
+		hull.MaxX, hull.MinY, hull.MaxY = r.MaxX, min(hull.MinY, r.MinY), max(hull.MaxY, r.MaxY)
+	}
+	if len(bounds) == 2 && hull.MinX == 0 && hull.MaxX == math.MaxUint32 {
+		hull.MinX, hull.MaxX = bounds[1].MinX, bounds[0].MaxX
+	}
+	return sphere.Bounds(sphere.Point{X: hull.MinX, Y: hull.MinY}, sphere.Point{X: hull.MaxX, Y: hull.MaxY})
+}
+
+func (s *geosearch) accept(p sphere.Point) bool {
+	if s.surelyInside > 0 && s.centre.Haversine(p) < s.surelyInside {
+		return true
+	}
+	_, inside := s.area.Match(scoreOfPoint(p).Centre())
+	return inside
+}
+
+// takeRows makes hits of the index's rows, and reports that no row which it left out could have been among them.
+func (s *geosearch) takeRows() (settled bool) {
+	rows, measured := s.search.Len(), s.order != geo.Unsorted || s.stores || s.columns() > 1
+	s.hits = s.hits[:0]
+	for row := range rows {
+		hit := geoHit{row: row}
+		if measured {
+			hit, _ = s.measure(float64(scoreOfPoint(s.search.Point(row))), row)
+		}
+		s.hits = append(s.hits, hit)
+	}
+	if s.rankHits(); s.query.Order == geo.Unsorted || s.limit == 0 || rows < s.limit {
+		return true
+	}
+	lead := s.search.Distance(rows-1) - s.metres(s.hits[len(s.hits)-1])
+	if s.order == geo.FarthestFirst {
+		lead = -lead
+	}
+	return lead > snapError
+}
+
+func (s *geosearch) metres(hit geoHit) float64 {
+	return geoscore.Distance(s.area.Origin, geoscore.Score(hit.score).Centre())
+}
+
+// name is valid until the next call.
+func (s *geosearch) name(hit geoHit) []byte {
+	if len(s.names) > 0 {
+		return s.names[hit.row]
+	}
+	return s.search.Name(hit.row)
+}
+
+func (s *geosearch) reply(c *call) {
+	c.out.Array(len(s.hits))
+	columns := s.columns()
+	for _, hit := range s.hits {
+		if columns > 1 {
+			c.out.Array(columns)
+		}
+		if c.out.Bulk(s.name(hit)); s.withDist {
+			c.replyFourDecimals(s.metres(hit) / s.unit)
+		}
+		if s.withHash {
+			c.out.Int(int64(hit.score))
+		}
+		if s.withCoord {
+			replyCentre(c, geoscore.Score(hit.score), true)
+		}
+	}
+}
+
+func (s *geosearch) copyTo(set *zset.Set) {
+	for _, hit := range s.hits {
+		if s.storesDist {
+			hit.score = s.metres(hit) / s.unit
+		}
+		set.Put(nil, s.name(hit), hit.score)
+	}
+}
