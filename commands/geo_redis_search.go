@@ -80,7 +80,7 @@ func (s *geosearch) release() {
 func (s *geosearch) find(c *call, use func()) (err error) {
 	if s.vertices == nil {
 		s.area = s.areaAround(s.origin)
-	} else if s.area, err = geoscore.Polygon(s.vertices, int(c.inst.Settings().GeoMaxVertices)); err != nil {
+	} else if s.area, err = geoscore.Polygon(s.vertices, c.inst.Settings().ShapeMaxVertices); err != nil {
 		return err
 	}
 	switch source := s.source.(type) {
