@@ -21,6 +21,10 @@ func diffFamilies() []diffFamily {
 		// keys, strings, hashes and sets
 
 		// sorted sets and geo
+		sortedSetGenerators(),
+		geoAsSortedSetGenerators(),
+		geoSearchGenerators(),
+		sortGenerators(),
 	}
 }
 

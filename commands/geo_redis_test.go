@@ -1,0 +1,193 @@
+package commands
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// bothForms runs a test on a geo key k, and on a plain sorted set k of the same scores.
+func bothForms(t *testing.T, fill func(*testClient), test func(*testing.T, *testClient)) {
+	for _, form := range []string{"indexed", "plain"} {
+		t.Run(form, func(t *testing.T) {
+			c := newClient(t)
+			if fill(c); form == "plain" {
+				c.run("ZRANGESTORE k k 0 -1")
+			}
+			test(t, c)
+		})
+	}
+}
+
+func TestGeoSearchFindsWhatRedisMisses(t *testing.T) {
+	for _, row := range []struct{ members, search, want string }{
+		{"180 0 p", "FROMLONLAT 179.9999 0 BYRADIUS 1 km", "[p]"},
+		{"180 0 p", "FROMLONLAT -180 0 BYBOX 1 1 m", "[p]"},
+		{"10 85.05112878 p", "FROMLONLAT 10 85.05 BYRADIUS 10 km", "[p]"},
+		{"-179.9 0 p", "FROMLONLAT 179.9 0 BYRADIUS 100 km", "[p]"},
+		{"-78.45 38.13 p", "FROMLONLAT 72.8 19.13 BYRADIUS 50000 km", "[p]"},
+		{"-1.4277 48.6847 p", "FROMLONLAT 81.6349 30.5615 BYRADIUS 7083 km", "[p]"},
+		{"1.9 61 p 1.8 59.2 q", "FROMLONLAT 0 60 BYBOX 205 400 km", "[p]"},
+		{"179.6 0 p -179.5 0 q 0 0 r", "BYPOLYGON 4 179 -1 -179 -1 -179 1 179 1 ASC", "[p q]"},
+		// The distances are Valkey 9.1's.
+		{"1 1 p 2 2 q", "BYPOLYGON 3 0 0 3 0 1 4 WITHDIST", "[[p 52451.4187]]"},
+		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 1 4 0 0 WITHDIST", "[[p 52451.4187]]"},
+		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 3 3 0 3 WITHDIST ASC", "[[q 78590.1967] [p 78679.8687]]"},
+	} {
+		bothForms(t, func(c *testClient) { c.run("GEOADD k " + row.members) }, func(_ *testing.T, c *testClient) {
+			c.want("GEOSEARCH k "+row.search, row.want)
+		})
+	}
+}
+
+func TestGeoSearchRefusesBadPolygons(t *testing.T) {
+	c := newClient(t)
+	c.wantError("GEOSEARCH k BYPOLYGON 2 0 0 3 0", "at least 3 vertices")
+	c.wantError("GEOSEARCH k BYPOLYGON 2147483647 0 0 3 0 3 3", "at least 3 vertices")
+	c.wantError("GEOSEARCH k BYPOLYGON x 0 0 3 0 3 3", "invalid number of vertices")
+	c.wantError("GEOSEARCH k BYPOLYGON 3 0 0 3 0 3 89", "invalid longitude,latitude pair 3.000000,89.000000")
+	c.wantError("GEOSEARCH k FROMLONLAT 1 1 BYPOLYGON 3 0 0 3 0 1 4", "syntax error")
+	c.wantError("GEOSEARCH k BYPOLYGON 3 0 0 3 0 1 4 BYRADIUS 1 m", "syntax error")
+}
+
+func TestStoreDistKeepsAllItsDigits(t *testing.T) {
+	c := newClient(t)
+	c.run("GEOADD k 13.361389 38.115556 a", "GEOSEARCHSTORE d k FROMLONLAT 15 37 BYRADIUS 200 km STOREDIST")
+	const redis = 190.44242984775784
+	if got, _ := strconv.ParseFloat(c.run("ZSCORE d a").Text, 64); math.Abs(got-redis) > 1e-12 {
+		t.Errorf("the distance is %v, want %v", got, redis)
+	}
+}
+
+// chord measures through the globe, which shares no formula with the product, and returns metres along it.
+func chord(lon1, lat1, lon2, lat2 float64) float64 {
+	vector := func(lon, lat float64) (x, y, z float64) {
+		lon, lat = lon*math.Pi/180, lat*math.Pi/180
+		return math.Cos(lat) * math.Cos(lon), math.Cos(lat) * math.Sin(lon), math.Sin(lat)
+	}
+	x1, y1, z1 := vector(lon1, lat1)
+	x2, y2, z2 := vector(lon2, lat2)
+	return 2 * 6372797.560856 * math.Asin(math.Hypot(math.Hypot(x1-x2, y1-y2), z1-z2)/2)
+}
+
+// Members lie between the centres of cells, often several to a cell, and beyond Redis's latitudes.
+func TestGeoSearchEqualsBruteForceOnSnappedPositions(t *testing.T) {
+	for seed, spot := range []struct{ lon, lat, spread float64 }{
+		{104, 30, 0.00003}, {104, 30, 0.001}, {180, 0, 0.0001}, {0, 85.05, 0.01}, {180, -85, 4}, {0, 0, 80},
+	} {
+		random := rand.New(rand.NewPCG(uint64(seed), 1))
+		near := func(maxLat float64) (lon, lat float64) {
+			return math.Remainder(spot.lon+(2*random.Float64()-1)*spot.spread, 360),
+				min(max(spot.lat+(2*random.Float64()-1)*spot.spread, -maxLat), maxLat)
+		}
+		fill := func(c *testClient) {
+			for i := range 400 {
+				lon, lat := near(90)
+				c.run(fmt.Sprint("GEOUPDATE k ", lon, lat, i))
+			}
+		}
+		bothForms(t, fill, func(t *testing.T, c *testClient) {
+			centres := map[string][2]float64{}
+			for i := range 400 {
+				at := c.run(fmt.Sprint("GEOPOS k ", i)).Elems[0].Strings()
+				lon, _ := strconv.ParseFloat(at[0], 64)
+				lat, _ := strconv.ParseFloat(at[1], 64)
+				centres[strconv.Itoa(i)] = [2]float64{lon, lat}
+			}
+			for range 60 {
+				lon, lat := near(85.05112878)
+				checkGeoSearch(c, random, centres, lon, lat, random.Float64()*spot.spread*111e3)
+			}
+		})
+	}
+}
+
+func checkGeoSearch(c *testClient, random *rand.Rand, centres map[string][2]float64, lon, lat, reach float64) {
+	from, box := fmt.Sprint("FROMLONLAT ", lon, lat), random.IntN(3) == 0
+	if member := strconv.Itoa(random.IntN(len(centres))); random.IntN(3) == 0 {
+		from, lon, lat = "FROMMEMBER "+member, centres[member][0], centres[member][1]
+	}
+	shape := fmt.Sprint("BYRADIUS ", reach)
+	if box {
+		shape = fmt.Sprint("BYBOX ", 2*reach, reach)
+	}
+	var want, got []float64
+	for _, p := range centres {
+		distance := chord(lon, lat, p[0], p[1])
+		if box && chord(lon, p[1], p[0], p[1]) <= reach && chord(0, lat, 0, p[1]) <= reach/2 || !box && distance <= reach {
+			want = append(want, distance)
+		}
+	}
+	order, count := []string{"ASC", "DESC"}[random.IntN(2)], []int{1, 10, 1000}[random.IntN(3)]
+	if slices.Sort(want); order == "DESC" {
+		slices.Reverse(want)
+	}
+	line := fmt.Sprintf("GEOSEARCH k %s %s m", from, shape)
+	if unsorted := c.run(line); len(unsorted.Elems) != len(want) {
+		c.t.Fatalf("%s: %d members, want %d", line, len(unsorted.Elems), len(want))
+	}
+	line += fmt.Sprint(" ", order, " COUNT ", count)
+	for _, member := range c.run(line).Strings() {
+		got = append(got, chord(lon, lat, centres[member][0], centres[member][1]))
+	}
+	want = want[:min(count, len(want))]
+	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }) {
+		c.t.Fatalf("%s\n got distances %v\nwant %v", line, got, want)
+	}
+}
+
+func TestZCommandsRespectWhatOnlyAGeoKeyHolds(t *testing.T) {
+	c := newClient(t)
+	c.run("GEOUPDATE k 1 1 brief PX 100", "GEOUPDATE k 10 89 polar FIELDS 1 kind bear")
+	c.want("ZSCORE k polar", "6758286363893802")
+	c.wantError("ZADD k 5 new 0.5 odd", "would drop")
+	c.wantError("ZINCRBY k -1e18 polar", "would drop")
+	c.want("ZCARD k", "2")
+	c.skip(time.Second)
+	c.want("ZRANGE k 0 -1", "[polar]")
+	c.want("ZRANK k polar", "0")
+	c.want("ZREM k brief", "0")
+
+	c.want("ZADD k CH 3378191666521995 polar", "1")
+	c.want("NEARBY k 2 2 1 m WHERE kind = bear", "[polar]")
+	c.run("GEOFDEL k polar kind")
+	c.want("ZADD k 0.5 odd", "1")
+	c.want("ZRANGE k 0 -1", "[odd polar]")
+}
+
+func TestGeoCommandsWorkOnAPlainSortedSet(t *testing.T) {
+	c := newClient(t)
+	c.run("ZADD k 3377822707026402 a 3378191666521995 b")
+	c.want("NEARBY k 3 3", "[b a]")
+	c.want("OBJECT ENCODING k", "listpack")
+	c.want("GEOFSET k a kind cab", "1")
+	c.want("NEARBY k 3 3 WHERE kind = cab", "[a]")
+
+	c.run("ZADD board 0.5 a")
+	c.wantError("NEARBY board 3 3", "not a position")
+	c.wantError("GEOUPDATE board 3 3 b", "not a position")
+}
+
+func BenchmarkRedisGeo(b *testing.B) {
+	c := newClient(b)
+	// A tenth of the city, at its density.
+	place := func(random *rand.Rand) string {
+		return fmt.Sprintf("%.6f %.6f", 104+0.056*random.Float64(), 30.6+0.041*random.Float64())
+	}
+	random := rand.New(rand.NewPCG(2, 1))
+	for i := range 100_000 {
+		c.run(fmt.Sprint("GEOADD k ", place(random), " ", i))
+	}
+	for _, line := range []string{
+		"GEOSEARCH k FROMLONLAT %s BYRADIUS 100 m ASC COUNT 50", "NEARBY k %s COUNT 50",
+		"GEOSEARCH k FROMLONLAT %s BYRADIUS 200 m", "NEARBY k %s 200 m UNSORTED", "GEOADD k %s 7", "GEOUPDATE k %s 7",
+	} {
+		b.Run(line, func(b *testing.B) {
+			benchmarkCommands(b, c, func(random *rand.Rand) string { return fmt.Sprintf(line, place(random)) })
+		})
+	}
+}
