@@ -20,6 +20,7 @@ func samples() map[engine.TypeID][]string {
 		// lists and streams
 
 		// sorted sets
+		engine.TypeZSet: {"ZADD k #.5 m#"},
 
 		// geo
 	}

@@ -27,6 +27,9 @@ func families() []family {
 		// lists and streams
 
 		// sorted sets
+		sortedSetFamily(),
+		redisGeoFamily(),
+		sortFamily(),
 
 		// geo
 	}
