@@ -32,7 +32,6 @@ type blockedCommand struct {
 	wait
 	session  *Session
 	db       int
-	guard    engine.Guard
 	deadline int64 // by the keyspace's clock, which tests move; timer follows real time
 	waiter   engine.Waiter
 
@@ -59,7 +58,7 @@ func (c *call) block(w wait) error {
 	if w.args == nil {
 		w.args = c.args
 	}
-	b := &blockedCommand{wait: w, session: c.session, db: c.tx.DB, guard: c.tx.Guard}
+	b := &blockedCommand{wait: w, session: c.session, db: c.tx.DB}
 	b.keys, b.args, b.reply.RESP3 = nil, nil, c.out.RESP3
 	b.call = call{out: &b.reply, inst: c.inst, session: c.session, mode: callRetry}
 	b.call.prepare(c.spec, cloneArgs(w.args))
@@ -86,9 +85,12 @@ func (b *blockedCommand) retry(tx *engine.Tx) {
 	defer func(db int, guard engine.Guard, owner uint64) {
 		tx.DB, tx.Guard, tx.Owner = db, guard, owner
 	}(tx.DB, tx.Guard, tx.Owner)
-	tx.DB, tx.Guard, tx.Owner = b.db, b.guard, b.session.id
+	tx.DB, tx.Owner = b.db, b.session.id
 	b.call.tx = tx
-	err := b.call.perform()
+	err := b.session.authorize(&b.call) // the rules may have changed meanwhile
+	if err == nil {
+		err = b.call.perform()
+	}
 	if errors.Is(err, errBlocked) || errors.Is(err, engine.ErrWrongType) && !b.onDelete {
 		return
 	}

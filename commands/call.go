@@ -50,6 +50,9 @@ func (c *call) perform() error {
 		if err := c.inst.refusalOf(c.spec); err != nil {
 			return err
 		}
+		if c.paused() {
+			return errPaused
+		}
 		if err := c.handle(); err == nil || !errors.Is(err, engine.ErrRelock) {
 			c.tx.Commit()
 			return err

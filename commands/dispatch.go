@@ -21,25 +21,48 @@ const (
 // Execute runs one command, which has at least a name, and appends its reply to Out. It may leave keys locked for
 // the next command, so the connection calls EndBatch before it waits for anything.
 func (s *Session) Execute(args [][]byte) (outcome Outcome) {
-	mark := len(s.Out.Buf)
+	if s.ended.Load() {
+		return Close
+	}
+	if s.replyStart = len(s.Out.Buf); s.modes != 0 {
+		s.deliverFirst() // so that a reply never overtakes the invalidation of an earlier write
+	}
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.inst.logger.Error("a command panicked", "command", string(excerpt(args[0])), "panic", fault,
 				"stack", string(debug.Stack()))
 			s.tx.Abandon()
-			s.Out.Buf = s.Out.Buf[:mark]
+			s.Out.Buf = s.Out.Buf[:s.replyStart]
 			s.replyError(errInternal)
 			outcome = Close
 		}
 	}()
 	s.dispatch(args)
 	switch {
-	case s.closing:
-		return Close
-	case s.blocked.Load() != nil:
+	case s.blocked.Load() != nil || s.held != nil:
 		return Blocked
+	case s.modes != 0:
+		s.advanceModes()
+	}
+	if s.closing {
+		return Close
 	}
 	return Continue
+}
+
+// advanceModes follows a command's reply: it drops one that is unwanted, and ends what held for one command.
+func (s *Session) advanceModes() {
+	if s.modes&(modeRepliesOff|modeSkipNext|modeSkipThis) != 0 {
+		s.Out.Buf = s.Out.Buf[:s.replyStart]
+	}
+	if s.modes &^= modeSkipThis; s.modes&modeSkipNext != 0 {
+		s.modes ^= modeSkipNext | modeSkipThis
+	}
+	if s.modes&modeCachingNext != 0 {
+		s.modes = s.modes&^modeCachingNext | modeCachingThis
+	} else if s.transaction == nil {
+		s.modes &^= modeCachingThis
+	}
 }
 
 func (s *Session) dispatch(args [][]byte) {
@@ -59,7 +82,11 @@ func (s *Session) dispatch(args [][]byte) {
 			s.clock = s.inst.uptime()
 		}
 		began := s.clock
-		s.conclude(c, began, c.perform())
+		if err := c.perform(); err != nil && errors.Is(err, errPaused) {
+			s.held = cloneArgs(args)
+		} else {
+			s.conclude(c, began, err)
+		}
 		if s.tx.HasWaiters() {
 			s.tx.Release()
 		}
@@ -68,6 +95,14 @@ func (s *Session) dispatch(args [][]byte) {
 
 // admit decides whether a command may be run or queued.
 func (s *Session) admit(c *call) error {
+	if s.modes == 0 && s.loggedIn && s.user.Load().Rights().Unrestricted {
+		c.tx.Guard = nil
+	} else if err := s.authorize(c); err != nil {
+		return err
+	} else if s.onlyListens() && c.mode == callDirect && !servesSubscribers(c.spec) {
+		return errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed "+
+			"in this context", c.spec.fullName)
+	}
 	if s.transaction != nil && c.spec.is(flagNoMulti) {
 		return errNotInTransaction
 	}
@@ -98,7 +133,14 @@ func (s *Session) conclude(c *call, began time.Duration, err error) {
 		s.replyError(err)
 	}
 	s.clock = s.inst.uptime()
-	s.count(c.spec, s.clock-began)
+	took := s.clock - began
+	s.count(c.spec, took)
+	if limit := s.inst.Settings().SlowlogLogSlowerThan; took >= limit && limit >= 0 {
+		s.inst.slowlog.add(c, took)
+	}
+	if s.inst.monitors.any.Load() {
+		s.inst.monitors.show(c)
+	}
 }
 
 func (s *Session) replyError(err error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/config"
 )
 
@@ -34,6 +35,14 @@ type Instance struct {
 	refusal atomic.Pointer[replyError] // the first of refusals
 	blocked atomic.Int64               // sessions that are blocked
 
+	users    *acl.Users
+	pause    atomic.Pointer[pause]
+	monitors monitors
+	denials  denialLog
+	slowlog  slowlog
+	hub      hub
+	tracking tracking
+
 	mu       sync.Mutex
 	refusals [refusalCauses]replyError
 	sessions map[uint64]*Session
@@ -51,6 +60,12 @@ func NewInstance(options Options) *Instance {
 	}
 	inst.settings.Store(&options.Settings)
 	inst.stats.init(len(inst.table.all))
+	inst.users = inst.newUsers()
+	if options.Settings.NotifyKeyspaceEvents != 0 {
+		tx := inst.keyspace.NewTx()
+		inst.reviewObserver(tx)
+		tx.Release()
+	}
 	return inst
 }
 
@@ -114,6 +129,6 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 		return false
 	}
 	inst.timeOutBlocked()
-	// While writes are refused nothing may reach the log; what has expired stays hidden.
-	return inst.refusal.Load() == nil && inst.keyspace.Sweep(budget)
+	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.
+	return !inst.stillPaused() && inst.refusal.Load() == nil && inst.keyspace.Sweep(budget)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -36,7 +37,22 @@ type Session struct {
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch
 	blocked     atomic.Pointer[blockedCommand]
-	mailbox     mailbox
+	// held is a command that waits for a pause to end.
+	held [][]byte
+
+	user              atomic.Pointer[acl.User]
+	loggedIn, trusted bool
+	guard             guard
+
+	modes modes
+	// replyStart is where the reply of the running command begins in Out.
+	replyStart    int
+	mailbox       mailbox
+	subscriptions subscriptions
+	tracker       atomic.Pointer[tracker]
+	// ended says that the connection has been dropped or closed, and takes no more commands or messages.
+	ended   atomic.Bool
+	profile profile
 
 	// clock is the uptime at which the last command of this batch ended, or 0. One reading serves two commands.
 	clock    time.Duration
@@ -44,10 +60,27 @@ type Session struct {
 	streak   streak
 }
 
+// modes are the states that make commands take the longer way through dispatch. Most sessions are in none.
+type modes uint8
+
+const (
+	modeSubscribed modes = 1 << iota
+	modeMonitor
+	modeTracking
+	modeCachingNext // CLIENT CACHING has just run
+	modeCachingThis // and holds for this command or transaction
+	modeRepliesOff
+	modeSkipNext // CLIENT REPLY SKIP has just run
+	modeSkipThis // and holds for this command
+)
+
 // NewSession opens a session.
 func (inst *Instance) NewSession(conn Conn) *Session {
 	s := &Session{inst: inst, conn: conn, tx: inst.keyspace.NewTx()}
 	s.call = call{tx: s.tx, out: &s.Out, inst: inst, session: s}
+	s.profile.opened = inst.uptime()
+	s.profile.active.Store(int64(s.profile.opened))
+	s.logOut()
 	inst.mu.Lock()
 	defer inst.mu.Unlock()
 	inst.lastID++
@@ -61,26 +94,41 @@ func (inst *Instance) NewSession(conn Conn) *Session {
 func (s *Session) EndBatch() {
 	s.tx.Release()
 	s.flushCounts()
+	s.showActivity()
 	s.clock, s.call.args = 0, nil
 }
 
-// Poll appends to Out what has arrived from elsewhere: messages, and the reply of a blocked command.
+// Poll appends to Out what has arrived from elsewhere: messages, and the reply of a blocked or paused command.
 func (s *Session) Poll() Outcome {
-	s.mailbox.drain(&s.Out)
-	if b := s.blocked.Load(); b != nil && !b.collect() {
-		return Blocked
+	s.Out.Buf = append(s.Out.Buf, s.mailbox.take()...)
+	if args := s.held; args != nil {
+		if s.call.paused() {
+			return Blocked
+		}
+		s.held = nil
+		defer s.EndBatch()
+		return s.Execute(args)
+	}
+	if b := s.blocked.Load(); b != nil {
+		if s.replyStart = len(s.Out.Buf); !b.collect() {
+			return Blocked
+		}
+		s.advanceModes()
 	}
 	return Continue
 }
 
 // Close ends the session.
 func (s *Session) Close() {
+	s.ended.Store(true)
 	s.EndBatch()
 	if b := s.blocked.Load(); b != nil {
 		b.timeOut()
 		b.collect()
 	}
 	s.endTransaction()
+	s.stopListening()
+	s.tx.Release()
 	s.inst.mu.Lock()
 	defer s.inst.mu.Unlock()
 	delete(s.inst.sessions, s.id)

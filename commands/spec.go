@@ -3,6 +3,7 @@ package commands
 import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/internal/acl"
 )
 
 // A family is a group of commands, with the data types that they bring.
@@ -30,10 +31,11 @@ type spec struct {
 	sub []spec
 
 	// The table fills in the rest.
-	id       int
-	fullName string // client|list
-	group    string
-	parent   *spec
+	id            int
+	fullName      string // client|list
+	group         string
+	parent        *spec
+	aclCategories acl.Categories
 }
 
 type flag uint32

@@ -3,6 +3,7 @@ package commands
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,6 +16,11 @@ func families() []family {
 		transactionFamily(),
 
 		// connections
+		connectionFamily(),
+		pubSubFamily(),
+		aclFamily(),
+		monitoringFamily(),
+		standaloneFamily(),
 
 		// server
 
@@ -74,6 +80,7 @@ func (t *table) add(sp *spec, group string, parent *spec) {
 	if parent != nil {
 		sp.fullName = parent.name + "|" + sp.name
 	}
+	sp.aclCategories = sp.categories()
 	t.all = append(t.all, sp)
 	for i := range sp.sub {
 		t.add(&sp.sub[i], group, sp)
@@ -99,7 +106,7 @@ func (t *table) named(name []byte) *spec {
 func (t *table) resolve(args [][]byte) (*spec, error) {
 	sp := t.named(args[0])
 	if sp == nil {
-		return nil, unknownCommand(args)
+		return nil, cmp.Or(absentFeature(args[0]), unknownCommand(args))
 	}
 	if sp.sub != nil && len(args) > 1 {
 		parent := sp

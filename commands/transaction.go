@@ -13,7 +13,6 @@ const (
 )
 
 func transactionFamily() family {
-	const anytime = flagLoading | flagStale
 	return family{group: "transactions", specs: []spec{
 		{name: "multi", arity: 1, flags: anytime | flagImmediate | flagFast, run: runMulti,
 			summary: "Queues the following commands until EXEC."},
@@ -114,15 +113,18 @@ func runExec(c *call) error {
 	if t == nil {
 		return errorf("EXEC without MULTI")
 	}
-	defer s.endTransaction()
 	if t.spoiled {
+		s.endTransaction()
 		return errSpoiled
 	}
 	inner := scratch[call](c)
 	inner.tx, inner.out, inner.inst, inner.session, inner.mode = c.tx, c.out, c.inst, s, callQueued
 	defer func() { inner.args = nil }()
 	c.tx.WantWatched(&s.watch)
-	inner.lockAll(t.commands)
+	if inner.lockAll(t.commands); c.paused() {
+		return errPaused
+	}
+	defer s.endTransaction()
 	for _, q := range t.commands {
 		if err := c.inst.refusalOf(q.spec); err != nil {
 			return discardedBecause(err)

@@ -93,7 +93,7 @@ func (s *Settings) Rewrite() error {
 			mode &^= 0o007
 		}
 	}
-	return replaceFile(path, s.rewritten(splitLines(content)), mode)
+	return ReplaceFile(path, s.rewritten(splitLines(content)), mode)
 }
 
 func (s *Settings) rewritten(lines []string) string {
@@ -160,8 +160,8 @@ func joinWords(words []string) string {
 	return strings.Join(spelled, " ")
 }
 
-// replaceFile leaves either the old content or the new, whenever the process stops.
-func replaceFile(path, content string, mode os.FileMode) error {
+// ReplaceFile leaves either the old content or the new, whenever the process stops.
+func ReplaceFile(path, content string, mode os.FileMode) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {
 		return err
