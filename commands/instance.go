@@ -30,6 +30,11 @@ type Instance struct {
 	logger   *slog.Logger
 	started  time.Time
 	stats    stats
+	gauges   gauges
+	host     Host
+	runID    string
+
+	rewriting sync.Mutex // held by CONFIG REWRITE
 
 	loading atomic.Bool
 	refusal atomic.Pointer[replyError] // the first of refusals
@@ -56,6 +61,8 @@ func NewInstance(options Options) *Instance {
 		table:    newTable(),
 		logger:   options.Logger,
 		started:  time.Now(),
+		host:     noHost{},
+		runID:    newRunID(),
 		sessions: map[uint64]*Session{},
 	}
 	inst.settings.Store(&options.Settings)
@@ -85,6 +92,7 @@ type RefusalCause int
 const (
 	RefusedByRole RefusalCause = iota
 	RefusedByStorage
+	RefusedByShutdown
 	refusalCauses
 )
 

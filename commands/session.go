@@ -58,6 +58,7 @@ type Session struct {
 	clock    time.Duration
 	counters *counters
 	streak   streak
+	wrote    bool // see TakeWrote
 }
 
 // modes are the states that make commands take the longer way through dispatch. Most sessions are in none.

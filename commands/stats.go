@@ -75,6 +75,7 @@ func (s *Session) flushCounts() {
 	addIfAny(&s.counters.hits, s.tx.Counts.Hits)
 	addIfAny(&s.counters.misses, s.tx.Counts.Misses)
 	addIfAny(&s.counters.changes, s.tx.Counts.Changes)
+	s.wrote = s.wrote || s.tx.Counts.Changes != 0
 	s.tx.Counts = engine.Counts{}
 }
 

@@ -23,6 +23,7 @@ func families() []family {
 		standaloneFamily(),
 
 		// server
+		serverFamily(),
 
 		// persistence
 

@@ -1,0 +1,47 @@
+package node
+
+import (
+	"net"
+
+	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/internal/config"
+)
+
+// host is the Node as commands see it.
+type host struct{ *Node }
+
+func (h host) Reconfigure(settings *config.Settings) {
+	h.logLevel.Set(settings.LogLevel.Level())
+	h.storage.reconfigure()
+}
+
+func (h host) Port() int {
+	if addr, isTCP := h.Addr().(*net.TCPAddr); isTCP {
+		return addr.Port
+	}
+	return 0
+}
+
+func (h host) Traffic() commands.Traffic { return h.clients.traffic() }
+
+func (h host) ResetTraffic() { h.clients.resetTraffic() }
+
+// Shutdown takes the last snapshot before it stops anything, so that a server which cannot save keeps its data.
+// Writes are refused meanwhile: without a log, they would be acknowledged and lost.
+func (h host) Shutdown(request commands.Shutdown) error {
+	h.shutdownMu.Lock()
+	defer h.shutdownMu.Unlock()
+	if request.Save || !request.NoSave && h.storage.savesAtShutdown() {
+		h.Instance.RefuseWrites(commands.RefusedByShutdown, "ERR the server is shutting down")
+		if err := h.storage.save(); err != nil {
+			h.logger.Error("SHUTDOWN could not save", "error", err)
+			if !request.Force {
+				h.Instance.RefuseWrites(commands.RefusedByShutdown, "")
+				return err
+			}
+		}
+	}
+	h.saveSettled.Store(true)
+	h.stop()
+	return nil
+}
