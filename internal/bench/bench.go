@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 func suites() []suite {
 	return []suite{
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
+		coresSuite("1core", 1), coresSuite("2cores", 2),
 		commandsSuite(), hashesSuite(),
 	}
 }
@@ -40,7 +42,10 @@ type Options struct {
 	Peers         []Peer
 	PeerFlags     []string
 	Dir           string    // where data folders are made; empty for the system's temporary folder
+	ProfileDir    string    // where ninegrid's profiles go; empty for none
 	Progress      io.Writer // gets a line for each step
+
+	began time.Time
 }
 
 // Peer is a Redis or Valkey binary.
@@ -53,6 +58,7 @@ type workload[D any] struct {
 	once         bool // repeats would only read the same value again
 	needsProcess bool // it restarts or reconfigures the server, so the benchmark must have started that
 	ninegridOnly bool // peers have no recipe for it
+	slowOnPeers  bool // so "all" leaves it out for them
 }
 
 // dataset loads data into an empty server, and returns the client's own model of it for the workloads to check against.
@@ -99,10 +105,16 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
+	if options.ProfileDir != "" {
+		if err := os.MkdirAll(options.ProfileDir, 0o777); err != nil {
+			return nil, err
+		}
+	}
 	targets, err := options.targets(ctx)
 	if err != nil {
 		return nil, err
 	}
+	options.began = time.Now()
 	report := newReport(&options, targets)
 	var failures []error
 	for _, s := range suites() {
@@ -133,6 +145,8 @@ func (o *Options) validate() error {
 		return errors.New("--repeats must be at least 1")
 	case !(o.Scale >= 0.001 && o.Scale <= 100):
 		return errors.New("--scale must be from 0.001 to 100")
+	case o.ProfileDir != "" && o.Running != nil:
+		return errors.New("--profile needs a server that the benchmark starts; a running one has --pprof-port")
 	}
 	return nil
 }
@@ -143,6 +157,8 @@ func (d dataset[D]) chosen(who target, options *Options) []workload[D] {
 	for i, listed := range d.list() {
 		switch w := d.workloads[i]; {
 		case !slices.ContainsFunc(options.Workloads, listed.answersTo), w.ninegridOnly && !who.native:
+		case w.slowOnPeers && !who.native && !slices.Contains(options.Workloads, w.name) &&
+			!slices.Contains(options.Workloads, d.name):
 		case w.needsProcess && who.running != nil:
 			fmt.Fprintf(options.Progress, "%s: skipping %s, which needs a server of its own\n", who.name, w.name)
 		default:
@@ -162,7 +178,7 @@ func (d dataset[D]) play(ctx context.Context, who target, options *Options, repo
 		return err
 	}
 	defer func() { err = errors.Join(err, t.end()) }()
-	fmt.Fprintf(options.Progress, "%s: loading %s\n", who.name, d.name)
+	t.log("loading %s", d.name)
 	data, err := d.load(t)
 	if err != nil {
 		return fmt.Errorf("loading %s: %w", d.name, err)
@@ -174,7 +190,7 @@ func (d dataset[D]) play(ctx context.Context, who target, options *Options, repo
 		}
 		result := summarise(w.name, who.name, repeats)
 		report.results = append(report.results, result)
-		fmt.Fprintf(options.Progress, "%s: %s %s\n", who.name, w.name, result.figures[0])
+		t.log("%s %s", w.name, result.figures[0])
 	}
 	return nil
 }
@@ -187,6 +203,9 @@ func (w workload[D]) repeat(data D, t *turn) ([]figures, error) {
 	for i := range repeats {
 		if err := t.settle(); err != nil {
 			return nil, err
+		}
+		if i == len(repeats)-1 {
+			t.profileNext(w.name)
 		}
 		measured, err := w.run(data, t)
 		if err != nil {

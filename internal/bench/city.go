@@ -29,13 +29,17 @@ func citySuite() suite {
 }
 
 func largeCitySuite() suite {
-	return dataset[*population]{name: "city-10x", load: loadCity(10), workloads: []workload[*population]{
+	d := dataset[*population]{name: "city-10x", load: loadCity(10), workloads: []workload[*population]{
 		{name: "nearest50-10x", about: "nearest50 with ten million users in the city", run: (*population).nearest50},
 		{name: "update-10x", about: "update with ten million users", run: (*population).update},
 		{name: "memory-10x", about: "resident bytes a member, after the above", run: (*population).memory, once: true},
 		{name: "snapshot", about: "p99.9 and peak memory while saving, at 170,000 updates a second",
 			run: (*population).snapshot, needsProcess: true},
 	}}
+	for i := range d.workloads {
+		d.workloads[i].slowOnPeers = true // loading takes them minutes
+	}
+	return d
 }
 
 func filteredSuite() suite {

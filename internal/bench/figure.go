@@ -10,6 +10,7 @@ import (
 // The figures that have a column of their own. Any other is listed by name in the last column.
 const (
 	cpuEach        = "CPU/op"
+	clientCPUEach  = "Client"
 	medianLatency  = "p50"
 	tailLatency    = "p99"
 	residentMemory = "Resident"

@@ -31,6 +31,7 @@ type population struct {
 	roam    func(*rand.Rand) place // where an update puts a user
 	// peerRadius is the radius in which a peer, which cannot search without one, looks for the nearest 50.
 	peerRadius func(place) float64
+	moved      bool
 }
 
 // populate makes up the users and the origins of the queries.
@@ -231,6 +232,7 @@ func (p *population) movers(t *turn, count int) []source {
 	if t.native {
 		start = opening(3, "GEOUPDATE", usersKey)
 	}
+	p.moved = true
 	sources := make([]source, count)
 	for i := range sources {
 		rng, first, end := t.random(), i*len(p.crowd)/count, (i+1)*len(p.crowd)/count
@@ -275,4 +277,12 @@ func (p *population) mixed(t *turn) (figures, error) {
 	return p.write(t, 128, sources)
 }
 
-func (p *population) memory(t *turn) (figures, error) { return t.residentEach("member", len(p.crowd)) }
+// memory is read after a stream of updates, whose garbage counts.
+func (p *population) memory(t *turn) (figures, error) {
+	if !p.moved {
+		if _, err := p.update(t); err != nil {
+			return nil, err
+		}
+	}
+	return t.residentEach("member", len(p.crowd))
+}

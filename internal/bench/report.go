@@ -67,7 +67,7 @@ func (r *Report) ratio(one result, group []result) string {
 
 // Markdown returns the report as a table whose columns also line up in a terminal.
 func (r *Report) Markdown() string {
-	own := []string{cpuEach, medianLatency, tailLatency, residentMemory}
+	own := []string{cpuEach, clientCPUEach, medianLatency, tailLatency, residentMemory}
 	rows := [][]string{slices.Concat([]string{"Workload", "Server", "Result", "Spread", "Ratio"}, own, []string{"Also"})}
 	for _, group := range r.byWorkload() {
 		for _, one := range group {
@@ -88,7 +88,8 @@ func (r *Report) Markdown() string {
 			rows = append(rows, slices.Concat(start, cells, []string{strings.Join(also, "; ")}))
 		}
 	}
-	text := table(rows) + "\nRatio: how many times better than the best peer (faster, or smaller).\n" + r.conditions + "\n"
+	text := table(rows) + "\nRatio: how many times better than the best peer (faster, or smaller).\n" +
+		"CPU/op is the server's time for an operation, and Client the benchmark's own.\n" + r.conditions + "\n"
 	for _, failure := range r.failures {
 		firstLine, _, _ := strings.Cut(failure, "\n")
 		text += "\nFailed: `" + strings.ReplaceAll(firstLine, "`", "'") + "`\n"

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ type tally struct {
 	latencies        []time.Duration // one for each round; sorted once the tally is complete
 	elapsed          time.Duration
 	cpu              float64 // the server's, in seconds
+	clientCPU        float64
 }
 
 func (t *tally) percentile(p float64) float64 {
@@ -52,6 +54,7 @@ func (t *tally) figures() figures {
 		{cpuEach, seconds, t.cpu / float64(t.operations)},
 		{medianLatency, seconds, t.percentile(50)},
 		{tailLatency, seconds, t.percentile(99)},
+		{clientCPUEach, seconds, t.clientCPU / float64(t.operations)},
 	}
 }
 
@@ -78,6 +81,10 @@ func (t *turn) onEach(connections int, work func(i int, l *link, own *tally) err
 		mu      sync.Mutex
 		workers sync.WaitGroup
 	)
+	before, err := t.processCPU(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
 	start := time.Now()
 	for i, l := range links {
 		workers.Go(func() {
@@ -96,8 +103,10 @@ func (t *turn) onEach(connections int, work func(i int, l *link, own *tally) err
 		})
 	}
 	workers.Wait()
+	after, err := t.processCPU(os.Getpid())
+	total.clientCPU = after - before
 	slices.Sort(total.latencies)
-	return &total, failure
+	return &total, cmp.Or(failure, err)
 }
 
 // closedLoop repeats each connection's round, as fast as the server answers, for the run's duration.

@@ -67,6 +67,9 @@ type turn struct {
 	endpoint endpoint.Endpoint
 	server   *peer.Server // nil for a server that was running already
 	streams  uint64       // how many random sources have been handed out
+
+	pprofPort   int // 0 unless profiles are taken
+	profileName string
 }
 
 // begin starts the server, or makes sure that a running one has nothing to lose. A workload that needs a second
@@ -77,11 +80,19 @@ func (who target) begin(ctx context.Context, options *Options) (*turn, error) {
 		t.endpoint = *who.running
 		return t, t.borrow()
 	}
+	flags := who.flags
+	if who.native && options.ProfileDir != "" {
+		var err error
+		if t.pprofPort, err = peer.FreePort(); err != nil {
+			return nil, err
+		}
+		flags = slices.Concat(flags, []string{"--pprof-port", strconv.Itoa(t.pprofPort)})
+	}
 	dir, err := os.MkdirTemp(options.Dir, "ninegrid-bench-")
 	if err != nil {
 		return nil, err
 	}
-	if t.server, err = peer.Start(peer.Options{Binary: who.binary, Args: who.flags, Dir: dir}); err != nil {
+	if t.server, err = peer.Start(peer.Options{Binary: who.binary, Args: flags, Dir: dir}); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	t.endpoint = endpoint.Endpoint{Host: "127.0.0.1", Port: t.server.Port}
@@ -139,6 +150,10 @@ func (t *turn) removeKeys() error {
 			return nil
 		}
 	}
+}
+
+func (t *turn) log(format string, args ...any) {
+	fmt.Fprintf(t.Progress, "%4.0fs %s: %s\n", time.Since(t.began).Seconds(), t.name, fmt.Sprintf(format, args...))
 }
 
 func (t *turn) connect() (*link, error) { return dial(t.ctx, t.endpoint) }
@@ -215,17 +230,23 @@ func (t *turn) process() *process.Process { return &process.Process{Pid: int32(t
 // the operating system can be asked in its place.
 func (t *turn) cpu() (float64, error) {
 	if t.server != nil && t.native {
-		times, err := t.process().TimesWithContext(t.ctx)
-		if err != nil {
-			return 0, err
-		}
-		return times.User + times.System, nil
+		return t.processCPU(t.server.PID())
 	}
 	return t.info("cpu", "used_cpu_user", "used_cpu_sys", "used_cpu_user_children", "used_cpu_sys_children")
 }
 
+func (t *turn) processCPU(pid int) (float64, error) {
+	times, err := (&process.Process{Pid: int32(pid)}).TimesWithContext(t.ctx)
+	if err != nil {
+		return 0, err
+	}
+	return times.User + times.System, nil
+}
+
 // cpuOf returns the seconds of CPU that the server spends on some work, and on the saving which that sets off.
-func (t *turn) cpuOf(work func() error) (float64, error) {
+func (t *turn) cpuOf(work func() error) (_ float64, err error) {
+	awaitProfiles := t.startProfiles()
+	defer func() { err = cmp.Or(err, awaitProfiles()) }()
 	before, err := t.cpu()
 	if err != nil {
 		return 0, err

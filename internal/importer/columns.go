@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ninegrid/ninegrid/engine/polygon"
 )
 
 // axis is the longitude or the latitude.
@@ -101,12 +103,13 @@ func chooseID(rows iter.Seq[row], options Options) (string, error) {
 type collector struct {
 	columns
 	File
-	lineOf        map[string]int // of each member so far
-	decimalCommas bool           // some coordinate had one
+	memberLines, fenceLines map[string]int // by name
+	decimalCommas           bool           // some coordinate had one
 }
 
 func collect(rows iter.Seq[row], columns columns, id string) *File {
-	c := collector{columns: columns, File: File{IDColumn: id}, lineOf: make(map[string]int)}
+	c := collector{columns: columns, File: File{IDColumn: id},
+		memberLines: make(map[string]int), fenceLines: make(map[string]int)}
 	for r := range rows {
 		if err := c.add(r); err != nil {
 			c.Bad = append(c.Bad, BadRow{r.line, err})
@@ -122,13 +125,16 @@ func (c *collector) add(r row) error {
 	if r.err != nil {
 		return r.err
 	}
+	if r.area != "" {
+		return c.addFence(r)
+	}
 	m := Member{Line: r.line}
 	lonAt, latAt, err := c.locate(r, &m)
 	if err != nil {
 		return err
 	}
-	idAt, err := c.name(r, &m)
-	if err != nil {
+	var idAt int
+	if m.Name, idAt, err = c.name(r, c.memberLines); err != nil {
 		return err
 	}
 	for i, field := range r.cells {
@@ -138,6 +144,18 @@ func (c *collector) add(r row) error {
 	}
 	c.Members = append(c.Members, m)
 	return nil
+}
+
+func (c *collector) addFence(r row) error {
+	// The limit on vertices is a setting of the server.
+	if _, err := polygon.ParseGeoJSON([]byte(r.area), math.MaxInt32); err != nil {
+		return err
+	}
+	name, _, err := c.name(r, c.fenceLines)
+	if err == nil {
+		c.Fences = append(c.Fences, Fence{r.line, name, r.area})
+	}
+	return err
 }
 
 // locate sets a member's position, and returns the cells that it came from, or -1.
@@ -166,24 +184,23 @@ func (c *collector) locate(r row, m *Member) (lonAt, latAt int, err error) {
 	return lonAt, latAt, nil
 }
 
-// name sets a member's name, and returns the cell that it came from, or -1. Bad rows use up a number too, so that
-// mending one does not rename the rest.
-func (c *collector) name(r row, m *Member) (int, error) {
+// name returns a row's name and the cell that it came from, or -1. Bad rows use up a number too, so that mending one
+// does not rename the rest.
+func (c *collector) name(r row, taken map[string]int) (name string, at int, err error) {
 	if c.IDColumn == "" {
-		m.Name = strconv.Itoa(len(c.Members) + len(c.Bad) + 1)
-		return -1, nil
+		return strconv.Itoa(len(c.Members) + len(c.Fences) + len(c.Bad) + 1), -1, nil
 	}
-	at := slices.IndexFunc(r.cells, named(c.IDColumn))
+	at = slices.IndexFunc(r.cells, named(c.IDColumn))
 	if at < 0 || r.cells[at].value == "" {
-		return 0, errors.New("the " + c.IDColumn + " is missing")
+		return "", 0, errors.New("the " + c.IDColumn + " is missing; name another column with --id, or use --number-rows")
 	}
-	m.Name = r.cells[at].value
-	if line, seen := c.lineOf[m.Name]; seen {
-		return 0, fmt.Errorf("%s %.40q is already on line %d; name a column of unique values with --id, or use --number-rows",
-			c.IDColumn, m.Name, line)
+	name = r.cells[at].value
+	if line, seen := taken[name]; seen {
+		return "", 0, fmt.Errorf("%s %.40q is already on line %d; name a column of unique values with --id, "+
+			"or use --number-rows", c.IDColumn, name, line)
 	}
-	c.lineOf[m.Name] = r.line
-	return at, nil
+	taken[name] = r.line
+	return name, at, nil
 }
 
 // useDecimalPoints rewrites the columns that hold nothing but numbers with decimal commas, so that WHERE can compare

@@ -32,6 +32,13 @@ type Member struct {
 	Fields   []string // names and values in turn
 }
 
+// Fence is a good row that holds a polygon.
+type Fence struct {
+	Line     int
+	Name     string
+	Geometry string // GeoJSON
+}
+
 // BadRow is a row that cannot be imported.
 type BadRow struct {
 	Line  int
@@ -41,6 +48,7 @@ type BadRow struct {
 // File is what a file holds.
 type File struct {
 	Members  []Member
+	Fences   []Fence
 	Bad      []BadRow
 	IDColumn string // where the members' names came from; empty if the rows were numbered
 }
@@ -50,6 +58,7 @@ type row struct {
 	line  int
 	cells []cell
 	point *[2]string // longitude and latitude, if the format keeps them apart from the cells
+	area  string     // a polygon's GeoJSON, in place of a position
 	err   error
 }
 

@@ -20,6 +20,9 @@ func describe(f *File) []string {
 	for _, m := range f.Members {
 		lines = append(lines, fmt.Sprintf("%s %v %v %s", m.Name, m.Lon, m.Lat, strings.Join(m.Fields, "|")))
 	}
+	for _, fence := range f.Fences {
+		lines = append(lines, fence.Name+" "+fence.Geometry)
+	}
 	for _, bad := range f.Bad {
 		lines = append(lines, fmt.Sprintf("line %d: %v", bad.Line, bad.Cause))
 	}
@@ -129,10 +132,20 @@ func TestBadJSONRows(t *testing.T) {
 	{"type": "FeatureCollection", "features": [
 		{"type": "Feature", "geometry": null},
 		{"type": "Feature",
-		 "geometry": {"type": "Polygon", "coordinates": [[[0,0], [1,1], [1,0]]]}},
+		 "geometry": {"type": "LineString", "coordinates": [[[0,0], [1,1], [1,0]]]}},
 		{"type": "Feature", "geometry": {"type": "Point", "coordinates": [1]}},
 		{"type": "Point", "coordinates": [1, 2]}
-	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry", `line 4: the geometry is "Polygon"`, "line 6: a Point needs")
+	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry", `line 4: the geometry is "LineString"`, "line 6: a Point needs")
+}
+
+func TestPolygonsBecomeFences(t *testing.T) {
+	const triangle = `{"type":"Polygon","coordinates":[[[0,0],[1,1],[1,0]]]}`
+	feature := func(name, geometry string) string {
+		return `{"type":"Feature","properties":{"name":"` + name + `"},"geometry":` + geometry + "}\n"
+	}
+	expect(t, feature("a", strings.ReplaceAll(triangle, ",", ", "))+feature("a", `{"type":"Point","coordinates":[1,2]}`)+
+		feature("a", triangle)+feature("b", strings.Replace(triangle, "[1,1]", "[1,91]", 1)),
+		Options{}, "a 1 2 ", "a "+triangle, `line 3: name "a" is already on line 1`, "line 4: ")
 }
 
 func TestMembersNames(t *testing.T) {

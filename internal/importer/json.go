@@ -100,7 +100,11 @@ func objectRow(object gjson.Result) row {
 	case kind == "" || !object.Get("coordinates").IsArray():
 		return row{cells: appendCells(nil, object)}
 	}
-	r.point, r.err = pointOf(geometry)
+	if kind := geometry.Get("type").Str; kind == "Polygon" || kind == "MultiPolygon" {
+		r.area = geometry.Get("@ugly").Raw
+	} else {
+		r.point, r.err = pointOf(geometry)
+	}
 	return r
 }
 
@@ -109,7 +113,7 @@ func pointOf(geometry gjson.Result) (*[2]string, error) {
 		return nil, errors.New("the feature has no geometry")
 	}
 	if kind := geometry.Get("type").Str; kind != "Point" {
-		return nil, fmt.Errorf("the geometry is %.40q; only a Point can be imported", kind)
+		return nil, fmt.Errorf("the geometry is %.40q; only a Point, Polygon or MultiPolygon can be imported", kind)
 	}
 	position := geometry.Get("coordinates").Array()
 	if len(position) < 2 {
