@@ -23,6 +23,7 @@ func samples() map[engine.TypeID][]string {
 		engine.TypeZSet: {"ZADD k #.5 m#"},
 
 		// geo
+		engine.TypeGeo: {"GEOUPDATE k 2.# 48.# #", "GEOUPDATE k 3.# -9.# driver:# EX 100 TS 1767225600000 FIELDS 1 n #"},
 	}
 }
 

@@ -39,6 +39,7 @@ func families() []family {
 		sortFamily(),
 
 		// geo
+		geoFamily(),
 	}
 }
 

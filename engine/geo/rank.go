@@ -33,6 +33,9 @@ func keyRange(rows []row, n int) (least, scale float64) {
 
 // narrow drops rows that cannot be among the first, once enough have gathered, and lowers the bound to match.
 func (s *Search) narrow() {
+	if s.counts != nil {
+		s.countRows()
+	}
 	if len(s.rows) < s.narrowAt || s.query.Order == Unsorted {
 		return
 	}

@@ -78,6 +78,7 @@ type Search struct {
 	stripes      members.StripeSet
 	held, missed []*region // held is in order
 	ranking
+	tally
 }
 
 // Run finds the rows of a query and calls use, during which they can be read and the members cannot change.
@@ -128,9 +129,14 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 		q.Origin = sphere.Unpack(pos)
 		q.Centre(q.Origin)
 	}
-	s.ranking.prepare(q, self, budget)
-	s.rows = s.rows[:0]
+	s.restart(self, budget)
 	return nil
+}
+
+func (s *Search) restart(self members.Handle, budget int) {
+	s.ranking.prepare(s.query, self, budget)
+	s.rows = s.rows[:0]
+	clear(s.counts)
 }
 
 // walk searches the tree until it has missed no region.
@@ -151,8 +157,8 @@ func (s *Search) walk() {
 			s.hold(r)
 		}
 		clear(s.missed)
-		s.missed, s.rows = s.missed[:0], s.rows[:0]
-		s.ranking.prepare(s.query, s.self, s.budget)
+		s.missed = s.missed[:0]
+		s.restart(s.self, s.budget)
 	}
 }
 

@@ -79,6 +79,7 @@ func (s *Search) visit(n *node, sq square) {
 		return
 	}
 	switch {
+	case s.counts != nil && s.countWhole(n, sq):
 	case n.children == nil:
 		s.visitLeaf(n, sq)
 	case s.sign == 0:

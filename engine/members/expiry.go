@@ -45,9 +45,15 @@ func (s *Store) countExpired(p *piece, now int64) (expired int32) {
 	return expired
 }
 
+// MayHaveExpired is false if every member is surely live.
+func (s *Store) MayHaveExpired(clock Clock) bool {
+	due := s.earliest.Due()
+	return due != 0 && due <= clock.Now()
+}
+
 // Len is the number of members that have not expired. It reads only the pieces that await the sweep.
 func (s *Store) Len(clock Clock) int {
-	if due := s.earliest.Due(); due == 0 || due > clock.Now() {
+	if !s.MayHaveExpired(clock) {
 		return s.Count()
 	}
 	live, now := 0, clock.Now()

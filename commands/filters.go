@@ -1,0 +1,185 @@
+package commands
+
+import (
+	"iter"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/set"
+	"github.com/ninegrid/ninegrid/engine/zset"
+)
+
+const (
+	fieldFilterSyntax = " [WHERE field op value]... [WHEREIN field count value [value ...]]..."
+	nameFilterSyntax  = " [IN key]... [NOTIN key]..."
+	filterSyntax      = fieldFilterSyntax + nameFilterSyntax
+)
+
+// filters are the clauses that narrow a query. A command parses them, opens them, and then uses the Filter.
+type filters struct {
+	members.Filter
+	memberships []membershipClause
+}
+
+type membershipClause struct {
+	key    []byte
+	wanted bool
+}
+
+// reset forgets the clauses and keeps the memory.
+func (f *filters) reset() {
+	f.Reset()
+	clear(f.memberships)
+	f.memberships = f.memberships[:0]
+}
+
+// parse reads the clause that the keyword just read begins, and reports whether it begins one.
+func (f *filters) parse(c *call, keyword string) bool {
+	return f.parseOnFields(c, keyword) || f.parseOnNames(c, keyword)
+}
+
+// parseOnFields is parse for the clauses that test a member's fields.
+func (f *filters) parseOnFields(c *call, keyword string) bool {
+	switch keyword {
+	case "WHERE":
+		if field, comparison := c.bytes(), c.comparison(); comparison <= members.NotEqual {
+			f.WhereBytes(field, comparison, c.bytes())
+		} else {
+			f.WhereNumber(field, comparison, c.number("WHERE's value"))
+		}
+	case "WHEREIN":
+		f.WhereBytes(c.bytes(), members.Equal, c.counted("WHEREIN", 1)...)
+	default:
+		return false
+	}
+	return true
+}
+
+// parseOnNames is parse for the clauses that look a member up in another key.
+func (f *filters) parseOnNames(c *call, keyword string) bool {
+	if keyword != "IN" && keyword != "NOTIN" {
+		return false
+	}
+	f.memberships = append(f.memberships, membershipClause{c.bytes(), keyword == "IN"})
+	return true
+}
+
+func (c *call) comparison() members.Comparison {
+	switch c.keyword() {
+	case "=", "EQ":
+		return members.Equal
+	case "!=", "NE":
+		return members.NotEqual
+	case "<", "LT":
+		return members.Less
+	case "<=", "LE":
+		return members.LessOrEqual
+	case ">", "GT":
+		return members.Greater
+	case ">=", "GE":
+		return members.GreaterOrEqual
+	}
+	c.fail(errorf("WHERE's operator '%s' is not one of = != < <= > >= EQ NE LT LE GT GE", c.previous()))
+	return members.Equal
+}
+
+// open reads the keys that the clauses name, which the command's row declares with queryKeys.
+func (f *filters) open(c *call) error {
+	for _, clause := range f.memberships {
+		names, err := c.readNames(clause.key)
+		if err != nil {
+			return err
+		}
+		f.In(names, clause.wanted)
+	}
+	return nil
+}
+
+// readNames opens a key as a set of names. A type serves by implementing members.Listable.
+func (c *call) readNames(key []byte) (members.Listable, error) {
+	v, err := c.tx.Read(key)
+	switch v := v.(type) {
+	case nil:
+		return setNames{}, err
+	case *set.Set:
+		return setNames{v}, nil
+	case *zset.Set:
+		return zsetNames{v}, nil
+	case *geo.Index:
+		return geoNames{v, c.tx}, nil
+	case members.Listable:
+		return v, nil
+	}
+	return nil, engine.ErrWrongType
+}
+
+type setNames struct{ *set.Set }
+
+func (s setNames) Names() iter.Seq[[]byte] { return s.All() }
+
+type zsetNames struct{ *zset.Set }
+
+func (s zsetNames) Has(name []byte) bool {
+	_, found := s.Score(name)
+	return found
+}
+
+func (s zsetNames) Names() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { s.All()(func(e zset.Entry) bool { return yield(e.Member) }) }
+}
+
+type geoNames struct {
+	index *geo.Index
+	clock members.Clock
+}
+
+func (g geoNames) Has(name []byte) bool { return g.index.Has(name, g.clock) }
+func (g geoNames) Len() int             { return g.index.Len(g.clock) }
+
+func (g geoNames) Names() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for name := range g.index.All(g.clock) {
+			if !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// queryKeys is the moreKeys of a command whose options start at first: it finds the keys of filters. It steps over
+// every operand that is free text, so that a member or a value called IN is not taken for the keyword.
+func queryKeys(first int) func([][]byte, []keyRef) []keyRef {
+	return func(args [][]byte, found []keyRef) []keyRef {
+		options := cursor{args: args, next: min(first, len(args))}
+		for options.more() {
+			switch options.keyword() {
+			case "IN", "NOTIN":
+				if options.bytes(); options.err == nil {
+					found = append(found, keyRef{options.next - 1, reads})
+				}
+			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG":
+				options.take(1)
+			case "AFTER":
+				options.take(2)
+			case "WHERE":
+				options.take(3)
+			case "WHEREIN":
+				options.take(1)
+				options.skipCounted(1)
+			case "PHASES":
+				options.skipCounted(1)
+			case "SET", "FIELDS":
+				options.skipCounted(2)
+			}
+		}
+		return found
+	}
+}
+
+// skipCounted steps over a count and that many groups of arguments.
+func (a *cursor) skipCounted(width int64) {
+	n, _ := decimal.ParseInt(a.bytes())
+	a.take(min(n, int64(len(a.args))) * width)
+}
