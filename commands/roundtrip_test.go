@@ -18,6 +18,10 @@ func samples() map[engine.TypeID][]string {
 		engine.TypeSet:    {"SADD k m#"},
 
 		// lists and streams
+		engine.TypeList: {"RPUSH k element:#"},
+		engine.TypeStream: {
+			"XADD k * n #", "XGROUP CREATE k g# $", "XREADGROUP GROUP g1 c# STREAMS k >",
+		},
 
 		// sorted sets
 		engine.TypeZSet: {"ZADD k #.5 m#"},

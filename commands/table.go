@@ -32,6 +32,8 @@ func families() []family {
 		stringFamily(), bitmapFamily(), hyperLogLogFamily(), hashFamily(), setFamily(),
 
 		// lists and streams
+		listFamily(),
+		streamFamily(),
 
 		// sorted sets
 		sortedSetFamily(),
