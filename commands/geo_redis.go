@@ -24,7 +24,7 @@ func redisGeoFamily() family {
 		write = flagWrite | flagDenyOOM
 	)
 	read := firstKey(reads)
-	return family{group: "geo", specs: []spec{
+	return family{group: "geo", types: []*engine.Type{geo.Type}, specs: []spec{
 		{name: "geoadd", arity: -5, flags: write | flagLive, keys: firstKey(writes), run: runGeoAdd,
 			syntax:  "key [NX|XX] [CH] longitude latitude member [longitude latitude member ...]",
 			summary: "Places members on the globe, at Redis's precision."},

@@ -25,18 +25,18 @@ func bothForms(t *testing.T, fill func(*testClient), test func(*testing.T, *test
 
 func TestGeoSearchFindsWhatRedisMisses(t *testing.T) {
 	for _, row := range []struct{ members, search, want string }{
-		{"180 0 p", "FROMLONLAT 179.9999 0 BYRADIUS 1 km", "[p]"},
-		{"180 0 p", "FROMLONLAT -180 0 BYBOX 1 1 m", "[p]"},
-		{"10 85.05112878 p", "FROMLONLAT 10 85.05 BYRADIUS 10 km", "[p]"},
-		{"-179.9 0 p", "FROMLONLAT 179.9 0 BYRADIUS 100 km", "[p]"},
-		{"-78.45 38.13 p", "FROMLONLAT 72.8 19.13 BYRADIUS 50000 km", "[p]"},
-		{"-1.4277 48.6847 p", "FROMLONLAT 81.6349 30.5615 BYRADIUS 7083 km", "[p]"},
-		{"1.9 61 p 1.8 59.2 q", "FROMLONLAT 0 60 BYBOX 205 400 km", "[p]"},
-		{"179.6 0 p -179.5 0 q 0 0 r", "BYPOLYGON 4 179 -1 -179 -1 -179 1 179 1 ASC", "[p q]"},
+		{"180 0 p", "FROMLONLAT 179.9999 0 BYRADIUS 1 km", `["p"]`},
+		{"180 0 p", "FROMLONLAT -180 0 BYBOX 1 1 m", `["p"]`},
+		{"10 85.05112878 p", "FROMLONLAT 10 85.05 BYRADIUS 10 km", `["p"]`},
+		{"-179.9 0 p", "FROMLONLAT 179.9 0 BYRADIUS 100 km", `["p"]`},
+		{"-78.45 38.13 p", "FROMLONLAT 72.8 19.13 BYRADIUS 50000 km", `["p"]`},
+		{"-1.4277 48.6847 p", "FROMLONLAT 81.6349 30.5615 BYRADIUS 7083 km", `["p"]`},
+		{"1.9 61 p 1.8 59.2 q", "FROMLONLAT 0 60 BYBOX 205 400 km", `["p"]`},
+		{"179.6 0 p -179.5 0 q 0 0 r", "BYPOLYGON 4 179 -1 -179 -1 -179 1 179 1 ASC", `["p" "q"]`},
 		// The distances are Valkey 9.1's.
-		{"1 1 p 2 2 q", "BYPOLYGON 3 0 0 3 0 1 4 WITHDIST", "[[p 52451.4187]]"},
-		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 1 4 0 0 WITHDIST", "[[p 52451.4187]]"},
-		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 3 3 0 3 WITHDIST ASC", "[[q 78590.1967] [p 78679.8687]]"},
+		{"1 1 p 2 2 q", "BYPOLYGON 3 0 0 3 0 1 4 WITHDIST", `[["p" "52451.4187"]]`},
+		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 1 4 0 0 WITHDIST", `[["p" "52451.4187"]]`},
+		{"1 1 p 2 2 q", "BYPOLYGON 4 0 0 3 0 3 3 0 3 WITHDIST ASC", `[["q" "78590.1967"] ["p" "78679.8687"]]`},
 	} {
 		bothForms(t, func(c *testClient) { c.run("GEOADD k " + row.members) }, func(_ *testing.T, c *testClient) {
 			c.want("GEOSEARCH k "+row.search, row.want)
@@ -143,29 +143,29 @@ func checkGeoSearch(c *testClient, random *rand.Rand, centres map[string][2]floa
 func TestZCommandsRespectWhatOnlyAGeoKeyHolds(t *testing.T) {
 	c := newClient(t)
 	c.run("GEOUPDATE k 1 1 brief PX 100", "GEOUPDATE k 10 89 polar FIELDS 1 kind bear")
-	c.want("ZSCORE k polar", "6758286363893802")
+	c.want("ZSCORE k polar", `"6758286363893802"`)
 	c.wantError("ZADD k 5 new 0.5 odd", "would drop")
 	c.wantError("ZINCRBY k -1e18 polar", "would drop")
 	c.want("ZCARD k", "2")
 	c.skip(time.Second)
-	c.want("ZRANGE k 0 -1", "[polar]")
+	c.want("ZRANGE k 0 -1", `["polar"]`)
 	c.want("ZRANK k polar", "0")
 	c.want("ZREM k brief", "0")
 
 	c.want("ZADD k CH 3378191666521995 polar", "1")
-	c.want("NEARBY k 2 2 1 m WHERE kind = bear", "[polar]")
+	c.want("NEARBY k 2 2 1 m WHERE kind = bear", `["polar"]`)
 	c.run("GEOFDEL k polar kind")
 	c.want("ZADD k 0.5 odd", "1")
-	c.want("ZRANGE k 0 -1", "[odd polar]")
+	c.want("ZRANGE k 0 -1", `["odd" "polar"]`)
 }
 
 func TestGeoCommandsWorkOnAPlainSortedSet(t *testing.T) {
 	c := newClient(t)
 	c.run("ZADD k 3377822707026402 a 3378191666521995 b")
-	c.want("NEARBY k 3 3", "[b a]")
-	c.want("OBJECT ENCODING k", "listpack")
+	c.want("NEARBY k 3 3", `["b" "a"]`)
+	c.want("OBJECT ENCODING k", `"listpack"`)
 	c.want("GEOFSET k a kind cab", "1")
-	c.want("NEARBY k 3 3 WHERE kind = cab", "[a]")
+	c.want("NEARBY k 3 3 WHERE kind = cab", `["a"]`)
 
 	c.run("ZADD board 0.5 a")
 	c.wantError("NEARBY board 3 3", "not a position")

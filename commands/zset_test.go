@@ -23,11 +23,11 @@ func TestLargeSortedSet(t *testing.T) {
 	c.want("ZRANK z m4321", "4321")
 	c.want("ZREVRANK z m4321", "678")
 	c.want("ZCOUNT z (10 4000", "3990")
-	c.want("ZRANGE z +inf -inf BYSCORE REV LIMIT 3000 2", "[m1999 m1998]")
-	c.want("ZRANGE z -inf +inf BYSCORE LIMIT 4999 9223372036854775807", "[m4999]")
+	c.want("ZRANGE z +inf -inf BYSCORE REV LIMIT 3000 2", `["m1999" "m1998"]`)
+	c.want("ZRANGE z -inf +inf BYSCORE LIMIT 4999 9223372036854775807", `["m4999"]`)
 	c.want("ZREMRANGEBYRANK z 1 -3", "4997")
-	c.want("ZPOPMAX z", "[m4999 4999]")
-	c.want("ZRANGE z -9223372036854775808 9223372036854775807", "[m0 m4998]")
+	c.want("ZPOPMAX z", `["m4999" "4999"]`)
+	c.want("ZRANGE z -9223372036854775808 9223372036854775807", `["m0" "m4998"]`)
 }
 
 func TestBlockedPopsAreServedInOrder(t *testing.T) {
@@ -38,15 +38,15 @@ func TestBlockedPopsAreServedInOrder(t *testing.T) {
 	third.send("BZMPOP 0 1 z MIN COUNT 5")
 	late.send("BZPOPMIN z 3600")
 	writer.want("ZADD z 1 a 2 b 3 c 4 d", "4")
-	first.wantNext("[z a 1]")
-	second.wantNext("[z d 4]")
-	third.wantNext("[z [[b 2] [c 3]]]")
+	first.wantNext(`["z" "a" "1"]`)
+	second.wantNext(`["z" "d" "4"]`)
+	third.wantNext(`["z" [["b" "2"] ["c" "3"]]]`)
 	srv.advance(2 * time.Hour)
 	late.wantNext("nil")
 
 	first.send("BZPOPMIN places 0")
 	writer.want("GEOADD places 1 1 a", "1")
-	first.wantNext("[places a 3377822707026402]")
+	first.wantNext(`["places" "a" "3377822707026402"]`)
 	writer.want("EXISTS z places", "0")
 }
 
@@ -99,19 +99,19 @@ func TestZRandMemberDrawsEvenly(t *testing.T) {
 func TestGeoKeyChangesFormAndKeepsItsDeadline(t *testing.T) {
 	c := newClient(t)
 	c.run("GEOADD k 1 1 a", "PEXPIRE k 5000", "ZADD k 3378191666521995 b")
-	c.want("OBJECT ENCODING k", "geoindex")
-	c.want("GEOSEARCH k FROMLONLAT 2 2 BYRADIUS 1 m", "[b]")
+	c.want("OBJECT ENCODING k", `"geoindex"`)
+	c.want("GEOSEARCH k FROMLONLAT 2 2 BYRADIUS 1 m", `["b"]`)
 	c.want("ZADD k NX 0.5 a", "0")
-	c.want("OBJECT ENCODING k", "geoindex")
+	c.want("OBJECT ENCODING k", `"geoindex"`)
 
 	c.want("ZADD k 0.5 odd", "1")
 	c.want("GEOADD k 3 3 c", "1")
-	c.want("OBJECT ENCODING k", "listpack")
-	c.want("GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 999 km DESC", "[c b a]")
+	c.want("OBJECT ENCODING k", `"listpack"`)
+	c.want("GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 999 km DESC", `["c" "b" "a"]`)
 
 	c.run("ZREM k odd", "GEOADD k 4 4 d")
-	c.want("OBJECT ENCODING k", "geoindex")
-	c.want("ZRANGE k 0 -1", "[a b c d]")
+	c.want("OBJECT ENCODING k", `"geoindex"`)
+	c.want("ZRANGE k 0 -1", `["a" "b" "c" "d"]`)
 	c.want("PTTL k", "5000")
 }
 
@@ -121,21 +121,21 @@ func TestLargeSortedSetIsIndexedOnceItsOddScoresAreGone(t *testing.T) {
 	c.run("ZADD k -1 popped 0.5 removed 1.5 rescored")
 	for _, line := range []string{"ZPOPMIN k", "ZREM k removed", "ZINCRBY k 0.5 rescored"} {
 		c.run("GEOADD k 1 1 a")
-		c.want("OBJECT ENCODING k", "skiplist")
+		c.want("OBJECT ENCODING k", `"skiplist"`)
 		c.run(line)
 	}
 	c.run("GEOADD k 1 1 a")
-	c.want("OBJECT ENCODING k", "geoindex")
-	c.want("ZSCORE k m199", "199")
+	c.want("OBJECT ENCODING k", `"geoindex"`)
+	c.want("ZSCORE k m199", `"199"`)
 }
 
 func TestSortLooksUpPatterns(t *testing.T) {
 	c := newClient(t)
 	c.run("RPUSH ids 1 2 3", "MSET rank:1 30 rank:2 10", "HSET user:1 name ann", "HSET user:3 name cy", "GEOADD rank:3 1 1 a")
-	c.want("SORT ids BY rank:* GET # GET user:*->name", "[3 cy 2 nil 1 ann]")
-	c.want("SORT ids BY user:*->name ALPHA DESC", "[3 1 2]")
+	c.want("SORT ids BY rank:* GET # GET user:*->name", `["3" "cy" "2" nil "1" "ann"]`)
+	c.want("SORT ids BY user:*->name ALPHA DESC", `["3" "1" "2"]`)
 	c.run("MULTI", "SORT ids BY rank:* LIMIT 1 5 STORE ids", "LRANGE ids 0 -1")
-	c.want("EXEC", "[2 [2 1]]")
+	c.want("EXEC", `[2 ["2" "1"]]`)
 }
 
 // benchmarkCommands runs prepared commands as a pipeline does.
