@@ -23,6 +23,7 @@ func subcommands() []*cobra.Command {
 		// data files
 
 		// loading and measuring
+		newImportCommand(), newBenchCommand(),
 	}
 }
 
