@@ -48,6 +48,7 @@ Flags override variables, and variables override the file.`,
 		SuggestionsMinimumDistance: 2,
 	}
 	addSettingFlags(root)
+	addPprofFlag(root)
 	root.AddCommand(subcommands()...)
 	return root
 }
