@@ -22,7 +22,7 @@ type Traffic struct {
 }
 
 // Shutdown holds the options of SHUTDOWN.
-type Shutdown struct{ Save, NoSave, Force bool }
+type Shutdown struct{ Save, NoSave, Now, Force bool }
 
 // noHost is the Host of an Instance that no server surrounds.
 type noHost struct{}

@@ -30,7 +30,7 @@ func infoSections() []infoSection {
 		{title: "Server", write: infoServer},
 		{title: "Clients", write: infoClients},
 		{title: "Memory", write: infoMemory},
-		{title: "Persistence", write: infoLoading},
+		{title: "Persistence", write: infoPersistence},
 		{title: "Stats", write: infoStats},
 		{title: "Replication", write: infoRole},
 		{title: "CPU", write: infoCPU},
@@ -150,11 +150,6 @@ func infoMemory(c *call, t *infoText) error {
 	t.decimal("mem_fragmentation_ratio", float64(memory.Resident)/float64(memory.Heap), 2)
 	t.text("mem_allocator", "go")
 	t.int("gc_cycles", memory.Collections)
-	return nil
-}
-
-func infoLoading(c *call, t *infoText) error {
-	t.flag("loading", c.inst.loading.Load())
 	return nil
 }
 

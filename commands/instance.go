@@ -32,6 +32,7 @@ type Instance struct {
 	stats    stats
 	gauges   gauges
 	host     Host
+	storage  Storage
 	runID    string
 
 	rewriting sync.Mutex // held by CONFIG REWRITE
@@ -62,6 +63,7 @@ func NewInstance(options Options) *Instance {
 		logger:   options.Logger,
 		started:  time.Now(),
 		host:     noHost{},
+		storage:  noStorage{},
 		runID:    newRunID(),
 		sessions: map[uint64]*Session{},
 	}

@@ -26,6 +26,7 @@ func families() []family {
 		serverFamily(),
 
 		// persistence
+		storageFamily(),
 
 		// keys, strings, hashes and sets
 		keyFamily(), expiryFamily(), memoryFamily(),

@@ -12,7 +12,6 @@ type host struct{ *Node }
 
 func (h host) Reconfigure(settings *config.Settings) {
 	h.logLevel.Set(settings.LogLevel.Level())
-	h.storage.reconfigure()
 }
 
 func (h host) Port() int {
@@ -33,7 +32,7 @@ func (h host) Shutdown(request commands.Shutdown) error {
 	defer h.shutdownMu.Unlock()
 	if request.Save || !request.NoSave && h.storage.savesAtShutdown() {
 		h.Instance.RefuseWrites(commands.RefusedByShutdown, "ERR the server is shutting down")
-		if err := h.storage.save(); err != nil {
+		if err := h.storage.Save(); err != nil {
 			h.logger.Error("SHUTDOWN could not save", "error", err)
 			if !request.Force {
 				h.Instance.RefuseWrites(commands.RefusedByShutdown, "")

@@ -160,7 +160,7 @@ func (n *Node) finish(err error) {
 	n.chores.Wait()
 	if n.storage != nil {
 		if !n.saveSettled.Load() && n.storage.savesAtShutdown() {
-			err = errors.Join(err, n.storage.save())
+			err = errors.Join(err, n.storage.Save())
 		}
 		err = errors.Join(err, n.storage.close())
 	}

@@ -3,22 +3,90 @@ package node
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/persistence"
 )
 
-// storage keeps the data in memory only.
-type storage struct{}
-
-func openStorage(*commands.Instance, *engine.Keyspace, *slog.Logger) (*storage, error) {
-	return &storage{}, nil
+// storage joins the data folder to the commands.
+type storage struct {
+	store    *persistence.Store
+	instance *commands.Instance
 }
 
-func (*storage) load(context.Context) error        { return nil }
-func (*storage) await(bool, <-chan struct{}) error { return nil }
-func (*storage) reconfigure()                      {}
-func (*storage) savesAtShutdown() bool             { return false }
-func (*storage) save() error                       { return errors.New("this server keeps no files") }
-func (*storage) close() error                      { return nil }
+// openStorage locks the data folder. Data commands answer LOADING until load has succeeded.
+func openStorage(inst *commands.Instance, keyspace *engine.Keyspace, logger *slog.Logger) (*storage, error) {
+	store, err := persistence.Open(persistence.Options{
+		Keyspace: keyspace, Settings: inst.Settings, Logger: logger,
+		OnFailure: func(err error) { inst.RefuseWrites(commands.RefusedByStorage, storageRefusal(err)) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &storage{store: store, instance: inst}
+	inst.SetLoading(true)
+	inst.SetStorage(s)
+	return s, nil
+}
+
+// storageRefusal starts as Redis's does, and keeps the server's paths from clients.
+func storageRefusal(err error) string {
+	if err == nil {
+		return ""
+	}
+	if inFile, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inFile.Err
+	}
+	return "MISCONF Errors writing to the AOF file: " + err.Error() + ". Writes resume once the log can be written."
+}
+
+func (s *storage) load(ctx context.Context) error {
+	err := s.store.Recover(ctx)
+	if damage, ok := errors.AsType[*persistence.FileError](err); ok && damage.Repairable {
+		return errors.Join(err, errors.New("no file was changed; restore a backup, or see `ninegrid check --help`"))
+	}
+	if err == nil {
+		s.instance.SetLoading(false)
+	}
+	return err
+}
+
+func (s *storage) await(wrote bool, cancel <-chan struct{}) error {
+	return s.store.Await(wrote, cancel)
+}
+
+func (s *storage) savesAtShutdown() bool {
+	settings := s.instance.Settings()
+	return settings.Dir != "" && (!settings.AppendOnly || len(settings.Save) > 0) && !s.store.Status().Loading
+}
+
+func (s *storage) close() error { return s.store.Close() }
+
+func (s *storage) Save() error { return s.store.Save() }
+
+func (s *storage) SaveInBackground() error { return s.request(persistence.JobSave) }
+
+func (s *storage) Compact() error { return s.request(persistence.JobCompact) }
+
+func (s *storage) request(job persistence.Job) error {
+	err := s.store.Request(job)
+	if errors.Is(err, persistence.ErrRunning) {
+		return commands.ErrSnapshotRunning
+	}
+	return err
+}
+
+func (s *storage) Status() commands.StorageStatus {
+	st := s.store.Status()
+	return commands.StorageStatus{
+		LoadStart: st.LoadStart, LoadedBytes: st.LoadedBytes, LoadTotal: st.LoadTotal, KeysLoaded: st.KeysLoaded,
+		Logging: st.Logging, LogFailing: st.LogErr != nil, LogBytes: st.LogBytes, PendingBytes: st.PendingBytes,
+		Changes: st.Changes, SnapshotBytes: st.SnapshotBytes,
+		Saving: st.Busy[persistence.JobSave], Compacting: st.Busy[persistence.JobCompact],
+		SaveStart: st.SaveStart, LastSave: st.LastSave, SaveTook: st.SaveTook, SaveFailed: st.SaveErr != nil,
+		Saves: st.Saves, Compactions: st.Compactions,
+	}
+}
