@@ -19,6 +19,8 @@ func diffFamilies() []diffFamily {
 		streamGenerators(),
 
 		// keys, strings, hashes and sets
+		keyGenerators(), stringGenerators(), bitmapGenerators(), hyperLogLogGenerators(),
+		hashGenerators(), setGenerators(),
 
 		// sorted sets and geo
 		sortedSetGenerators(),
