@@ -35,7 +35,9 @@ func sameShapeOfPicks(args []string, ours, theirs resp.Value) bool {
 }
 
 // picksEndlessly finds a negative count that Redis would try to serve.
-func picksEndlessly(args []string) bool { return len(args) > 2 && numberWithin(args[2], -1<<63+1, -1000) }
+func picksEndlessly(args []string) bool {
+	return len(args) > 2 && numberWithin(args[2], -1<<63+1, -1000)
+}
 
 func hashGenerators() diffFamily {
 	g := scanGrammar()
