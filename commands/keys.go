@@ -241,7 +241,7 @@ func copyKey(tx *engine.Tx, source []byte, db int, destination []byte, replace b
 	if err != nil {
 		return false, err
 	}
-	fx.Replace(duplicate)
+	fx.Supplant(duplicate)
 	fx.SetDeadline(entry.Deadline())
 	fx.Notify(classKeyspace, "copy_to")
 	return true, nil

@@ -113,7 +113,7 @@ func runRestore(c *call) error {
 	if deadline != 0 && deadline <= c.tx.Now() {
 		fx.Delete()
 	} else {
-		fx.Replace(v)
+		fx.Supplant(v)
 		fx.SetDeadline(deadline)
 		fx.Entry().SetAccess(c.tx.Now() - 1000*min(options.idle, maxIdle))
 		fx.Notify(classKeyspace, "restore")

@@ -67,7 +67,7 @@ func (fx *Effects) announceOp(op Op) {
 	if name == "" && int(op) < len(t.Events) {
 		name = t.Events[op]
 	}
-	if name != "" && name != fx.lastEvent {
+	if name != "" && name != Silent && name != fx.lastEvent {
 		fx.lastEvent = name
 		fx.Notify(t.Class, name)
 	}
@@ -82,6 +82,9 @@ func (tx *Tx) keyspaceOp(op Op, db int, key string) *codec.Writer {
 	tx.record.begin(typeKeyspace, db, key)
 	return tx.record.Byte(byte(op))
 }
+
+// Silent is the name of no event.
+const Silent = "-"
 
 // Named gives the following ops this keyspace event instead of their own: "spop" for what is logged as a removal.
 // Equal events in a row are announced once.
@@ -163,6 +166,12 @@ func (fx *Effects) Reset(empty Value) {
 	}
 }
 
+// Supplant is Replace, but announces "new" even if the key existed, as Redis's COPY and RESTORE do.
+func (fx *Effects) Supplant(v Value) {
+	fx.remove(opDelete)
+	fx.Replace(v)
+}
+
 // Delete removes the key, announces "del" and reports whether it existed.
 func (fx *Effects) Delete() bool {
 	existed := fx.remove(opDelete)
@@ -216,11 +225,8 @@ func (fx *Effects) SetDeadline(at int64) {
 func (fx *Effects) Rename(to *Effects) {
 	value, deadline := fx.entry.value, fx.entry.deadline
 	fx.unlink()
-	replaced := to.unlink()
+	to.unlink()
 	to.Create(value)
-	if replaced {
-		to.entry.stamp.And(^uint32(unbornBit))
-	}
 	to.born()
 	fx.tx.ks.stripes[to.stripe].setDeadline(to.shard, to.entry, deadline)
 	fx.tx.keyspaceOp(opRename, fx.db, fx.key).Uint(uint64(to.db)).String(to.key)
