@@ -87,9 +87,12 @@ func TestMovesAndPlainQueriesDoNotAllocate(t *testing.T) {
 func TestAKeyOfThreeMembersCostsUnderAKilobyte(t *testing.T) {
 	const keys = 5000
 	c := newClient(t)
-	c.log.records = make([]byte, 0, 1<<20)
-	before := heapInUse()
-	for key := range keys {
+	c.log.records = make([]byte, 0, 2<<20)
+	var before float64
+	for key := range 2 * keys {
+		if key == keys { // by now the keyspace has made its stripes' tables, which are no key's cost
+			before = heapInUse()
+		}
 		fillCity(c, 3, fmt.Sprintf("GEOUPDATE key:%d LON LAT ID", key))
 	}
 	if each := (heapInUse() - before) / keys; each >= 1024 {
@@ -111,7 +114,8 @@ func BenchmarkCity(b *testing.B) {
 	c := newClient(b)
 	before := heapInUse()
 	fillCity(c, 1e6, "GEOUPDATE k LON LAT ID")
-	b.Logf("%.1f bytes a member", (heapInUse()-before)/1e6)
+	each := (heapInUse() - before) / 1e6
+	b.Run("memory", func(b *testing.B) { b.ReportMetric(each, "B/member") })
 	benchmarkInCity(b, c, "move", "GEOUPDATE k LON LAT ID")
 	benchmarkInCity(b, c, "nearest50", "NEARBY k LON LAT COUNT 50")
 	benchmarkInCity(b, c, "within200m", "NEARBY k LON LAT 200 m UNSORTED")

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"bytes"
+	"errors"
 	"cmp"
 	"math"
 
@@ -238,7 +239,9 @@ func copyKey(tx *engine.Tx, source []byte, db int, destination []byte, replace b
 		return false, err
 	}
 	duplicate, err := tx.Keyspace().Unmarshal(engine.Marshal(nil, original))
-	if err != nil {
+	if errors.Is(err, engine.ErrEmptyValue) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	fx.Supplant(duplicate)

@@ -25,6 +25,10 @@ func runDump(c *call) error {
 		return err
 	}
 	payload := engine.Marshal([]byte(dumpHeader), v)
+	if _, defining := v.(engine.Defining); defining && len(payload) == len(dumpHeader)+1 { // nothing but definitions
+		c.out.Null()
+		return nil
+	}
 	c.out.Bulk(binary.LittleEndian.AppendUint64(payload, xxhash.Sum64(payload)))
 	return nil
 }

@@ -130,6 +130,12 @@ func (fx *Effects) Publish() {
 	}
 }
 
+// Tx returns the transaction, through which a Linked value opens its other keys.
+func (fx *Effects) Tx() *Tx { return fx.tx }
+
+// NeedLinks is Tx.NeedLinks for this key.
+func (fx *Effects) NeedLinks() error { return fx.tx.needLinksOf(fx.entry) }
+
 // Entry returns the key's entry, or nil if it is missing.
 func (fx *Effects) Entry() *Entry { return fx.entry }
 

@@ -4,6 +4,9 @@ import "github.com/ninegrid/ninegrid/engine/codec"
 
 // An Encoder receives the ops of one value.
 type Encoder struct {
+	// DataOnly asks a Defining value to leave out its definitions.
+	DataOnly bool
+
 	w *codec.Writer
 	// Once w holds limit bytes, spill takes them. It is called only between ops.
 	limit int

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/table"
 )
 
 // A Mode is how strongly a key is locked.
@@ -114,17 +116,37 @@ func (tx *Tx) need(stripe int, mode Mode) error {
 	return ErrRelock
 }
 
-// NeedLinks is Need, exclusively, for the keys that the value of a held key is Linked to.
+// NeedLinks is Need, exclusively, for the keys that the value of a held key is Linked to. It looks in every database,
+// since a transaction may select another.
 func (tx *Tx) NeedLinks(key []byte) error {
-	var p place
-	err := tx.locate(&p, view(key), Shared)
-	if p.entry == nil {
+	sum := xxhash.Sum64(key)
+	err := tx.need(stripeOf(sum), Shared)
+	if err != nil {
 		return err
 	}
-	if linked, ok := p.entry.value.(Linked); ok {
-		for _, link := range linked.Links() {
-			err = cmp.Or(tx.need(stripeOf(xxhash.Sum64String(link)), Exclusive), err)
+	for _, sh := range tx.ks.stripes[stripeOf(sum)].shards {
+		if sh != nil {
+			e, _ := sh.keys.GetHashed(table.Fold(sum), view(key))
+			err = cmp.Or(tx.needLinksOf(e), err)
 		}
+	}
+	return err
+}
+
+func (tx *Tx) needLinksOf(e *Entry) (err error) {
+	if e == nil {
+		return nil
+	}
+	linked, ok := e.value.(Linked)
+	if !ok {
+		return nil
+	}
+	links := linked.Links()
+	if len(links) > stripeCount {
+		return tx.NeedAll(Exclusive)
+	}
+	for _, link := range links {
+		err = cmp.Or(tx.need(stripeOf(xxhash.Sum64String(link)), Exclusive), err)
 	}
 	return err
 }

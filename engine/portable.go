@@ -9,10 +9,13 @@ import (
 	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
-// Marshal appends a value's type and ops. The value must hold still.
+// ErrEmptyValue is what Unmarshal says of a value that held nothing but definitions.
+var ErrEmptyValue = fmt.Errorf("%w: the value is empty", codec.ErrMalformed)
+
+// Marshal appends a value's type and ops, without its definitions. The value must hold still.
 func Marshal(buf []byte, v Value) []byte {
 	w := &codec.Writer{Buf: append(buf, byte(v.Type().ID))}
-	v.Encode(&Encoder{w: w})
+	v.Encode(&Encoder{w: w, DataOnly: true})
 	return w.Buf
 }
 
@@ -31,7 +34,10 @@ func (ks *Keyspace) Unmarshal(data []byte) (Value, error) {
 		}
 	}
 	if v.Empty() {
-		return nil, r.Fail("the value is empty")
+		return nil, ErrEmptyValue
+	}
+	if d, ok := v.(Defining); ok && d.HasDefinitions() {
+		return nil, r.Fail("the value holds definitions")
 	}
 	return v, nil
 }

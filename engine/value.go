@@ -67,6 +67,12 @@ type Freezer interface {
 	Freeze() func(*Encoder)
 }
 
+// A Defining value can hold definitions that act on other keys with their author's consent: fences, or rules. COPY
+// and DUMP leave them out (see Encoder.DataOnly), and RESTORE refuses a payload that has any.
+type Defining interface {
+	HasDefinitions() bool
+}
+
 // A Linked value makes a write to its key write other keys too, as a fence does its stream.
 type Linked interface {
 	// Links returns those keys. The value's own key may be held shared.

@@ -64,20 +64,46 @@ type node struct {
 }
 
 // A region is a subtree under one lock. The nodes above the regions are the trunk, which changes only while the key
-// is held exclusively. Regions are locked in the order of their geohashes.
+// is held exclusively. Regions are locked in the order of their geohashes. Each fills one cache line.
 type region struct {
-	mu    sync.RWMutex
-	root  *node
-	order uint64
-	spare []*block
-	bits  uint8
-	_     [56]byte // keeps the locks of two regions off one cache line
+	mu     sync.RWMutex
+	root   *node
+	order  uint64
+	spare  *[maxSpare]*block // made when the first block is given back
+	spares int
+	bits   uint8
 }
 
 func (n *node) at(i int) *entry { return &n.blocks[uint(i)/blockSize][uint(i)%blockSize] }
 
 // run returns the entries of a leaf's block that starts at from.
 func (n *node) run(from int) []entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
+
+// fetch reads a word of each cache line of a leaf's entries, from one of them on. The reads do not depend on each
+// other, so the processor waits for them together; a scan would wait for each in turn.
+func (n *node) fetch(from int) (sum members.Handle) {
+	for from &^= blockSize - 1; from < n.count && n.pile == nil; from += blockSize {
+		b := n.blocks[uint(from)/blockSize%leafBlocks]
+		sum += b[0].handle + b[4].handle + b[8].handle + b[12].handle
+	}
+	return sum
+}
+
+// fetchBoth fetches what a move will touch: all of the leaf that it leaves, and the end of the one that it enters.
+//
+//go:noinline
+func fetchBoth(from, to *region, old, next sphere.Point) members.Handle {
+	left, entered := from.leafOf(old), to.leafOf(next)
+	return entered.fetch(max(entered.count-1, 0)) + left.fetch(0)
+}
+
+func (r *region) leafOf(p sphere.Point) *node {
+	n := r.root
+	for bits := r.bits; n.children != nil; bits-- {
+		n = &n.children[quadrant(p, bits)]
+	}
+	return n
+}
 
 func (n *node) indexOf(h members.Handle) int {
 	for from := 0; from < n.count; from += blockSize {
@@ -91,18 +117,22 @@ func (n *node) indexOf(h members.Handle) int {
 }
 
 func (r *region) takeBlock() *block {
-	last := len(r.spare) - 1
-	if last < 0 {
+	if r.spares == 0 {
 		return new(block)
 	}
-	b := r.spare[last]
-	r.spare[last], r.spare = nil, r.spare[:last]
+	r.spares--
+	b := r.spare[r.spares]
+	r.spare[r.spares] = nil
 	return b
 }
 
 func (r *region) giveBlock(b **block) {
-	if *b != nil && len(r.spare) < maxSpare {
-		r.spare = append(r.spare, *b)
+	if r.spare == nil {
+		r.spare = new([maxSpare]*block)
+	}
+	if *b != nil && r.spares < maxSpare {
+		r.spare[r.spares] = *b
+		r.spares++
 	}
 	*b = nil
 }

@@ -91,7 +91,9 @@ func (ix *Index) relocate(old, e entry) {
 	if first != second {
 		second.mu.Lock()
 		defer second.mu.Unlock()
-	} else if old.handle != 0 && e.handle != 0 && from.replace(&ix.store, old, e) {
+	}
+	fetchBoth(from, to, old.Point, e.Point)
+	if from == to && old.handle != 0 && e.handle != 0 && from.replace(&ix.store, old, e) {
 		return
 	}
 	if old.handle != 0 {

@@ -157,6 +157,7 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.pile != nil:
 		s.visitPile(n.pile, sq.corner)
 	default:
+		s.fetched = n.fetch(0)
 		inside := s.sign == 0 && s.query.Shape.Engulfs(sq.rect())
 		for from := 0; from < n.count; from += blockSize {
 			s.collect(n.run(from), inside)

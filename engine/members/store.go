@@ -213,7 +213,7 @@ func (r *Ref) Commit(h Handle, pos uint64) {
 	s, st, old := r.store, r.stripe, r.Handle
 	p, member := st.piece(r.hash), slot{h | st.parity, pos}
 	if st.frozen && old != 0 {
-		st.preserved = s.preserve(st, p.at(r.index), st.preserved)
+		s.preserve(st, p.at(r.index))
 	}
 	switch {
 	case old == 0:

@@ -28,10 +28,10 @@ type piece struct {
 	depth        uint8
 	earliest     int64  // no member has an earlier deadline
 	small        []slot // in place of blocks while there is less than one
-	blocks       [maxBlocks]*[blockSlots]slot
+	blocks       *[maxBlocks]*[blockSlots]slot
 }
 
-// A stripe is a lock and its members, by extendible hashing. Pieces split but never merge. It fills three cache lines.
+// A stripe is a lock and its members, by extendible hashing. Pieces split but never merge. It fills two cache lines.
 type stripe struct {
 	mu        sync.Mutex
 	directory []*piece
@@ -39,10 +39,9 @@ type stripe struct {
 	frozen    bool
 	parity    Handle // the mark of members that the running snapshot, if any, has no more need of
 	pool      pool
-	preserved []byte // ops for members that have changed since the cut
-	writer    codec.Writer
-	merged    Fields // scratch
-	_         [32]byte
+	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
+	merged    Fields        // scratch
+	_         [8]byte
 }
 
 func (st *stripe) piece(hash uint64) *piece { return st.directory[hash>>32>>(32-st.depth)] }
@@ -117,7 +116,19 @@ func (s *Store) fill(p *piece, members []slot) {
 	p.slots = int32(blocks * blockSlots)
 	if want <= blockSlots/2 {
 		p.slots = int32(want+3) &^ 3
-		blocks, p.small = 0, make([]slot, p.slots)
+		p.blocks, p.small = nil, make([]slot, p.slots)
+	} else {
+		p.clearBlocks(blocks)
+	}
+	for _, member := range members {
+		s.add(p, member)
+	}
+}
+
+// clearBlocks leaves p with that many empty blocks.
+func (p *piece) clearBlocks(blocks int) {
+	if p.blocks == nil {
+		p.blocks = new([maxBlocks]*[blockSlots]slot)
 	}
 	for i, block := range p.blocks {
 		switch {
@@ -128,9 +139,6 @@ func (s *Store) fill(p *piece, members []slot) {
 		default:
 			clear(block[:])
 		}
-	}
-	for _, member := range members {
-		s.add(p, member)
 	}
 }
 

@@ -66,36 +66,32 @@ func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(
 	}
 	s.encode = encode
 	for i := range s.stripes {
-		s.stripes[i].frozen = true
+		s.stripes[i].frozen, s.stripes[i].preserved = true, new(codec.Writer)
 		s.stripes[i].parity ^= markBit
 	}
 	return s.save
 }
 
-// preserve appends the op of a member that is unsaved, and marks it.
-func (s *Store) preserve(st *stripe, member *slot, ops []byte) []byte {
-	if member.handle == 0 || member.handle&markBit == st.parity {
-		return ops
+// preserve writes the op of a member that is unsaved, and marks it.
+func (s *Store) preserve(st *stripe, member *slot) {
+	if member.handle != 0 && member.handle&markBit != st.parity {
+		member.handle ^= markBit
+		s.encode(st.preserved, member.handle&^markBit, member.pos)
 	}
-	member.handle ^= markBit
-	st.writer.Buf = ops
-	s.encode(&st.writer, member.handle&^markBit, member.pos)
-	ops, st.writer.Buf = st.writer.Buf, nil
-	return ops
 }
 
 func (s *Store) save(e *engine.Encoder) {
-	var ops, preserved []byte
+	var ops []byte
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.visit(cursor, func(st *stripe, p *piece) {
 			for i := range p.slots {
-				ops = s.preserve(st, p.at(i), ops)
+				s.preserve(st, p.at(i))
 			}
-			preserved, st.preserved = st.preserved, nil
-			st.frozen = p != st.directory[len(st.directory)-1]
+			ops, st.preserved.Buf = st.preserved.Buf, ops[:0]
+			if p == st.directory[len(st.directory)-1] {
+				st.frozen, st.preserved = false, nil
+			}
 		})
-		e.Ops(preserved)
 		e.Ops(ops)
-		ops = ops[:0]
 	}
 }
