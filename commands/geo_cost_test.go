@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
+
+	"github.com/ninegrid/ninegrid/internal/usage"
 )
 
 // A cityDriver runs one command again and again without allocating. LON, LAT and ID in it stand for random values.
@@ -103,9 +105,12 @@ func TestAKeyOfThreeMembersCostsUnderAKilobyte(t *testing.T) {
 func benchmarkInCity(b *testing.B, c *testClient, name, line string) {
 	b.Run(name, func(b *testing.B) {
 		d := newCityDriver(c, 1e6, line)
+		before, _ := usage.ProcessorTime()
 		for b.Loop() {
 			d.step()
 		}
+		after, _ := usage.ProcessorTime()
+		b.ReportMetric(float64(after-before)/float64(b.N), "cpu-ns/op")
 		c.session.EndBatch()
 	})
 }

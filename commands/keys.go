@@ -2,8 +2,8 @@ package commands
 
 import (
 	"bytes"
-	"errors"
 	"cmp"
+	"errors"
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
