@@ -1,5 +1,10 @@
 package integration
 
+import (
+	"errors"
+	"strconv"
+)
+
 func listGenerators() diffFamily {
 	return diffFamily{
 		name:    "list",
@@ -15,7 +20,7 @@ func listGenerators() diffFamily {
 			{pattern: "LLEN <key>"},
 			{pattern: "LINDEX <key> <index>"},
 			{pattern: "LRANGE <key> <index> <index>", weight: 2},
-			{pattern: "LSET <key> <index> <word>"},
+			{pattern: "LSET <key> <index> <word>", skip: hasIndexBeyond32Bits},
 			{pattern: "LINSERT <key> (9: BEFORE | 9: AFTER | AT) <word> <word>", weight: 2},
 			{pattern: "LREM <key> <index> <word>", weight: 2},
 			{pattern: "LTRIM <key> <index> <index>"},
@@ -30,4 +35,13 @@ func listGenerators() diffFamily {
 			{pattern: "BLMPOP <timeout> <keys> <end> [COUNT <count>]", blocks: true},
 		},
 	}
+}
+
+// hasIndexBeyond32Bits finds the indexes that Redis's LSET cuts short, so that it overwrites another element.
+func hasIndexBeyond32Bits(args []string) bool {
+	if len(args) < 3 {
+		return false
+	}
+	_, err := strconv.ParseInt(args[2], 10, 32)
+	return errors.Is(err, strconv.ErrRange)
 }

@@ -127,8 +127,9 @@ func (c *Consumer) Deliver(fx *engine.Effects, now, limit int64, track bool, vis
 // Lag is the number of entries that the group has yet to read, if the counters can tell.
 func (g *Group) Lag() (lag int64, known bool) {
 	s, read := g.stream, g.position.Read
-	if s.marks.Added == 0 {
-		return 0, true
+	first, found := s.First()
+	if !found || g.position.LastID.Less(first.ID) && s.marks.MaxDeleted.Less(first.ID) {
+		return int64(s.length), true
 	}
 	if read == Unknown || s.hasGapFrom(g.position.LastID) {
 		read = s.addedUpTo(g.position.LastID)
