@@ -204,6 +204,16 @@ func (g *guard) Touch(key []byte, write bool) error {
 	return nil
 }
 
+// needReadRight is for an option that returns what a key holds, when the row declares only that it is written.
+func (c *call) needReadRight(key []byte) error {
+	g, guarded := c.tx.Guard.(*guard)
+	if !guarded {
+		return nil
+	}
+	g.opens = reads
+	return g.Touch(key, false)
+}
+
 func (g *guard) deny(d denial) error {
 	d.user = g.session.user.Load().Name
 	g.session.inst.denials.add(g.session, d, g.mode)

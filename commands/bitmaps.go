@@ -20,7 +20,7 @@ func bitmapFamily() family {
 		{name: "bitpos", arity: -3, flags: read, keys: firstKey(reads), run: runBitPos,
 			syntax: "key bit [start [end [BYTE|BIT]]]", summary: "Finds the first bit that is set, or clear."},
 		{name: "bitop", arity: -4, flags: grow, keys: keyed(keyAt(2, writes), keysFrom(3, -1, 1, reads)), run: runBitOp,
-			syntax: "AND|OR|XOR|NOT destination key [key ...]", summary: "Combines strings bit by bit into a key."},
+			syntax: "<AND|OR|XOR|NOT> destination key [key ...]", summary: "Combines strings bit by bit into a key."},
 		{name: "bitfield", arity: -2, flags: grow, keys: firstKey(updates), run: runBitField,
 			syntax: "key [GET type offset|SET type offset value|INCRBY type offset increment|" +
 				"OVERFLOW WRAP|SAT|FAIL ...]",

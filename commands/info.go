@@ -178,7 +178,7 @@ func infoStats(c *call, t *infoText) error {
 	t.count("tracking_total_keys", figures.trackedKeys)
 	t.int("total_error_replies", errorReplies)
 	t.int("client_query_buffer_limit_disconnections", traffic.InputDrops)
-	t.int("client_output_buffer_limit_disconnections", traffic.OutputDrops)
+	t.int("client_output_buffer_limit_disconnections", traffic.OutputDrops+inst.stats.slowSubscribers.Load())
 	return nil
 }
 

@@ -53,6 +53,7 @@ func (s *Session) post(msg *message) {
 	if m.exceeds(s.inst.Settings().OutputLimits.PubSub, int64(len(m.messages)+len(encoded)), s.inst.uptime) {
 		m.messages = nil
 		s.ended.Store(true)
+		s.inst.stats.slowSubscribers.Add(1)
 		s.conn.Disconnect()
 		return
 	}

@@ -17,6 +17,8 @@ const maxErrorCodes = 128
 // stats are the figures behind INFO. Sessions are spread over shards, so that no counter is shared by all.
 type stats struct {
 	shards []counters
+	// slowSubscribers counts the sessions dropped with a full mailbox.
+	slowSubscribers atomic.Int64
 
 	mu     sync.Mutex
 	errors map[string]int64 // by code
@@ -128,6 +130,7 @@ func (st *stats) errorsByCode() map[string]int64 {
 
 // reset clears every figure but the changes, which say how much is unsaved.
 func (st *stats) reset() {
+	st.slowSubscribers.Store(0)
 	for i := range st.shards {
 		shard := &st.shards[i]
 		shard.hits.Store(0)

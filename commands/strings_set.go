@@ -85,6 +85,11 @@ func runSet(c *call) error {
 	if err := options.parse(c, true); err != nil {
 		return err
 	}
+	if options.get {
+		if err := c.needReadRight(key); err != nil {
+			return err
+		}
+	}
 	return options.set(c, key, value)
 }
 

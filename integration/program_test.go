@@ -1,0 +1,95 @@
+package integration
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ninegrid/ninegrid/internal/peer"
+)
+
+func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
+	file := writeFile(t, t.TempDir(), "ninegrid.conf", "# kept\nhz 11\ntimeout 1000\nmaxclients 100\n")
+	server := startServer(t, peer.Options{
+		Binary: ninegridBinary(t), Args: []string{file, "--maxclients", "300"},
+		Env: []string{"NINEGRID_TIMEOUT=2000", "NINEGRID_MAXCLIENTS=200"},
+	})
+	c := dial(t, server.Addr)
+	const want = `["timeout" "2000" "maxclients" "300" "hz" "11"]`
+	if got := mustDo(t, c, "CONFIG", "GET", "hz", "timeout", "maxclients").String(); got != want {
+		t.Errorf("got %s", got)
+	}
+	mustDo(t, c, "ACL", "SETUSER", "ada", "on", ">secret", "+@all")
+	mustDo(t, c, "CONFIG", "REWRITE")
+	server.Args, server.Env = []string{file}, nil
+	if err := server.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	c = dial(t, server.Addr)
+	mustDo(t, c, "AUTH", "ada", "secret")
+	if got := mustDo(t, c, "CONFIG", "GET", "hz", "timeout", "maxclients").String(); got != want {
+		t.Errorf("after CONFIG REWRITE: %s", got)
+	}
+}
+
+func TestTheCommandLineExplainsItself(t *testing.T) {
+	file := writeFile(t, t.TempDir(), "bad.conf", "hz 10\nrequirepas hunter2\n")
+	for _, row := range []struct {
+		args []string
+		ok   bool
+		want string
+	}{
+		{[]string{"--help"}, true, "--tls-port"},
+		{[]string{"--version"}, true, "ninegrid version"},
+		{[]string{"__complete", "--appendfsync", ""}, true, "everysec"},
+		{[]string{"--requirepas=hunter2"}, false, `the nearest is "requirepass"`},
+		{[]string{file}, false, `the nearest is "requirepass"`},
+		{[]string{"--port", "70000"}, false, "port"},
+		{[]string{"--user", "ada >hunter2 +nosuch"}, false, "nosuch"},
+		{[]string{"improt"}, false, `"import"`},
+	} {
+		cmd := program(t, ninegridBinary(t), row.args...)
+		cmd.Dir = t.TempDir()
+		output, err := cmd.CombinedOutput()
+		if text := string(output); (err == nil) != row.ok || !strings.Contains(text, row.want) ||
+			strings.Contains(text, "hunter2") {
+			t.Errorf("%q: %v\n%s", row.args, err, output)
+		}
+	}
+}
+
+func TestSignalsDrainAndTheLogKeepsNoSecrets(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot send these signals")
+	}
+	large := strings.Repeat("x", 16<<20) // more than the sockets hold
+	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		server := startNinegrid(t, "--requirepass", "hunter2", "--loglevel", "debug", "--appendonly", "no")
+		slow, blocked, clumsy := dial(t, server.Addr), dial(t, server.Addr), dial(t, server.Addr)
+		mustDo(t, slow, "AUTH", "hunter2")
+		mustDo(t, blocked, "AUTH", "hunter2")
+		_, _ = clumsy.Conn.Write([]byte("AUTH hunter22\r\nAUTH \"hunter2\r\n"))
+		slow.Send("ECHO", large)
+		if err := slow.Flush(); err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "ECHO has run", func() bool {
+			return strings.Contains(mustDo(t, blocked, "INFO", "commandstats").Text, "cmdstat_echo")
+		})
+		blocked.Send("BLPOP", "list", "0")
+		if blocked.Flush() != nil || server.Signal(signal) != nil {
+			t.Fatal("the server has gone already")
+		}
+		if reply, err := blocked.Receive(); err == nil {
+			t.Errorf("BLPOP got %s", reply)
+		}
+		if reply, err := slow.Receive(); reply.Text != large {
+			t.Errorf("%v cut a reply short: %v", signal, err)
+		}
+		if err := server.Wait(); err != nil || strings.Contains(server.Output(), "hunter2") {
+			t.Errorf("after %v: %v", signal, err)
+		}
+	}
+}
