@@ -79,6 +79,12 @@ func (sp *spec) categories() acl.Categories {
 	if sp.run == nil {
 		return categories
 	}
+	switch sp.fullName { // Redis's exceptions
+	case "sort", "sort_ro":
+		return categories | acl.CategoryNamed("list") | acl.CategoryNamed("set") | acl.SortedSet
+	case "lastsave", "role":
+		return categories | acl.Admin | acl.Dangerous
+	}
 	return categories | sp.groupCategory()
 }
 

@@ -100,6 +100,12 @@ func (sp *spec) writeInfo(out *resp.Writer) {
 
 // fixedKeys returns the leading keys that one range describes, and whether there may be others.
 func (sp *spec) fixedKeys() (fixed keyRange, movable bool) {
+	switch sp.fullName { // cluster clients route a shard channel as they do a key
+	case "spublish":
+		return keyAt(1, inspects), false
+	case "ssubscribe", "sunsubscribe":
+		return keysFrom(1, -1, 1, inspects), false
+	}
 	for _, r := range sp.keys {
 		switch {
 		case !r.counted && fixed.first == 0:

@@ -83,7 +83,7 @@ func (t *tracker) follow(old *tracker) error {
 	case t.broadcast && (t.optIn || t.optOut):
 		return errorf("OPTIN and OPTOUT are not compatible with BCAST")
 	case t.optIn && t.optOut:
-		return errorf("You can't use both OPTIN and OPTOUT")
+		return errorf("You can't specify both OPTIN mode and OPTOUT mode")
 	case t.optIn && old.optOut || t.optOut && old.optIn:
 		return errorf("You can't switch OPTIN/OPTOUT" + thenAgain)
 	case t.broadcast && t.prefixes == nil:
