@@ -25,6 +25,8 @@ type wait struct {
 	onDelete bool
 	// timedOut writes the reply for when nothing came; by default a null array.
 	timedOut func(*resp.Writer)
+	// onEnd, if set, is called when the command stops waiting, for whatever reason.
+	onEnd func()
 }
 
 // A blockedCommand ends once: by a retry that does not block again, a time-out, or finish.
@@ -119,6 +121,9 @@ func (b *blockedCommand) timeOut() bool { return b.finish(b.timedOut) }
 
 func (b *blockedCommand) end() {
 	b.ended = true
+	if b.onEnd != nil {
+		b.onEnd()
+	}
 	if b.timer != nil {
 		b.timer.Stop()
 	}

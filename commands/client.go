@@ -99,10 +99,12 @@ type sessionFilter func(*Session) bool
 func (c *call) clientType() sessionFilter {
 	switch c.keyword() {
 	case "NORMAL":
-		return func(s *Session) bool { return !s.inst.hub.hasSubscriber(s) }
+		return func(s *Session) bool { return !s.inst.hub.hasSubscriber(s) && !s.profile.read().replica }
 	case "PUBSUB":
 		return c.inst.hub.hasSubscriber
-	case "MASTER", "REPLICA", "SLAVE":
+	case "REPLICA", "SLAVE":
+		return func(s *Session) bool { return s.profile.read().replica }
+	case "MASTER": // the link to a primary is no session
 	default:
 		c.fail(errorf("Unknown client type '%s'", c.previous()))
 	}

@@ -149,7 +149,7 @@ func (s *Session) writeHello() {
 	out.Int(protocolVersion(out.RESP3))
 	out.BulkString("id")
 	out.Int(int64(s.id))
-	writeFields(out, "mode", "standalone", "role", "master", "modules")
+	writeFields(out, "mode", "standalone", "role", s.inst.roleName(), "modules")
 	out.Array(0)
 }
 

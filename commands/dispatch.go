@@ -90,6 +90,9 @@ func (s *Session) dispatch(args [][]byte) {
 		if s.tx.HasWaiters() {
 			s.tx.Release()
 		}
+		if s.deferred != nil {
+			s.runDeferred()
+		}
 	}
 }
 
@@ -108,6 +111,9 @@ func (s *Session) admit(c *call) error {
 	}
 	if s.inst.loading.Load() && !c.spec.is(flagLoading) {
 		return errLoading
+	}
+	if s.inst.linkDown.Load() && !c.spec.is(flagStale|flagWrite) && !s.inst.Settings().ReplicaServeStaleData {
+		return errMasterDown
 	}
 	return s.inst.refusalOf(c.spec)
 }

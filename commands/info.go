@@ -32,7 +32,7 @@ func infoSections() []infoSection {
 		{title: "Memory", write: infoMemory},
 		{title: "Persistence", write: infoPersistence},
 		{title: "Stats", write: infoStats},
-		{title: "Replication", write: infoRole},
+		{title: "Replication", write: infoReplication},
 		{title: "CPU", write: infoCPU},
 		{title: "Commandstats", write: infoCommands, onRequest: true},
 		{title: "Errorstats", write: infoErrors},
@@ -169,6 +169,7 @@ func infoStats(c *call, t *infoText) error {
 	t.decimal("instantaneous_input_kbps", float64(rates.bytesIn)/1024, 2)
 	t.decimal("instantaneous_output_kbps", float64(rates.bytesOut)/1024, 2)
 	t.int("rejected_connections", traffic.Rejected)
+	infoSyncs(c, t)
 	t.int("expired_keys", inst.gauges.expiredKeys(inst.keyspace))
 	t.int("keyspace_hits", keys.Hits)
 	t.int("keyspace_misses", keys.Misses)
@@ -179,12 +180,6 @@ func infoStats(c *call, t *infoText) error {
 	t.int("total_error_replies", errorReplies)
 	t.int("client_query_buffer_limit_disconnections", traffic.InputDrops)
 	t.int("client_output_buffer_limit_disconnections", traffic.OutputDrops+inst.stats.slowSubscribers.Load())
-	return nil
-}
-
-func infoRole(_ *call, t *infoText) error {
-	t.text("role", "master")
-	t.int("connected_slaves", 0)
 	return nil
 }
 

@@ -35,6 +35,9 @@ type Instance struct {
 	storage  Storage
 	runID    string
 
+	replication         Replication
+	isReplica, linkDown atomic.Bool
+
 	rewriting sync.Mutex // held by CONFIG REWRITE
 
 	loading atomic.Bool
@@ -67,6 +70,7 @@ func NewInstance(options Options) *Instance {
 		runID:    newRunID(),
 		sessions: map[uint64]*Session{},
 	}
+	inst.replication = noReplication{}
 	inst.settings.Store(&options.Settings)
 	inst.stats.init(len(inst.table.all))
 	inst.users = inst.newUsers()
@@ -95,6 +99,7 @@ const (
 	RefusedByRole RefusalCause = iota
 	RefusedByStorage
 	RefusedByShutdown
+	RefusedByReplicas
 	refusalCauses
 )
 

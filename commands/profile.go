@@ -24,7 +24,7 @@ type profile struct {
 type traits struct {
 	name, libName, libVersion string
 	db                        int
-	noEvict, noTouch          bool
+	noEvict, noTouch, replica bool
 }
 
 func (p *profile) read() traits {
@@ -85,6 +85,7 @@ func (s *Session) flagLetters(traits traits) string {
 	}
 	t := s.tracker.Load()
 	add('O', s.inst.monitors.has(s))
+	add('S', traits.replica)
 	add('P', s.inst.hub.hasSubscriber(s))
 	add('x', s.profile.queued.Load() != 0)
 	add('b', s.blocked.Load() != nil)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/internal/glob"
+	"github.com/ninegrid/ninegrid/internal/role"
 )
 
 func pubSubFamily() family {
@@ -118,7 +119,9 @@ func (kind subscriptionKind) confirm(c *call, name *string) {
 }
 
 func (kind subscriptionKind) publish(c *call) error {
-	c.out.Int(int64(c.inst.hub.publish(kind, string(c.args[1]), string(c.args[2]))))
+	m := role.Message{Shard: kind == toShard, Channel: string(c.args[1]), Payload: string(c.args[2])}
+	c.out.Int(int64(c.inst.hub.publish(kind, m.Channel, m.Payload)))
+	c.forward(m)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,9 @@ type Session struct {
 	tx   *engine.Tx
 	call call
 	// closing makes the connection close after this command's reply.
-	closing bool
+	closing   bool
+	successor func(net.Conn) // see takeOver
+	deferred  []func()       // see afterwards
 
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch

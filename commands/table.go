@@ -26,7 +26,7 @@ func families() []family {
 		serverFamily(),
 
 		// persistence
-		storageFamily(),
+		storageFamily(), replicationFamily(),
 
 		// keys, strings, hashes and sets
 		keyFamily(), expiryFamily(), memoryFamily(),

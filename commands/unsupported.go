@@ -11,6 +11,8 @@ func absentFeature(name []byte) error {
 		return errorf("%s is not supported: ninegrid does not run Lua scripts; use MULTI and WATCH", upper)
 	case "FUNCTION", "FCALL", "FCALL_RO":
 		return errorf("%s is not supported: ninegrid does not run Redis functions; use MULTI and WATCH", upper)
+	case "SYNC", "PSYNC":
+		return errorf("%s is not supported: only another ninegrid can be a replica of this server", upper)
 	case "MODULE":
 		return errorf("MODULE is not supported: ninegrid does not load Redis modules")
 	}

@@ -26,6 +26,7 @@ type folder string
 
 func (f folder) lockFile() string { return filepath.Join(string(f), "lock") }
 func (f folder) snapshot() string { return filepath.Join(string(f), "snapshot") }
+func (f folder) role() string     { return filepath.Join(string(f), "role") }
 func (f folder) received() string { return filepath.Join(string(f), "received"+unfinished) }
 func (f folder) log() logDir      { return logDir(filepath.Join(string(f), "log")) }
 

@@ -25,6 +25,17 @@ func (h History) write(w *codec.Writer) *codec.Writer {
 	return w.String(h.ID).String(h.Former).Fixed64(uint64(h.FormerEnd))
 }
 
+// Marshal returns the history as the files hold it.
+func (h History) Marshal() []byte { return h.write(new(codec.Writer)).Buf }
+
+// UnmarshalHistory reads what Marshal wrote.
+func UnmarshalHistory(data []byte) (History, error) {
+	var r codec.Reader
+	r.Reset(data)
+	history := readHistory(&r)
+	return history, r.Err()
+}
+
 func readHistory(r *codec.Reader) History {
 	return History{ID: string(r.Bytes()), Former: string(r.Bytes()), FormerEnd: int64(r.Fixed64())}
 }

@@ -21,10 +21,11 @@ func (s *Store) SetTap(tap Tap) (position int64) {
 	return j.written + j.shift.Load()
 }
 
-// SetHistory renames the stream, durably if the log is on; otherwise the name is kept by the next snapshot. The
-// caller holds no keys.
+// SetHistory renames the stream, durably if the log is on; otherwise the name is kept by the next snapshot. After
+// an error the name holds, and the log keeps it before it takes new records. The caller holds no keys.
 func (s *Store) SetHistory(history History) error {
 	defer s.journal.lockAll()()
+	s.journal.history.Store(&history)
 	return s.journal.settle(history)
 }
 

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-
-	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
 // A scan reads a data folder from its snapshot to the end of its log, and changes nothing.
@@ -172,10 +170,8 @@ func (s *scan) replay(e entry, offset int) error {
 		}
 		s.Position = e.end()
 	case entryMark:
-		var r codec.Reader
-		r.Reset(e.payload)
-		if history := readHistory(&r); r.Err() != nil {
-			return s.failure(offset, r.Err())
+		if history, err := UnmarshalHistory(e.payload); err != nil {
+			return s.failure(offset, err)
 		} else if e.position == s.Position {
 			s.History = history
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -57,6 +58,18 @@ func addSettingFlags(root *cobra.Command) {
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+}
+
+// joinReplicaOf lets --replicaof take its host and port as two arguments, as Redis does.
+func joinReplicaOf(args []string) []string {
+	at := slices.Index(args, "--replicaof") + 1
+	if at == 0 || at+2 > len(args) {
+		return args
+	}
+	if _, err := config.JoinAddress(args[at], args[at+1]); err != nil {
+		return args
+	}
+	return slices.Concat(args[:at], []string{args[at] + " " + args[at+1]}, args[at+2:])
 }
 
 func checkServerArguments(cmd *cobra.Command, args []string) error {

@@ -40,6 +40,19 @@ type Settings struct {
 	AutoAOFRewritePercentage int
 	AutoAOFRewriteMinSize    int64
 
+	ReplicaOf             string // host:port, or empty
+	MasterUser            string
+	MasterAuth            string
+	TLSReplication        bool
+	ReplicaServeStaleData bool
+	ReplicaPriority       int
+	ReplicaAnnounceIP     string
+	ReplicaAnnouncePort   int
+	ReplBacklogSize       int64
+	ReplTimeout           time.Duration
+	MinReplicasToWrite    int
+	MinReplicasMaxLag     time.Duration
+
 	MaxClients             int
 	ProtoMaxBulkLen        int
 	ProtoMaxArgs           int

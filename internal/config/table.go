@@ -1,6 +1,9 @@
 package config
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 const (
 	kb = 1 << 10
@@ -85,6 +88,43 @@ var table = []Setting{
 	{Name: "auto-aof-rewrite-min-size", Default: "64mb",
 		Help:  "Size below which the log is not compacted",
 		value: size(func(s *Settings) *int64 { return &s.AutoAOFRewriteMinSize }, 0, math.MaxInt64)},
+
+	{Name: "replicaof", Fixed: true,
+		Help:  "Primary to follow; the command REPLICAOF changes it",
+		value: primaryAddress()},
+	{Name: "masteruser",
+		Help:  "User as whom this server logs in to another",
+		value: text("name", func(s *Settings) *string { return &s.MasterUser })},
+	{Name: "masterauth", Secret: true,
+		Help:  "Password with which this server logs in to another",
+		value: text("password", func(s *Settings) *string { return &s.MasterAuth })},
+	{Name: "tls-replication", Default: "no",
+		Help:  "Connect to other servers with TLS",
+		value: yesNo(func(s *Settings) *bool { return &s.TLSReplication })},
+	{Name: "replica-serve-stale-data", Default: "yes",
+		Help:  "Answer reads while the link to the primary is down",
+		value: yesNo(func(s *Settings) *bool { return &s.ReplicaServeStaleData })},
+	{Name: "replica-priority", Default: "100",
+		Help:  "Sentinel promotes the replica with the lowest, and never one with 0",
+		value: integer(func(s *Settings) *int { return &s.ReplicaPriority }, 0, maxInt)},
+	{Name: "replica-announce-ip",
+		Help:  "Host at which clients reach this replica, if not the address that it connects from",
+		value: text("host", func(s *Settings) *string { return &s.ReplicaAnnounceIP })},
+	{Name: "replica-announce-port", Default: "0",
+		Help:  "Port at which clients reach this replica, or 0 for the one that it listens on",
+		value: integer(func(s *Settings) *int { return &s.ReplicaAnnouncePort }, 0, maxPort)},
+	{Name: "repl-backlog-size", Default: "16mb",
+		Help:  "Recent log kept in memory, from which a replica resumes after a break",
+		value: size(func(s *Settings) *int64 { return &s.ReplBacklogSize }, 128*kb, math.MaxInt64)},
+	{Name: "repl-timeout", Default: "60",
+		Help:  "Silence after which a primary or a replica gives up their connection",
+		value: number("seconds", func(s *Settings) *duration { return &s.ReplTimeout }, parseInteger, time.Second, 1, maxInt)},
+	{Name: "min-replicas-to-write", Default: "0",
+		Help:  "Refuse writes unless this many replicas are within min-replicas-max-lag",
+		value: integer(func(s *Settings) *int { return &s.MinReplicasToWrite }, 0, maxInt)},
+	{Name: "min-replicas-max-lag", Default: "10",
+		Help:  "Lag up to which a replica counts for min-replicas-to-write; 0 turns that off",
+		value: seconds(func(s *Settings) *duration { return &s.MinReplicasMaxLag })},
 
 	{Name: "maxclients", Default: "10000",
 		Help:  "Most clients at one time",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -105,7 +106,8 @@ func (c *conn) drop(reason string) {
 }
 
 func (c *conn) run() {
-	defer c.node.clients.remove(c)
+	leave := sync.OnceFunc(func() { c.node.clients.remove(c) })
+	defer leave()
 	defer c.socket.Close()
 	if !c.handshake() {
 		return
@@ -119,6 +121,10 @@ func (c *conn) run() {
 	}
 	c.session = inst.NewSession(c)
 	orderly := c.serve()
+	if serve := c.session.Successor(); orderly && serve != nil {
+		c.handOver(serve, leave)
+		orderly = false
+	}
 	c.session.Close()
 	if orderly {
 		c.linger()

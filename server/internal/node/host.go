@@ -12,6 +12,7 @@ type host struct{ *Node }
 
 func (h host) Reconfigure(settings *config.Settings) {
 	h.logLevel.Set(settings.LogLevel.Level())
+	h.replication.Review()
 }
 
 func (h host) Port() int {
@@ -41,6 +42,7 @@ func (h host) Shutdown(request commands.Shutdown) error {
 		}
 	}
 	h.saveSettled.Store(true)
+	h.hurried.Store(request.Now)
 	h.stop()
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/cluster/replication"
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/config"
@@ -44,6 +45,8 @@ type Node struct {
 	logFile  *os.File
 	storage  *storage
 	clients  clients
+	// replication is set with storage.
+	replication *replication.Node
 	// fault, if set, is the error reply to every command from the network.
 	fault atomic.Pointer[string]
 
@@ -61,6 +64,7 @@ type Node struct {
 	claimed atomic.Bool
 	// saveSettled says that SHUTDOWN has taken the last snapshot, or declined it.
 	saveSettled atomic.Bool
+	hurried     atomic.Bool // SHUTDOWN NOW does not wait for replicas
 	shutdownMu  sync.Mutex
 }
 
@@ -144,11 +148,16 @@ func (n *Node) open() error {
 		return err
 	}
 	n.storage = storage
+	if err := n.openReplication(); err != nil {
+		return err
+	}
 	n.acceptOn(listeners)
 	n.chores.Go(n.tendClients)
 	if err := storage.load(n.stopping); err != nil {
 		return err
 	}
+	n.replication.Start()
+	n.Instance.SetLoading(false)
 	n.chores.Go(n.sweep)
 	return nil
 }
@@ -158,6 +167,7 @@ func (n *Node) finish(err error) {
 	n.stop()
 	n.closeNetwork(n.Instance.Settings().ShutdownTimeout)
 	n.chores.Wait()
+	n.closeReplication()
 	if n.storage != nil {
 		if !n.saveSettled.Load() && n.storage.savesAtShutdown() {
 			err = errors.Join(err, n.storage.Save())
@@ -195,7 +205,10 @@ func (n *Node) Addr() net.Addr {
 }
 
 // Suspend closes the listeners and drops every client, as a server that went down would, but keeps the data.
-func (n *Node) Suspend() { n.closeNetwork(0) }
+func (n *Node) Suspend() {
+	n.closeNetwork(0)
+	n.replication.DropReplicas()
+}
 
 func (n *Node) closeNetwork(patience time.Duration) {
 	n.networkMu.Lock()

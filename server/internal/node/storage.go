@@ -17,7 +17,7 @@ type storage struct {
 	instance *commands.Instance
 }
 
-// openStorage locks the data folder. Data commands answer LOADING until load has succeeded.
+// openStorage locks the data folder. Data commands answer LOADING from now on.
 func openStorage(inst *commands.Instance, keyspace *engine.Keyspace, logger *slog.Logger) (*storage, error) {
 	store, err := persistence.Open(persistence.Options{
 		Keyspace: keyspace, Settings: inst.Settings, Logger: logger,
@@ -47,9 +47,6 @@ func (s *storage) load(ctx context.Context) error {
 	err := s.store.Recover(ctx)
 	if damage, ok := errors.AsType[*persistence.FileError](err); ok && damage.Repairable {
 		return errors.Join(err, errors.New("no file was changed; restore a backup, or see `ninegrid check --help`"))
-	}
-	if err == nil {
-		s.instance.SetLoading(false)
 	}
 	return err
 }

@@ -1,0 +1,65 @@
+// Package role holds the plain values that replication and the commands exchange. It is not a supported API.
+package role
+
+import "time"
+
+// A Link is the state of a replica's connection to its primary, as ROLE spells it.
+type Link string
+
+// The states of a link.
+const (
+	Connecting Link = "connecting"
+	Syncing    Link = "sync"
+	Connected  Link = "connected"
+)
+
+// A Status is a node's place in replication.
+type Status struct {
+	// IsReplica says that the node refuses writes. Primary is the host:port that it follows, if any.
+	IsReplica bool
+	Primary   string
+
+	// Offset counts the bytes of records applied. Up to FormerEnd, the history is also the one called FormerID.
+	HistoryID, FormerID string
+	Offset, FormerEnd   int64
+
+	Link Link
+	// LinkError says why the last connection ended, until one succeeds.
+	LinkError string
+	// DownSince is zero while the link is up, and if it never was.
+	DownSince, LastHeard time.Time
+
+	Replicas     []Replica
+	GoodReplicas int
+
+	BacklogLimit, BacklogStart, BacklogBytes int64
+	FullSyncs, PartialSyncs, RefusedPartials int64
+}
+
+// A Replica is one that this node feeds.
+type Replica struct {
+	Host string
+	Port int
+	// Online says that it has loaded the data. Offset is then what it has acknowledged.
+	Online bool
+	Offset int64
+	// Lag is the time since it was last known to hold everything.
+	Lag time.Duration
+}
+
+// A Request is a replica's opening message.
+type Request struct {
+	Version   int64
+	NodeID    string
+	HistoryID string
+	Offset    int64
+	// Host and Port are where it serves clients. An empty Host stands for the address that it connects from.
+	Host string
+	Port int
+}
+
+// A Message was published on a primary.
+type Message struct {
+	Shard            bool
+	Channel, Payload string
+}
