@@ -130,7 +130,8 @@ func (s *Session) authorize(c *call) error {
 			return g.deny(refused)
 		}
 		g.opens = reads
-		if !c.spec.is(flagAnyKey) && slices.ContainsFunc(c.keys, func(k keyRef) bool { return k.access&reads == 0 }) {
+		if !c.spec.is(flagAnyKey|flagJoins) &&
+			slices.ContainsFunc(c.keys, func(k keyRef) bool { return k.access&reads == 0 }) {
 			g.opens = inspects
 		}
 	}

@@ -121,19 +121,20 @@ func (step *bitFieldStep) result(old int64) (n int64, ok bool) {
 	return step.wrap(^lowest), step.overflow == overflowSaturates
 }
 
-func (step *bitFieldStep) run(c *call, s *str.String, fx *engine.Effects) {
+func (step *bitFieldStep) run(c *call, s *str.String, fx *engine.Effects) (wrote bool) {
 	reply := step.wrap(int64(s.Bits(step.offset, step.width)))
 	if step.verb != bitFieldGet {
 		n, ok := step.result(reply)
 		if !ok {
 			c.out.Null()
-			return
+			return false
 		}
 		if s.SetBits(fx, step.offset, step.width, uint64(n)); step.verb == bitFieldAdd {
 			reply = n
 		}
 	}
 	c.out.Int(reply)
+	return step.verb != bitFieldGet
 }
 
 func runBitField(c *call) error {
@@ -162,8 +163,12 @@ func runBitField(c *call) error {
 		return err
 	}
 	c.out.Array(len(steps))
+	wrote := false
 	for i := range steps {
-		steps[i].run(c, s, fx)
+		wrote = steps[i].run(c, s, fx) || wrote
+	}
+	if !wrote {
+		fx.Named(engine.Silent)
 	}
 	s.ExtendBits(fx, writtenBits) // a step that overflows still makes room for its field
 	return nil

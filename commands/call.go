@@ -22,6 +22,8 @@ type call struct {
 	session *Session
 	mode    callMode
 
+	// joins is nil unless the command has some.
+	joins     *joiner
 	scratches []any
 }
 
@@ -53,8 +55,12 @@ func (c *call) perform() error {
 		if c.paused() {
 			return errPaused
 		}
+		mark := len(c.out.Buf)
 		if err := c.handle(); err == nil || !errors.Is(err, engine.ErrRelock) {
-			c.tx.Commit()
+			if c.tx.Commit(); c.joins != nil {
+				err = c.completeJoins(mark)
+				c.tx.Commit() // announces the misses
+			}
 			return err
 		}
 		c.tx.Relock()
@@ -70,7 +76,9 @@ func (c *call) handle() error {
 	mark := len(c.out.Buf)
 	err := c.spec.run(c)
 	if err != nil {
-		c.out.Buf = c.out.Buf[:mark]
+		if c.out.Buf = c.out.Buf[:mark]; c.joins != nil {
+			c.dropJoins()
+		}
 	}
 	return err
 }

@@ -7,13 +7,14 @@ import (
 	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/relation"
 	"github.com/ninegrid/ninegrid/engine/set"
 	"github.com/ninegrid/ninegrid/engine/zset"
 )
 
 const (
 	fieldFilterSyntax = " [WHERE field op value]... [WHEREIN field count value [value ...]]..."
-	nameFilterSyntax  = " [IN key]... [NOTIN key]..."
+	nameFilterSyntax  = " [IN key]... [NOTIN key]... [INREL key node]... [NOTINREL key node]..."
 	filterSyntax      = fieldFilterSyntax + nameFilterSyntax
 )
 
@@ -26,6 +27,10 @@ type filters struct {
 type membershipClause struct {
 	key    []byte
 	wanted bool
+	// related says that key is a relation, and that the names are those to which node has an edge.
+	related bool
+	node    []byte
+	edges   relation.List
 }
 
 // reset forgets the clauses and keeps the memory.
@@ -59,11 +64,27 @@ func (f *filters) parseOnFields(c *call, keyword string) bool {
 
 // parseOnNames is parse for the clauses that look a member up in another key.
 func (f *filters) parseOnNames(c *call, keyword string) bool {
-	if keyword != "IN" && keyword != "NOTIN" {
+	switch keyword {
+	case "IN", "NOTIN":
+		f.memberships = append(f.memberships, membershipClause{key: c.bytes(), wanted: keyword == "IN"})
+	case "INREL", "NOTINREL":
+		f.memberships = append(f.memberships, membershipClause{
+			key: c.operand("the relation's key"), node: c.operand("the relation's node"),
+			wanted: keyword == "INREL", related: true,
+		})
+	default:
 		return false
 	}
-	f.memberships = append(f.memberships, membershipClause{c.bytes(), keyword == "IN"})
 	return true
+}
+
+// parseWithoutFields is parse for a query whose members have no fields.
+func (f *filters) parseWithoutFields(c *call, keyword string) bool {
+	if keyword == "WHERE" || keyword == "WHEREIN" {
+		c.fail(errorf("%s tests fields, which only geo and grid members have", keyword))
+		return true
+	}
+	return f.parseOnNames(c, keyword)
 }
 
 func (c *call) comparison() members.Comparison {
@@ -87,14 +108,24 @@ func (c *call) comparison() members.Comparison {
 
 // open reads the keys that the clauses name, which the command's row declares with queryKeys.
 func (f *filters) open(c *call) error {
-	for _, clause := range f.memberships {
-		names, err := c.readNames(clause.key)
+	for i := range f.memberships {
+		clause := &f.memberships[i]
+		names, err := clause.open(c)
 		if err != nil {
 			return err
 		}
 		f.In(names, clause.wanted)
 	}
 	return nil
+}
+
+func (m *membershipClause) open(c *call) (members.Listable, error) {
+	if !m.related {
+		return c.readNames(m.key)
+	}
+	r, err := engine.Read[*relation.Relation](c.tx, m.key)
+	m.edges = r.List(m.node, relation.Out)
+	return &m.edges, err
 }
 
 // readNames opens a key as a set of names. A type serves by implementing members.Listable.
@@ -158,6 +189,10 @@ func queryKeys(first int) func([][]byte, []keyRef) []keyRef {
 			case "IN", "NOTIN":
 				if options.bytes(); options.err == nil {
 					found = append(found, keyRef{options.next - 1, reads})
+				}
+			case "INREL", "NOTINREL", "HOP":
+				if options.take(2); options.err == nil {
+					found = append(found, keyRef{options.next - 2, reads})
 				}
 			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG":
 				options.take(1)

@@ -79,16 +79,14 @@ func (o *restoreOptions) parse(c *call) error {
 	return c.done()
 }
 
-func (o *restoreOptions) deadline(c *call, ttl []byte) (int64, error) {
+func parseLifetime(ttl []byte) (int64, error) {
 	switch n, ok := decimal.ParseInt(ttl); {
 	case !ok:
 		return 0, errNotInteger
 	case n < 0:
 		return 0, errorf("Invalid TTL value, must be >= 0")
-	case n == 0:
-		return 0, nil
 	default:
-		return o.expiry.deadline(c, n)
+		return n, nil
 	}
 }
 
@@ -106,11 +104,15 @@ func runRestore(c *call) error {
 	if taken != nil && !options.replace {
 		return replyError("BUSYKEY Target key name already exists.")
 	}
-	deadline, err := options.deadline(c, ttl)
+	lifetime, err := parseLifetime(ttl)
 	if err != nil {
 		return err
 	}
+	var deadline int64
 	v, err := valueOfPayload(c, payload)
+	if err == nil && lifetime != 0 {
+		deadline, err = options.expiry.deadline(c, lifetime)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,6 @@
 package commands
 
-import (
-	"bytes"
-
-	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/hash"
-	"github.com/ninegrid/ninegrid/engine/str"
-)
+import "bytes"
 
 // A keyPattern names a value for each member of a collection. Its first * stands for the member in the name of a
 // string key, or of a hash if "->field" follows. The pattern # is the member itself.
@@ -15,39 +9,31 @@ type keyPattern struct {
 	// starred is false for a pattern that names nothing.
 	starred        bool
 	prefix, suffix []byte
-	field          []byte // empty for a string
-	key            []byte // scratch space
+	field          []byte
+	reads          valueKind
 }
 
+// parseKeyPattern reads a pattern as Redis's SORT does, for which none is malformed.
 func parseKeyPattern(text []byte) keyPattern {
-	p := keyPattern{self: string(text) == "#"}
+	p := keyPattern{self: string(text) == "#", reads: stringValue}
 	p.prefix, p.suffix, p.starred = bytes.Cut(text, []byte("*"))
 	if suffix, field, _ := bytes.Cut(p.suffix, []byte("->")); len(field) > 0 {
-		p.suffix, p.field = suffix, field
+		p.suffix, p.field, p.reads = suffix, field, fieldValue
 	}
 	return p
 }
 
-// lookUp returns the value for a member, which is valid until its key changes. A key of another type counts as
-// missing. The key must be held, and obeys the caller's access rules.
-func (p *keyPattern) lookUp(tx *engine.Tx, member []byte) (value []byte, found bool, err error) {
-	if p.self {
-		return member, true, nil
+// joinPattern reads the pattern of a join, in which ->* is the whole hash.
+func (a *cursor) joinPattern() keyPattern {
+	p := parseKeyPattern(a.operand("a join's pattern"))
+	switch {
+	case p.self:
+	case !p.starred || bytes.Contains(p.prefix, []byte("->")):
+		a.fail(errorf("the pattern '%s' has no * in its key to stand for the member", a.previous()))
+	case p.reads == stringValue && bytes.HasSuffix(p.suffix, []byte("->")):
+		a.fail(errorf("the pattern '%s' has no field after ->", a.previous()))
+	case string(p.field) == "*":
+		p.reads = hashValue
 	}
-	if !p.starred {
-		return nil, false, nil
-	}
-	p.key = append(append(append(p.key[:0], p.prefix...), member...), p.suffix...)
-	v, err := tx.ReadLive(p.key)
-	switch v := v.(type) {
-	case *str.String:
-		if len(p.field) == 0 {
-			return v.Bytes(), true, nil
-		}
-	case *hash.Hash:
-		if len(p.field) > 0 {
-			value, found = v.Get(p.field)
-		}
-	}
-	return value, found, err
+	return p
 }

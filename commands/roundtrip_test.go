@@ -17,6 +17,11 @@ func samples() map[engine.TypeID][]string {
 		engine.TypeHash:   {"HSET k f# v#"},
 		engine.TypeSet:    {"SADD k m#"},
 
+		// boards, cache entries and relations
+		engine.TypeBoard:    {"RANK.SET k m# TIER 2 SCORE #.5 TAGS 2 all t# FALLBACK -1 #", "RANK.SET k plain#"},
+		engine.TypeCache:    {"CACHE.SET k page# FRESH 0 STALE 60", "CACHE.GET k LEASE #"},
+		engine.TypeRelation: {"REL.ADD k star fan# MUTUAL AT #", "REL.ADD k fan# other#"},
+
 		// lists and streams
 		engine.TypeList: {"RPUSH k element:#"},
 		engine.TypeStream: {

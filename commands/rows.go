@@ -2,7 +2,7 @@ package commands
 
 import "github.com/ninegrid/ninegrid/engine/members"
 
-const spatialColumnSyntax = " [WITHDIST] [WITHCOORD] [WITHFIELDS]"
+const spatialColumnSyntax = " [WITHDIST] [WITHCOORD] [WITHFIELDS]" + joinSyntax
 
 // A rowLayout is the shape of a query's reply: a flat array of members, or for each member an array that holds it
 // and then its columns.
@@ -18,15 +18,33 @@ func (l *rowLayout) ask(option *bool) {
 	}
 }
 
+// parseJoin reads the join that the keyword just read begins, and reports whether it begins one. The command has
+// flagJoins.
+func (l *rowLayout) parseJoin(c *call, keyword string) bool {
+	if keyword == "GET" {
+		c.joiner().parse(c)
+		l.columns++
+	}
+	return keyword == "GET"
+}
+
 // flat reports that a row is its member alone.
 func (l *rowLayout) flat() bool { return l.columns == 0 }
 
-// beginRow writes a row as far as its member. The caller then writes the columns, in the order of the syntax line.
+// beginRow writes a row as far as its member. The caller then writes the columns, in the order of the syntax line,
+// and calls endRow.
 func (l *rowLayout) beginRow(c *call, member []byte) {
 	if !l.flat() {
 		c.out.Array(1 + l.columns)
 	}
 	c.out.Bulk(member)
+}
+
+// endRow leaves the place of the joined values.
+func (l *rowLayout) endRow(c *call, member []byte) {
+	if c.joins != nil {
+		c.joins.endRow(c, member)
+	}
 }
 
 // spatialRows is the layout of a query on a geo key or a grid.
@@ -36,7 +54,7 @@ type spatialRows struct {
 }
 
 // parse notes the keyword just read, and reports whether it is an option of the layout.
-func (r *spatialRows) parse(_ *call, keyword string) bool {
+func (r *spatialRows) parse(c *call, keyword string) bool {
 	switch keyword {
 	case "WITHDIST":
 		r.ask(&r.withDist)
@@ -45,7 +63,7 @@ func (r *spatialRows) parse(_ *call, keyword string) bool {
 	case "WITHFIELDS":
 		r.ask(&r.withFields)
 	default:
-		return false
+		return r.parseJoin(c, keyword)
 	}
 	return true
 }
@@ -62,6 +80,7 @@ func (r *spatialRows) writeRow(c *call, member []byte, distance float64, positio
 	if r.withFields {
 		c.replyFields(fields)
 	}
+	r.endRow(c, member)
 }
 
 func (c *call) replyDoubles(values []float64) {

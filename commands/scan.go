@@ -3,6 +3,7 @@ package commands
 import (
 	"math"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -21,12 +22,16 @@ type scanPage struct {
 // readScanCursor reads a cursor as C's strtoul does, so that clients which keep it in a signed integer work.
 func readScanCursor(c *call) (uint64, error) {
 	text := string(c.bytes())
-	if signed, err := strconv.ParseInt(text, 10, 64); err == nil || text == "" {
-		return uint64(signed), nil
+	digits, negative := strings.CutPrefix(text, "-")
+	if !negative {
+		digits = strings.TrimPrefix(text, "+")
 	}
-	position, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
+	position, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil && text != "" {
 		return 0, errorf("invalid cursor")
+	}
+	if negative {
+		return -position, nil
 	}
 	return position, nil
 }

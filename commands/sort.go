@@ -14,7 +14,7 @@ import (
 )
 
 func sortFamily() family {
-	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]"
+	const syntax = "key [BY pattern] [LIMIT offset count]" + joinSyntax + " [ASC|DESC] [ALPHA]"
 	return family{group: "generic", specs: []spec{
 		{name: "sort", arity: -2, flags: flagWrite | flagDenyOOM | flagDangerous | flagAnyKey, keys: firstKey(reads),
 			moreKeys: sortDestination, run: runSort, syntax: syntax + " [STORE destination]",
@@ -31,7 +31,7 @@ func sortDestination(args [][]byte, found []keyRef) []keyRef {
 		switch {
 		case isWord(args[i], "LIMIT"):
 			i += 2
-		case isWord(args[i], "BY"), isWord(args[i], "GET"):
+		case isWord(args[i], "BY"), isWord(args[i], "GET"), isWord(args[i], "THEN"):
 			i++
 		case isWord(args[i], "STORE"):
 			i++
@@ -47,13 +47,14 @@ type sortQuery struct {
 	unsorted      bool
 	alpha, desc   bool
 	offset, count int64
-	gets          []keyPattern
+	gets          *joiner
 	stores        bool
 	destination   []byte
 }
 
 func parseSort(c *call) (*sortQuery, error) {
-	q := &sortQuery{by: keyPattern{self: true}, count: -1}
+	q := &sortQuery{by: keyPattern{self: true}, count: -1, gets: c.joiner()}
+	q.gets.lenient = true
 	for c.more() {
 		switch word := c.keyword(); {
 		case word == "ASC", word == "DESC":
@@ -68,19 +69,17 @@ func parseSort(c *call) (*sortQuery, error) {
 			q.by = parseKeyPattern(c.bytes())
 			q.unsorted = q.unsorted || !q.by.starred
 		case word == "GET":
-			q.gets = append(q.gets, parseKeyPattern(c.bytes()))
+			q.gets.parse(c)
 		default:
 			c.fail(errSyntax)
 		}
-	}
-	if q.gets == nil {
-		q.gets = []keyPattern{{self: true}}
 	}
 	return q, c.done()
 }
 
 func (q *sortQuery) opensOtherKeys() bool {
-	return q.by.starred && !q.unsorted || slices.ContainsFunc(q.gets, func(p keyPattern) bool { return p.starred })
+	return q.by.starred && !q.unsorted ||
+		slices.ContainsFunc(q.gets.steps, func(p keyPattern) bool { return p.starred })
 }
 
 func runSort(c *call) error {
@@ -96,17 +95,18 @@ func runSort(c *call) error {
 	if err != nil {
 		return err
 	}
-	if q.stores {
-		return q.store(c, elements)
+	values, err := q.values(c, elements)
+	if err != nil {
+		return err
 	}
-	c.out.Array(len(elements) * len(q.gets))
-	return q.fetch(c, elements, func(value []byte, found bool) {
-		if found {
-			c.out.Bulk(value)
-		} else {
-			c.out.Null()
-		}
-	})
+	if q.stores {
+		return q.store(c, values)
+	}
+	c.out.Array(len(values))
+	for i := range values {
+		c.replyFetched(&values[i])
+	}
+	return nil
 }
 
 // page returns the elements that LIMIT leaves, in order. Without sorting it reads no others.
@@ -166,13 +166,13 @@ type sortKey struct {
 }
 
 // keyOf returns the weight and the element for a numeric sort. With ALPHA, the number puts missing weights first.
-func (q *sortQuery) keyOf(c *call, element []byte) (key sortKey, err error) {
-	weight, found, err := q.by.lookUp(c.tx, element)
-	switch {
+func (q *sortQuery) keyOf(element []byte, by fetched) (key sortKey, err error) {
+	weight := by.text
+	switch found := by.kind != noValue; {
 	case !found && q.alpha:
-		return sortKey{number: -1}, err
+		return sortKey{number: -1}, nil
 	case !found:
-		return sortKey{text: element}, err
+		return sortKey{text: element}, nil
 	case q.alpha:
 		return sortKey{text: weight}, nil
 	}
@@ -184,9 +184,14 @@ func (q *sortQuery) keyOf(c *call, element []byte) (key sortKey, err error) {
 }
 
 func (q *sortQuery) sort(c *call, elements [][]byte) (page [][]byte, err error) {
+	by := joiner{steps: []keyPattern{q.by}, lenient: true}
+	weights, err := by.resolve(c, elements, []chain{{0, 1}})
+	if err != nil {
+		return nil, err
+	}
 	keys := make([]sortKey, len(elements))
 	for i, element := range elements {
-		if keys[i], err = q.keyOf(c, element); err != nil {
+		if keys[i], err = q.keyOf(element, weights[i]); err != nil {
 			return nil, err
 		}
 		keys[i].position = i
@@ -208,24 +213,23 @@ func (q *sortQuery) sort(c *call, elements [][]byte) (page [][]byte, err error) 
 	return page, nil
 }
 
-// fetch emits the value of each GET for each element.
-func (q *sortQuery) fetch(c *call, elements [][]byte, emit func(value []byte, found bool)) error {
-	for _, element := range elements {
-		for i := range q.gets {
-			value, found, err := q.gets[i].lookUp(c.tx, element)
-			if err != nil {
-				return err
-			}
-			emit(value, found)
+// values returns the value of each GET for each element. Only THEN, which Redis lacks, brings a limit of work.
+func (q *sortQuery) values(c *call, elements [][]byte) ([]fetched, error) {
+	chains := q.gets.chains
+	if len(chains) == 0 {
+		chains = []chain{{}}
+	} else if len(q.gets.steps) > len(chains) {
+		if err := q.gets.checkWork(c, len(elements)); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return q.gets.resolve(c, elements, chains)
 }
 
-func (q *sortQuery) store(c *call, elements [][]byte) error {
+func (q *sortQuery) store(c *call, values []fetched) error {
 	stored := new(list.List)
-	if err := q.fetch(c, elements, func(value []byte, _ bool) { stored.Push(nil, list.Right, value) }); err != nil {
-		return err
+	for _, value := range values {
+		stored.Push(nil, list.Right, value.text)
 	}
 	_, fx, err := c.tx.Write(q.destination)
 	if err != nil {

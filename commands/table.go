@@ -31,6 +31,7 @@ func families() []family {
 		// keys, strings, hashes and sets
 		keyFamily(), expiryFamily(), memoryFamily(),
 		stringFamily(), bitmapFamily(), hyperLogLogFamily(), hashFamily(), setFamily(),
+		boardFamily(), cacheFamily(), relationFamily(),
 
 		// lists and streams
 		listFamily(),

@@ -150,7 +150,7 @@ func runExec(c *call) error {
 // lockAll takes, exclusively, every key that the commands can open, since none of them can be started again.
 func (c *call) lockAll(commands []queuedCommand) {
 	for _, q := range commands {
-		if c.prepare(q.spec, q.args); q.spec.roams() {
+		if c.prepare(q.spec, q.args); q.spec.roams() || c.mayJoin() {
 			c.tx.WantAll(engine.Exclusive)
 		}
 		for _, k := range c.keys {
@@ -177,10 +177,13 @@ func (c *call) holdsLinks(commands []queuedCommand) bool {
 
 // performQueued runs one command of a transaction.
 func (c *call) performQueued() error {
+	mark := len(c.out.Buf)
 	err := c.handle()
 	if errors.Is(err, engine.ErrRelock) {
 		panic("commands: " + c.spec.fullName + " opened a key that its row does not declare")
 	}
-	c.tx.EndCommand()
+	if c.tx.EndCommand(); c.joins != nil {
+		return c.completeJoins(mark)
+	}
 	return err
 }

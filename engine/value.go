@@ -18,6 +18,9 @@ const (
 	TypeZSet
 	TypeStream
 	TypeGeo
+	TypeBoard
+	TypeCache
+	TypeRelation
 )
 
 // An Op is one kind of change to a value of some type, followed in the log by its fields. Codes start at 1, belong

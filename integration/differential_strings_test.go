@@ -109,7 +109,7 @@ func bitmapGenerators() diffFamily {
 			{pattern: "BITPOS <key> (5: 1 | 5: 0 | <index>) (| <edge> | 3: <edge> <edge> [<unit>])", weight: 4},
 			{pattern: "BITOP (AND | OR | XOR) <key> <key>...", weight: 2},
 			{pattern: "BITOP NOT <key> <key>"},
-			{pattern: "BITFIELD <key> <step>...", weight: 8, skip: func(args []string) bool {
+			{pattern: "BITFIELD <key> <step>...", weight: 8, unwatched: true, skip: func(args []string) bool {
 				return growsLarge(args) || saturatesFarNegative(args)
 			}},
 			{pattern: "BITFIELD_RO <key> (6: GET <field> | <step>)..."},

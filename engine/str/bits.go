@@ -40,7 +40,7 @@ func (s *String) SetBits(fx *engine.Effects, offset int64, width int, value uint
 // ExtendBits pads the string with zeros until it holds that many bits.
 func (s *String) ExtendBits(fx *engine.Effects, count int64) {
 	if length := (count + 7) / 8; length > s.Len() {
-		s.edit(fx.Named(engine.Silent), opSetBits, length, nil)
+		s.edit(fx, opSetBits, length, nil)
 	}
 }
 

@@ -62,6 +62,7 @@ type Settings struct {
 	ClientQueryBufferLimit int
 	OutputLimits           OutputLimits
 	ShapeMaxVertices       int
+	QueryMaxWork           int
 	TrackingTableMaxKeys   int
 
 	Databases            int

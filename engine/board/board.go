@@ -1,0 +1,199 @@
+// Package board is the board type: members ranked by tier and score, overall and under each of their tags. It is not
+// a supported API.
+package board
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/tree"
+)
+
+// A Place is a member where it stands. Higher tiers come first, then higher scores, then lower names.
+type Place struct {
+	Tier  int64
+	Score float64 // never NaN
+	name  string
+}
+
+// Name is the member's name, read-only.
+func (p Place) Name() []byte { return bytesOf(p.name) }
+
+// Compare implements tree.Item.
+func (p Place) Compare(other Place) int {
+	switch {
+	case p.Tier != other.Tier:
+		return cmp.Compare(other.Tier, p.Tier)
+	case p.Score > other.Score:
+		return -1
+	case p.Score < other.Score:
+		return 1
+	}
+	return strings.Compare(p.name, other.name)
+}
+
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// A Fallback is the tier that a member takes from a Unix millisecond on. The zero value is none.
+type Fallback struct{ At, Tier int64 }
+
+// A Member is all that a board knows of one name.
+type Member struct {
+	Place
+	Tags     Tags
+	Fallback Fallback
+}
+
+// Key implements table.Element.
+func (m Member) Key() string { return m.name }
+
+// at returns the member as it is at that time, whether or not its fallback has been carried out.
+func (m Member) at(now int64) Member {
+	if m.Fallback.At != 0 && m.Fallback.At <= now {
+		m.Tier, m.Fallback = m.Fallback.Tier, Fallback{}
+	}
+	return m
+}
+
+// A timer files a member under the time of its fallback.
+type timer struct {
+	at   int64
+	name string
+}
+
+func (t timer) Compare(other timer) int {
+	if t.at != other.at {
+		return cmp.Compare(t.at, other.at)
+	}
+	return strings.Compare(t.name, other.name)
+}
+
+// A Board is read by many or written by one. Every member is in members, in order, in the list of each of its tags
+// and, if it has a fallback, in timers; no tag's list is empty. A change takes logarithmic time for each tag.
+type Board struct {
+	members table.Table[Member]
+	order   tree.Tree[Place]
+	tagged  map[string]*tree.Tree[Place]
+	timers  tree.Tree[timer]
+	alarm   engine.Alarm
+	bytes   int64 // of the names, the tags and their lists
+}
+
+// Len is the number of members.
+func (b *Board) Len() int { return b.members.Len() }
+
+// Has reports whether name is a member.
+func (b *Board) Has(name []byte) bool {
+	_, found := b.members.Get(name)
+	return found
+}
+
+// Names yields every member's name.
+func (b *Board) Names() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { b.order.Ascend(0)(func(p Place) bool { return yield(p.Name()) }) }
+}
+
+// Get returns a member as it is at that time.
+func (b *Board) Get(name []byte, now int64) (m Member, found bool) {
+	m, found = b.members.Get(name)
+	return m.at(now), found
+}
+
+// Put gives a name the tier, score, tags and fallback of m, and reports whether it is new.
+func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
+	old, found := b.members.Get(name)
+	if m.name = old.name; !found {
+		m.name = string(name)
+	} else if m == old {
+		return false
+	}
+	m.encode(fx.Op(opPut))
+	b.members.Put(m)
+	if !found {
+		b.enter(m)
+		return true
+	}
+	if m.Place != old.Place {
+		b.order.Delete(old.Place)
+		b.order.Insert(m.Place)
+	}
+	if m.Place != old.Place || m.Tags != old.Tags {
+		b.untag(old)
+		b.tag(m)
+	}
+	if m.Fallback.At != old.Fallback.At {
+		b.unschedule(old)
+		b.schedule(m)
+	}
+	return false
+}
+
+// Remove reports whether name was a member.
+func (b *Board) Remove(fx *engine.Effects, name []byte) bool {
+	old, found := b.members.Delete(name)
+	if found {
+		fx.Op(opRemove).Bytes(name)
+		b.bytes -= int64(len(name))
+		b.order.Delete(old.Place)
+		b.untag(old)
+		b.unschedule(old)
+	}
+	return found
+}
+
+func (b *Board) enter(m Member) {
+	b.bytes += int64(len(m.name))
+	b.order.Insert(m.Place)
+	b.tag(m)
+	b.schedule(m)
+}
+
+// The sizes of a place in a tree whose nodes are three quarters full, and of a tag's empty list.
+const (
+	placeSize = int64(unsafe.Sizeof(Place{})) * 4 / 3
+	listSize  = 128
+)
+
+func (b *Board) tag(m Member) {
+	for tag := range m.Tags.All() {
+		list := b.tagged[tag]
+		if list == nil {
+			if b.tagged == nil {
+				b.tagged = map[string]*tree.Tree[Place]{}
+			}
+			list = new(tree.Tree[Place])
+			b.tagged[strings.Clone(tag)] = list
+			b.bytes += listSize + int64(len(tag))
+		}
+		list.Insert(m.Place)
+		b.bytes += placeSize + int64(len(tag))
+	}
+}
+
+func (b *Board) untag(m Member) {
+	for tag := range m.Tags.All() {
+		list := b.tagged[tag]
+		if list.Delete(m.Place); list.Len() == 0 {
+			delete(b.tagged, tag)
+			b.bytes -= listSize + int64(len(tag))
+		}
+		b.bytes -= placeSize + int64(len(tag))
+	}
+}
+
+func (b *Board) schedule(m Member) {
+	if m.Fallback.At != 0 {
+		b.timers.Insert(timer{m.Fallback.At, m.name})
+		b.alarm.Advance(m.Fallback.At)
+	}
+}
+
+func (b *Board) unschedule(m Member) {
+	if m.Fallback.At != 0 {
+		b.timers.Delete(timer{m.Fallback.At, m.name})
+	}
+}

@@ -1,0 +1,100 @@
+package board
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/ninegrid/ninegrid/engine/tree"
+)
+
+// A List is the order of a board, or of one of its tags, at one time. It is valid until the board changes.
+//
+// A reader cannot carry out the fallbacks that are due, and a replica must not, so the list lays them over the tree:
+// it leaves out the places that those members have left, and merges in those that they have taken.
+type List struct {
+	board       *Board
+	order       *tree.Tree[Place]
+	tag         []byte
+	byTag       bool
+	now         int64
+	left, taken []Place // sorted, and of one length
+}
+
+// List returns the order of all members, or if byTag of those with the tag. It takes time for each overdue fallback.
+func (b *Board) List(tag []byte, byTag bool, now int64) List {
+	l := List{board: b, order: &b.order, tag: tag, byTag: byTag, now: now}
+	if byTag {
+		if l.order = b.tagged[string(tag)]; l.order == nil {
+			l.order = new(tree.Tree[Place])
+		}
+	}
+	for t := range b.timers.Ascend(0) {
+		if t.at > now {
+			break
+		}
+		if m, _ := b.members.GetString(t.name); l.lists(m) {
+			l.left, l.taken = append(l.left, m.Place), append(l.taken, m.at(now).Place)
+		}
+	}
+	slices.SortFunc(l.left, Place.Compare)
+	slices.SortFunc(l.taken, Place.Compare)
+	return l
+}
+
+func (l *List) lists(m Member) bool { return !l.byTag || m.Tags.has(l.tag) }
+
+// Len is the number of members.
+func (l *List) Len() int { return l.order.Len() }
+
+// Find returns the place of a member of the list.
+func (l *List) Find(name []byte) (Place, bool) {
+	m, found := l.board.Get(name, l.now)
+	return m.Place, found && l.lists(m)
+}
+
+// Position counts the members that come before p.
+func (l *List) Position(p Place) int {
+	rank, _ := l.order.Rank(p)
+	left, _ := slices.BinarySearchFunc(l.left, p, Place.Compare)
+	taken, _ := slices.BinarySearchFunc(l.taken, p, Place.Compare)
+	return rank - left + taken
+}
+
+// CountTier counts the members of a tier from MinTier to MaxTier.
+func (l *List) CountTier(tier int64) int {
+	return l.Position(Place{Tier: tier - 1, Score: math.Inf(1)}) - l.Position(Place{Tier: tier, Score: math.Inf(1)})
+}
+
+// Each yields the places from that position on.
+func (l *List) Each(position int, yield func(Place) bool) {
+	if len(l.left) == 0 {
+		l.order.Ascend(position)(yield)
+		return
+	}
+	reached := func(p Place) bool { return l.Position(p) >= position }
+	from := func(places []Place) []Place {
+		return places[sort.Search(len(places), func(i int) bool { return reached(places[i]) }):]
+	}
+	merge(l.order.Ascend(l.order.Search(reached)), from(l.left), from(l.taken), yield)
+}
+
+// merge yields the stored places but those left, and among them those taken.
+func merge(stored iter.Seq[Place], left, taken []Place, yield func(Place) bool) {
+	for p := range stored {
+		if len(left) > 0 && left[0] == p {
+			left = left[1:]
+			continue
+		}
+		for ; len(taken) > 0 && taken[0].Compare(p) < 0; taken = taken[1:] {
+			if !yield(taken[0]) {
+				return
+			}
+		}
+		if !yield(p) {
+			return
+		}
+	}
+	slices.Values(taken)(yield)
+}

@@ -1,0 +1,115 @@
+package board
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
+)
+
+// The range of tiers.
+const (
+	MinTier = math.MinInt32
+	MaxTier = math.MaxInt32
+)
+
+const (
+	opPut    engine.Op = iota + 1 // see Member.encode
+	opRemove                      // Bytes: member
+)
+
+// Type describes boards to the keyspace.
+var Type = &engine.Type{
+	ID:     engine.TypeBoard,
+	Name:   "board",
+	New:    func() engine.Value { return new(Board) },
+	Class:  'd',
+	Events: []string{opPut: "rank.set", opRemove: "rank.del"},
+}
+
+// Type implements engine.Value.
+func (b *Board) Type() *engine.Type { return Type }
+
+// Empty implements engine.Value.
+func (b *Board) Empty() bool { return b.Len() == 0 }
+
+// Size implements engine.Value.
+func (b *Board) Size() int64 {
+	return int64(unsafe.Sizeof(*b)) + b.members.Size() + int64(b.Len()+b.timers.Len())*placeSize + b.bytes
+}
+
+// Encoding implements engine.Value.
+func (b *Board) Encoding() string { return "btree" }
+
+func (m *Member) encode(w *codec.Writer) {
+	w.String(m.name).Int(m.Tier).Float(m.Score).Int(m.Fallback.At).Int(m.Fallback.Tier).Uint(uint64(m.Tags.Len()))
+	for tag := range m.Tags.All() {
+		w.String(tag)
+	}
+}
+
+// Apply implements engine.Value.
+func (b *Board) Apply(op engine.Op, r *codec.Reader) error {
+	switch op {
+	case opPut:
+		return b.applyPut(r)
+	case opRemove:
+		if name := r.Bytes(); r.Err() == nil {
+			b.Remove(nil, name)
+		}
+		return r.Err()
+	}
+	return r.Fail(fmt.Sprintf("board op %d is unknown to this version", op))
+}
+
+func (b *Board) applyPut(r *codec.Reader) error {
+	name, m := r.Bytes(), Member{Place: Place{Tier: r.Int(), Score: r.Float()}, Fallback: Fallback{r.Int(), r.Int()}}
+	var tags [][]byte
+	for range r.Count() {
+		tags = append(tags, r.Bytes())
+	}
+	if r.Err() != nil || math.IsNaN(m.Score) || m.Fallback.At < 0 ||
+		min(m.Tier, m.Fallback.Tier) < MinTier || max(m.Tier, m.Fallback.Tier) > MaxTier {
+		return r.Fail("a score, tier or time is out of range")
+	}
+	m.Tags = m.Tags.Replaced(tags)
+	b.Put(nil, name, m)
+	return nil
+}
+
+// Encode implements engine.Value.
+func (b *Board) Encode(e *engine.Encoder) {
+	for m := range b.members.All() {
+		m.encode(e.Op(opPut))
+	}
+}
+
+// Freeze implements engine.Freezer. Encode reads only the table, so the trees are not frozen.
+func (b *Board) Freeze() func(*engine.Encoder) {
+	const maxEncodedAtOnce = 8 << 10
+	if b.Size() <= maxEncodedAtOnce {
+		return nil
+	}
+	return (&Board{members: *b.members.Freeze()}).Encode
+}
+
+// Alarm implements engine.Timed.
+func (b *Board) Alarm() *engine.Alarm { return &b.alarm }
+
+// Lapsed implements engine.Timed. A fallback removes nobody.
+func (b *Board) Lapsed(int64) bool { return false }
+
+// Tick implements engine.Timed: it carries out fallbacks.
+func (b *Board) Tick(tx *engine.Tx, fx *engine.Effects) error {
+	const batch = 256
+	next, _ := b.timers.Min()
+	for i := 0; i < batch && next.at != 0 && next.at <= tx.Now(); i++ {
+		m, _ := b.Get(bytesOf(next.name), tx.Now())
+		b.Put(fx.Named("rank.fallback"), m.Name(), m)
+		next, _ = b.timers.Min()
+	}
+	b.alarm.Reset(next.at)
+	return nil
+}

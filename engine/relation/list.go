@@ -1,0 +1,75 @@
+package relation
+
+import "iter"
+
+// A List is the edges of one node in one direction, newest first. It is valid until the relation changes.
+type List struct {
+	relation  *Relation
+	node      []byte
+	direction Direction
+	packed    run
+	hub       *hub
+}
+
+// List returns a node's edges. It keeps node, without a copy. A nil Relation has no edges.
+func (r *Relation) List(node []byte, d Direction) List {
+	l := List{relation: r, node: node, direction: d}
+	if r == nil {
+		return l
+	}
+	if packed, found := r.nodes.Get(node); found {
+		l.packed = packed.runs()[d]
+	} else {
+		l.hub, _ = r.hubs.Get(node)
+	}
+	return l
+}
+
+// Len is the number of edges.
+func (l *List) Len() int {
+	if l.hub != nil {
+		return l.hub.lists[l.direction].count
+	}
+	return l.packed.count()
+}
+
+// Each yields the edges from that position on.
+func (l *List) Each(position int, yield func(Edge) bool) {
+	if l.hub != nil {
+		l.hub.lists[l.direction].each(position, yield)
+	} else {
+		l.packed.each(position, yield)
+	}
+}
+
+// Find returns the edge whose other end is name.
+func (l *List) Find(name []byte) (Edge, bool) {
+	switch {
+	case l.hub == nil:
+		return l.packed.find(name)
+	case l.direction == Out:
+		return l.hub.outByName.find(name)
+	}
+	packed, isPacked := l.relation.nodes.Get(name)
+	if isPacked {
+		e, found := packed.runs()[Out].find(l.node)
+		return Edge{bytesOf(packed.Key()), e.Time}, found
+	}
+	source, isHub := l.relation.hubs.Get(name)
+	if !isHub {
+		return Edge{}, false
+	}
+	e, found := source.outByName.find(l.node)
+	return Edge{bytesOf(source.name), e.Time}, found
+}
+
+// Has reports whether name is at the other end of an edge.
+func (l *List) Has(name []byte) bool {
+	_, found := l.Find(name)
+	return found
+}
+
+// Names yields the other end of each edge.
+func (l *List) Names() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { l.Each(0, func(e Edge) bool { return yield(e.node) }) }
+}

@@ -1,0 +1,223 @@
+// Package relation is the relation type: directed edges with times, listed both ways. It is not a supported API.
+package relation
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/table"
+)
+
+// A Direction picks the edges that leave a node, or those that reach it.
+type Direction uint8
+
+// The directions.
+const (
+	Out Direction = iota
+	In
+)
+
+// maxPackedBytes is the size of its edges above which a node becomes a hub.
+const maxPackedBytes = 3 << 10
+
+// A packedNode is its name and its run of Out edges, each after its length as a varint, then its run of In edges. It
+// never changes, so a snapshot shares it.
+type packedNode string
+
+func bytesOf[S ~string](s S) []byte { return unsafe.Slice(unsafe.StringData(string(s)), len(s)) }
+
+// Key implements table.Element.
+func (n packedNode) Key() string {
+	name, _ := cut(bytesOf(n))
+	return unsafe.String(unsafe.SliceData(name), len(name))
+}
+
+func (n packedNode) runs() (runs [2]run) {
+	if n != "" {
+		_, rest := cut(bytesOf(n))
+		runs[Out], runs[In] = cut(rest)
+	}
+	return runs
+}
+
+// A hub is a node with many edges. Whether an edge exists is always asked of its source, so only Out has an index.
+type hub struct {
+	name       string
+	lists      [2]branch
+	outByName  branch
+	generation uint32
+}
+
+// Key implements table.Element.
+func (h *hub) Key() string { return h.name }
+
+// A Relation is read by many or written by one. Each edge is in the Out list of its source and the In list of its
+// target, with one time. A node with edges is in nodes or in hubs; a node without is in neither.
+//
+// An operation on one edge reads or copies at most a packed node, or takes logarithmic time in a hub.
+type Relation struct {
+	nodes table.Table[packedNode]
+	hubs  table.Table[*hub]
+	edges int
+	bytes int64
+	// generation counts the snapshots: see branch.
+	generation uint32
+}
+
+// Add makes an edge, unless it exists, and reports whether it did. The time is from 0 to MaxTime.
+func (r *Relation) Add(fx *engine.Effects, from, to []byte, time int64) bool {
+	if r.Has(from, to) {
+		return false
+	}
+	fx.Op(opAdd).Bytes(from).Bytes(to).Uint(uint64(time))
+	r.change(from, Out, Edge{to, time}, true)
+	r.change(to, In, Edge{from, time}, true)
+	r.edges++
+	return true
+}
+
+// Has reports whether an edge exists.
+func (r *Relation) Has(from, to []byte) bool {
+	edges := r.List(from, Out)
+	return edges.Has(to)
+}
+
+// Remove reports whether the edge existed.
+func (r *Relation) Remove(fx *engine.Effects, from, to []byte) bool {
+	edges := r.List(from, Out)
+	e, found := edges.Find(to)
+	if found {
+		fx.Op(opRemove).Bytes(from).Bytes(to)
+		r.change(from, Out, Edge{to, e.Time}, false)
+		r.change(to, In, Edge{from, e.Time}, false)
+		r.edges--
+	}
+	return found
+}
+
+// Drop removes every edge of a node and returns their number.
+func (r *Relation) Drop(fx *engine.Effects, node []byte) (removed int) {
+	for d, opposite := range [...]Direction{Out: In, In: Out} {
+		edges := r.List(node, Direction(d))
+		edges.Each(0, func(e Edge) bool {
+			if !bytes.Equal(e.node, node) {
+				r.change(e.node, opposite, Edge{node, e.Time}, false)
+				removed++
+			} else if opposite == In { // a loop is in both lists
+				removed++
+			}
+			if edges.hub != nil {
+				r.bytes -= hubEdgeSize(Direction(d), e)
+			}
+			return true
+		})
+	}
+	if removed > 0 {
+		fx.Op(opDrop).Bytes(node)
+		r.forget(node)
+		r.edges -= removed
+	}
+	return removed
+}
+
+func (r *Relation) forget(node []byte) {
+	if packed, found := r.nodes.Delete(node); found {
+		r.bytes -= packed.size()
+	} else if h, found := r.hubs.Delete(node); found {
+		r.bytes -= h.size()
+	}
+}
+
+// The sizes allow for the allocator's rounding, and for the branches above a hub's edges.
+func (n packedNode) size() int64 { return int64(len(n)+len(n)/16+7) &^ 7 }
+func (h *hub) size() int64       { return int64(unsafe.Sizeof(*h)) + int64(len(h.name)) }
+
+func hubEdgeSize(d Direction, e Edge) int64 {
+	size := int64(1+len(e.node)+timeSize) * 3 / 2
+	if d == Out {
+		return 2 * size
+	}
+	return size
+}
+
+// change inserts or removes e in one list of a node.
+func (r *Relation) change(node []byte, d Direction, e Edge, insert bool) {
+	old, isPacked := r.nodes.Get(node)
+	if !isPacked {
+		if h, found := r.hubs.Get(node); found {
+			r.changeHub(h, d, e, insert)
+			return
+		}
+	}
+	runs := old.runs()
+	var room [64]byte
+	entry := room[:0]
+	if insert {
+		entry = e.appendTo(entry)
+	}
+	from, to := runs[d].seek(e, Edge.Compare)
+	growth := len(entry) - (to - from)
+	switch size := len(runs[Out]) + len(runs[In]) + growth; {
+	case size == 0:
+		r.forget(node)
+	case size > maxPackedBytes:
+		r.changeHub(r.promote(node, runs), d, e, insert)
+	default:
+		packed := repack(node, runs, d, from, to, entry)
+		r.nodes.Put(packed)
+		r.bytes += packed.size() - old.size()
+	}
+}
+
+// repack returns a node with entry in the place of the bytes from..to of one run.
+func repack(name []byte, runs [2]run, d Direction, from, to int, entry []byte) packedNode {
+	out, in := [3][]byte{runs[Out]}, [3][]byte{runs[In]}
+	if edited := [3][]byte{runs[d][:from], entry, runs[d][to:]}; d == Out {
+		out = edited
+	} else {
+		in = edited
+	}
+	var nameLength, outLength [binary.MaxVarintLen64]byte
+	b := slices.Concat(binary.AppendUvarint(nameLength[:0], uint64(len(name))), name,
+		binary.AppendUvarint(outLength[:0], uint64(len(out[0])+len(out[1])+len(out[2]))),
+		out[0], out[1], out[2], in[0], in[1], in[2])
+	return packedNode(unsafe.String(unsafe.SliceData(b), len(b)))
+}
+
+// promote turns a packed node, or a new one, into a hub.
+func (r *Relation) promote(node []byte, runs [2]run) *hub {
+	r.forget(node)
+	h := &hub{name: string(node), generation: r.generation}
+	r.hubs.Put(h)
+	r.bytes += h.size()
+	for d, edges := range runs {
+		edges.each(0, func(e Edge) bool {
+			r.changeHub(h, Direction(d), e, true)
+			return true
+		})
+	}
+	return h
+}
+
+func (r *Relation) changeHub(h *hub, d Direction, e Edge, insert bool) {
+	if h.generation != r.generation {
+		own := *h
+		h, own.generation = &own, r.generation
+		r.hubs.Put(h)
+	}
+	c := change{edge: e, insert: insert, compare: Edge.Compare, generation: r.generation}
+	if h.lists[d].apply(&c); d == Out {
+		c.compare = byName
+		h.outByName.apply(&c)
+	}
+	if insert {
+		r.bytes += hubEdgeSize(d, e)
+		return
+	}
+	if r.bytes -= hubEdgeSize(d, e); h.lists[Out].count+h.lists[In].count == 0 {
+		r.forget(bytesOf(h.name))
+	}
+}
