@@ -21,11 +21,12 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 	next := 0
 	_ = tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { // every stripe is held
 		from := &sibling.stripes[next]
-		s.shards = from.shards
+		s.shards, s.parked = from.shards, nil
 		s.nextDue.Store(from.nextDue.Load())
 		next++
 	})
 	ks.parity = sibling.parity
+	ks.breakFeeds()
 	atSwitch()
 	tx.Commit()
 }

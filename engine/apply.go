@@ -53,9 +53,7 @@ func (a *Applier) applyRecord(record []byte) error {
 			return fmt.Errorf("key %.64q: %w", e.key, err)
 		}
 	}
-	if tx.ks.log != nil {
-		tx.ks.log.Append(record)
-	}
+	tx.ks.publish(record)
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (tx *Tx) Commit() {
 func (tx *Tx) appendRecord() {
 	if len(tx.record.Buf) > 0 {
 		tx.record.end()
-		tx.ks.log.Append(tx.record.Buf)
+		tx.ks.publish(tx.record.Buf)
 		tx.record.reset()
 	}
 }

@@ -43,7 +43,7 @@ func (tx *Tx) Scan(cursor uint64, count int, visit func(*Entry)) (next uint64, e
 		sh := s.shard(tx.DB)
 		if sh != nil && sh.keys.Len() > 0 && count > 0 {
 			from = sh.keys.Scan(from, count, func(e *Entry) {
-				if count--; tx.visible(e) {
+				if count--; tx.listed(e) {
 					visit(e)
 				}
 			})
@@ -80,7 +80,7 @@ func (tx *Tx) RandomKey() (key string, found bool, err error) {
 		for n := random.IntN(before[stripeCount]); before[i+1] <= n; {
 			i++
 		}
-		if e := tx.ks.stripes[i].shard(tx.DB).keys.Random(random); tx.visible(e) {
+		if e := tx.ks.stripes[i].shard(tx.DB).keys.Random(random); tx.listed(e) {
 			return e.key, true, nil
 		}
 	}

@@ -47,6 +47,8 @@ type Keyspace struct {
 
 	// These change only while every stripe is held exclusively.
 	log      Log
+	feeds    []*Feed
+	dormant  func(key string) bool
 	observer Observer
 	parity   uint32 // the savedBit of entries that the running snapshot, if any, has no more need of
 	snapshot *snapshot
@@ -67,13 +69,14 @@ type Keyspace struct {
 type stripe struct {
 	mu     sync.RWMutex
 	shards []*shard // by database; nil until used
+	parked []parked
 
 	// side guards listeners and the shards' alarms, which holders of the shared lock change too.
 	side      sync.Mutex
 	listeners map[dbKey]*listeners
 	listening atomic.Int32 // len(listeners)
 	nextDue   atomic.Int64 // no timer of this stripe is earlier; 0 if there is none
-	_         [48]byte
+	_         [24]byte
 }
 
 // A shard is one database's share of a stripe.

@@ -17,7 +17,8 @@ const (
 // which leaves every entry unsaved. Whoever first touches an entry afterwards, a writer or the saver, saves it: a
 // small value is encoded on the spot, a large one is frozen and left to the saver.
 type snapshot struct {
-	ks *Keyspace
+	ks   *Keyspace
+	keep func(key string) bool // nil keeps every key
 
 	mu      sync.Mutex
 	encoded record
@@ -37,6 +38,9 @@ func (ks *Keyspace) unsaved(e *Entry) bool { return e.stamp.Load()&savedBit != k
 // save takes what the snapshot needs of an unsaved entry, whose stripe is held exclusively.
 func (snap *snapshot) save(sh *shard, e *Entry) {
 	e.stamp.Store(e.stamp.Load() ^ savedBit)
+	if snap.keep != nil && !snap.keep(e.key) {
+		return
+	}
 	key := frozenKey{typeID: e.Type().ID, db: sh.dbAtCut, key: e.key, deadline: e.deadline}
 	if freezer, ok := e.value.(Freezer); ok {
 		key.encode = freezer.Freeze()
@@ -64,9 +68,13 @@ func (key *frozenKey) finish(r *record) {
 // The chunks, each a run of whole records and valid only during the call, rebuild it when given in order to an
 // Applier. emit runs without any lock and may be slow. Snapshots take turns.
 func (ks *Keyspace) Snapshot(atCut func(), emit func(chunk []byte) error) error {
+	return ks.snapshotOf(nil, atCut, emit)
+}
+
+func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit func(chunk []byte) error) error {
 	ks.snapshotTurn.Lock()
 	defer ks.snapshotTurn.Unlock()
-	snap := &snapshot{ks: ks, encoded: record{Writer: new(codec.Writer)}}
+	snap := &snapshot{ks: ks, keep: keep, encoded: record{Writer: new(codec.Writer)}}
 	var shards [stripeCount][]*shard
 	ks.stopTheWorld(func() {
 		ks.snapshot, ks.parity = snap, ks.parity^savedBit

@@ -110,6 +110,10 @@ func (tx *Tx) sweep(index int) (now int64) {
 		if first.at == 0 || first.at > tx.Now() || tx.ks.replica.Load() {
 			break
 		}
+		if tx.Dormant(first.entry.key) {
+			s.park(s.shards[db], first.entry)
+			continue
+		}
 		tx.DB = db
 		fx, _ := tx.open(first.entry.key, Exclusive) // the stripe is held
 		if !isAlarm || tx.pastDeadline(fx.entry) {

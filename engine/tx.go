@@ -34,6 +34,8 @@ type Tx struct {
 	DB int
 	// Guard may be nil.
 	Guard Guard
+	// Bounds, if set, is asked after Guard. It confines a command to its slot in a cluster.
+	Bounds Guard
 	// Owner identifies the Tx to the Observer.
 	Owner uint64
 	// NoTouch leaves last-access times alone.
@@ -60,7 +62,7 @@ type Tx struct {
 func (ks *Keyspace) NewTx() *Tx { return &Tx{ks: ks, record: record{Writer: new(codec.Writer)}} }
 
 // logging reports whether changes are encoded.
-func (tx *Tx) logging() bool { return tx.ks.log != nil && !tx.replaying }
+func (tx *Tx) logging() bool { return (tx.ks.log != nil || len(tx.ks.feeds) > 0) && !tx.replaying }
 
 // Keyspace is the keyspace that tx works on.
 func (tx *Tx) Keyspace() *Keyspace { return tx.ks }
@@ -130,10 +132,15 @@ func (tx *Tx) touch(e *Entry) {
 }
 
 func (tx *Tx) permit(key []byte, write bool) error {
-	if tx.Guard == nil {
-		return nil
+	if tx.Guard != nil {
+		if err := tx.Guard.Touch(key, write); err != nil {
+			return err
+		}
 	}
-	return tx.Guard.Touch(key, write)
+	if tx.Bounds != nil {
+		return tx.Bounds.Touch(key, write)
+	}
+	return nil
 }
 
 // Peek returns a key's entry, or nil, without counting as an access.
