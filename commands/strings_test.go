@@ -107,9 +107,13 @@ func TestHugeCountsAndOffsetsAllocateLittle(t *testing.T) {
 }
 
 func TestHotCommandsDoNotAllocate(t *testing.T) {
-	c := newClient(t)
-	c.log.records = make([]byte, 0, 1<<20)
-	for _, line := range []string{"SET k value", "GET k", "INCR n", "HSET h f v", "HGET h f", "SADD s m", "EXISTS k"} {
+	newClient(t).wantNoAllocations("SET k value", "GET k", "INCR n", "HSET h f v", "HGET h f", "SADD s m", "EXISTS k")
+}
+
+func (c *testClient) wantNoAllocations(lines ...string) {
+	c.t.Helper()
+	c.log.records = append(make([]byte, 0, 1<<20), c.log.records...)
+	for _, line := range lines {
 		var args [][]byte
 		for _, word := range c.words(line) {
 			args = append(args, []byte(word))
@@ -120,7 +124,7 @@ func TestHotCommandsDoNotAllocate(t *testing.T) {
 			c.session.Out.Buf = c.session.Out.Buf[:0]
 		})
 		if allocations != 0 {
-			t.Errorf("%s allocates %v times", line, allocations)
+			c.t.Errorf("%s allocates %v times", line, allocations)
 		}
 	}
 }

@@ -118,18 +118,26 @@ func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 		return true
 	}
 	if m.Place != old.Place {
-		b.order.Delete(old.Place)
-		b.order.Insert(m.Place)
+		move(&b.order, old.Place, m.Place)
 	}
-	if m.Place != old.Place || m.Tags != old.Tags {
+	if m.Tags != old.Tags {
 		b.untag(old)
 		b.tag(m)
+	} else if m.Place != old.Place {
+		for tag := range m.Tags.All() {
+			move(b.tagged[tag], old.Place, m.Place)
+		}
 	}
 	if m.Fallback.At != old.Fallback.At {
 		b.unschedule(old)
 		b.schedule(m)
 	}
 	return false
+}
+
+func move(list *tree.Tree[Place], from, to Place) {
+	list.Insert(to)
+	list.Delete(from)
 }
 
 // Remove reports whether name was a member.

@@ -24,6 +24,7 @@ func suites() []suite {
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
 		commandsSuite(), hashesSuite(),
+		boardSuite(), evenGraphSuite(), starGraphSuite(), followersSuite(),
 	}
 }
 

@@ -1,0 +1,108 @@
+package relation
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A model maps from and to to the edge's time.
+type model map[[2]string]int64
+
+func (m model) lists() map[string]*[2][]Edge {
+	lists := map[string]*[2][]Edge{}
+	for pair, time := range m {
+		for d, node := range pair {
+			if lists[node] == nil {
+				lists[node] = new([2][]Edge)
+			}
+			lists[node][d] = append(lists[node][d], Edge{[]byte(pair[1-d]), time})
+		}
+	}
+	return lists
+}
+
+func (m model) compare(t *testing.T, r *Relation, random *rand.Rand) {
+	t.Helper()
+	lists := m.lists()
+	if nodes := r.nodes.Len() + r.hubs.Len(); r.edges != len(m) || nodes != len(lists) {
+		t.Fatalf("%d edges among %d nodes, want %d among %d", r.edges, nodes, len(m), len(lists))
+	}
+	for node, both := range lists {
+		for d, want := range both {
+			slices.SortFunc(want, Edge.Compare)
+			list, skip := r.List([]byte(node), Direction(d)), random.IntN(2)*random.IntN(len(want)+1)
+			got := slices.Collect(func(yield func(Edge) bool) { list.Each(skip, yield) })
+			if list.Len() != len(want) || slices.CompareFunc(got, want[skip:], Edge.Compare) != 0 {
+				t.Fatalf("list %d of %.20s from %d has %d of %d edges, want %d", d, node, skip, len(got), list.Len(), len(want))
+			}
+			for _, e := range want {
+				if found, ok := list.Find(e.node); !ok || found.Compare(e) != 0 {
+					t.Fatalf("list %d of %.20s does not find %.20s", d, node, e.node)
+				}
+			}
+		}
+	}
+}
+
+// Hubs grow to trees of three levels and shrink to nothing, while frozen copies must stay as they were.
+func TestRelationAgainstAModel(t *testing.T) {
+	for seed := range uint64(2) {
+		random, r, m := rand.New(rand.NewPCG(seed, 1)), new(Relation), model{}
+		node := func() string {
+			switch n := random.IntN(6000); {
+			case random.IntN(2) == 0:
+				return []string{"", "star"}[n%2]
+			case n%500 == 0:
+				return strings.Repeat("long", n/4)
+			default:
+				return fmt.Sprint("user:", n)
+			}
+		}
+		for round := range 8 {
+			frozen, wantFrozen := (&Relation{nodes: *r.nodes.Freeze(), hubs: *r.hubs.Freeze(), edges: r.edges}), maps.Clone(m)
+			r.generation++
+			for range 9000 {
+				pair, time := [2]string{node(), node()}, int64(random.IntN(50))*(MaxTime/50)
+				_, existed := m[pair]
+				if round < 4 && random.IntN(10) > 0 {
+					if r.Add(nil, []byte(pair[0]), []byte(pair[1]), time) == existed {
+						t.Fatalf("seed %d: Add of %q is wrong", seed, pair)
+					} else if !existed {
+						m[pair] = time
+					}
+				} else if delete(m, pair); r.Remove(nil, []byte(pair[0]), []byte(pair[1])) != existed {
+					t.Fatalf("seed %d: Remove of %q is wrong", seed, pair)
+				}
+			}
+			if round%4 == 2 {
+				m.drop(t, r, []string{"user:7", "star"}[seed])
+			}
+			for _, pair := range slices.SortedFunc(maps.Keys(m), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+				if round >= 5 && random.IntN(4) > 0 {
+					r.Remove(nil, []byte(pair[0]), []byte(pair[1]))
+					delete(m, pair)
+				}
+			}
+			m.compare(t, r, random)
+			wantFrozen.compare(t, frozen, random)
+		}
+		for node := range m.lists() {
+			m.drop(t, r, node)
+		}
+		if m.compare(t, r, random); r.bytes != 0 || !r.Empty() {
+			t.Errorf("seed %d: an emptied relation counts %d bytes", seed, r.bytes)
+		}
+	}
+}
+
+func (m model) drop(t *testing.T, r *Relation, node string) {
+	before := len(m)
+	maps.DeleteFunc(m, func(pair [2]string, _ int64) bool { return pair[0] == node || pair[1] == node })
+	if got := r.Drop(nil, []byte(node)); got != before-len(m) {
+		t.Fatalf("Drop of %.20s removed %d edges, want %d", node, got, before-len(m))
+	}
+}
