@@ -100,6 +100,8 @@ func (sp *spec) groupCategory() acl.Categories {
 		if sp.is(flagFast) {
 			return acl.Connection
 		}
+	case "grid":
+		return acl.Geo
 	case "sorted-set":
 		return acl.SortedSet
 	case "transactions":

@@ -27,6 +27,8 @@ type wait struct {
 	timedOut func(*resp.Writer)
 	// onEnd, if set, is called when the command stops waiting, for whatever reason.
 	onEnd func()
+	// stillWaiting, if set, is told the time by every sweep that finds the command blocked.
+	stillWaiting func(now int64)
 }
 
 // A blockedCommand ends once: by a retry that does not block again, a time-out, or finish.
@@ -152,7 +154,11 @@ func (inst *Instance) timeOutBlocked() {
 	now := inst.keyspace.Now()
 	inst.mu.Lock()
 	for _, s := range inst.sessions {
-		if b := s.blocked.Load(); b != nil && b.deadline != 0 && b.deadline < now {
+		b := s.blocked.Load()
+		if b != nil && b.stillWaiting != nil {
+			b.stillWaiting(now)
+		}
+		if b != nil && b.deadline != 0 && b.deadline < now {
 			due = append(due, b)
 		}
 	}

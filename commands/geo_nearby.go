@@ -196,11 +196,17 @@ func (q *nearby) writeRow(c *call, member []byte, distance float64, at sphere.Po
 func runNearby(c *call) error {
 	key, q := c.bytes(), scratch[nearby](c)
 	defer q.reset()
+	var phases phaseOption
 	for q.parseOrigin(c); c.more(); {
-		q.parseOption(c, c.keyword())
+		if keyword := c.keyword(); !phases.parse(c, keyword) {
+			q.parseOption(c, keyword)
+		}
 	}
 	if err := q.prepare(c); err != nil {
 		return err
+	}
+	if len(phases.keys) > 0 {
+		return q.replyAcross(c, key, phases.keys)
 	}
 	index, err := c.readGeo(key)
 	if err != nil {

@@ -52,6 +52,8 @@ type Instance struct {
 	hub      hub
 	tracking tracking
 
+	watchGroups watchGroups
+
 	mu       sync.Mutex
 	refusals [refusalCauses]replyError
 	sessions map[uint64]*Session
@@ -144,6 +146,7 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 		return false
 	}
 	inst.timeOutBlocked()
+	inst.watchGroups.sweep(inst.keyspace.Now())
 	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.
 	return !inst.stillPaused() && inst.refusal.Load() == nil && inst.keyspace.Sweep(budget)
 }

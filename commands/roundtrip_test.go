@@ -31,6 +31,12 @@ func samples() map[engine.TypeID][]string {
 		// sorted sets
 		engine.TypeZSet: {"ZADD k #.5 m#"},
 
+		// grids
+		engine.TypeGrid: {
+			"GRID.CREATE k 30 DIM 3", "GRID.MOVE k player:# # -# 0.# EX 100 FIELDS 1 n #", "GRID.MOVE k player:1 # 0 0 KEEPTTL",
+			"GRID.MMOVE k 3 1 0 # 0 2 # # # # 1 2 3 gone 0 0 0", "GRID.DEL k gone",
+		},
+
 		// geo
 		engine.TypeGeo: {"GEOUPDATE k 2.# 48.# #", "GEOUPDATE k 3.# -9.# driver:# EX 100 TS 1767225600000 FIELDS 1 n #"},
 	}

@@ -42,6 +42,9 @@ func families() []family {
 		redisGeoFamily(),
 		sortFamily(),
 
+		// grids
+		gridFamily(),
+
 		// geo
 		geoFamily(),
 	}

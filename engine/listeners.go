@@ -158,6 +158,9 @@ func (ks *Keyspace) StopWaiting(w *Waiter) {
 	w.queued = nil
 }
 
+// Wake has Release retry the waiters of a key that has not changed, because what they wait for has.
+func (tx *Tx) Wake(key []byte) { tx.ready = append(tx.ready, dbKey{tx.DB, string(key)}) }
+
 // HasWaiters reports that Release has blocked commands to serve.
 func (tx *Tx) HasWaiters() bool { return len(tx.ready) > 0 }
 

@@ -21,6 +21,7 @@ const (
 	TypeBoard
 	TypeCache
 	TypeRelation
+	TypeGrid
 )
 
 // An Op is one kind of change to a value of some type, followed in the log by its fields. Codes start at 1, belong

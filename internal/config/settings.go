@@ -61,6 +61,7 @@ type Settings struct {
 	PreAuthMaxArgs         int
 	ClientQueryBufferLimit int
 	OutputLimits           OutputLimits
+	GridMaxPairs           int
 	ShapeMaxVertices       int
 	QueryMaxWork           int
 	TrackingTableMaxKeys   int

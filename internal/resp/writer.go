@@ -42,6 +42,11 @@ func (w *Writer) Bulk(b []byte) { w.Buf = appendBulk(w.Buf, b) }
 // BulkString writes a binary-safe string.
 func (w *Writer) BulkString(s string) { w.Buf = appendBulk(w.Buf, s) }
 
+// BulkFrom writes the string of n bytes that fill appends.
+func (w *Writer) BulkFrom(n int, fill func([]byte) []byte) {
+	w.Buf = append(fill(slices.Grow(appendHeader(w.Buf, '$', int64(n)), n+2)), '\r', '\n')
+}
+
 // BulkInt writes the decimal digits of n as a string.
 func (w *Writer) BulkInt(n int64) {
 	var scratch [20]byte

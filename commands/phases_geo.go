@@ -1,0 +1,140 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/zset"
+)
+
+// A phaseRow is a row of one phase's search, copied so that it outlasts the search.
+type phaseRow struct {
+	name     []byte
+	distance float64
+	at       sphere.Point
+	fields   members.Fields
+}
+
+// oneName is the set of one name.
+type oneName []byte
+
+func (n oneName) Has(name []byte) bool { return bytes.Equal(n, name) }
+
+// replyAcross answers a prepared query from a key and its phases. Each is searched for the members that no earlier
+// one has, and the rows are merged.
+func (q *nearby) replyAcross(c *call, own []byte, phases [][]byte) error {
+	indexes, err := c.openGeoPhases(own, phases)
+	if err == nil && q.fromMember {
+		err = q.findOrigin(c, indexes)
+	}
+	if err != nil {
+		return err
+	}
+	var rows []phaseRow
+	for _, index := range indexes {
+		if err := q.find(c, index, func() { rows = q.appendRows(rows) }); err != nil {
+			return err
+		}
+		q.filters.In(geoNames{index, c.tx}, false)
+	}
+	if order := q.query.Order; order != geo.Unsorted {
+		slices.SortFunc(rows, func(a, b phaseRow) int {
+			byDistance := cmp.Compare(a.distance, b.distance)
+			if byDistance == 0 || order == geo.ByName {
+				return bytes.Compare(a.name, b.name)
+			} else if order == geo.FarthestFirst {
+				return -byDistance
+			}
+			return byDistance
+		})
+	}
+	if q.query.Limit != 0 {
+		rows = rows[:min(len(rows), q.query.Limit)]
+	}
+	c.out.Array(len(rows))
+	for _, row := range rows {
+		q.writeRow(c, row.name, row.distance, row.at, row.fields)
+	}
+	return nil
+}
+
+func (c *call) openGeoPhases(own []byte, phases [][]byte) (indexes []*geo.Index, err error) {
+	err = c.eachPhase(own, phases, func(_ []byte, v engine.Value) (err error) {
+		index, isGeo := v.(*geo.Index)
+		if set, isSet := v.(*zset.Set); isSet {
+			index, err = c.indexedCopy(set)
+		} else if !isGeo {
+			err = engine.ErrWrongType
+		}
+		indexes = append(indexes, index)
+		return err
+	})
+	return indexes, err
+}
+
+// findOrigin turns FROMMEMBER into the position that the member has in the first phase that holds it.
+func (q *nearby) findOrigin(c *call, indexes []*geo.Index) error {
+	query := &q.query
+	for _, index := range indexes {
+		if at, found := index.Position(query.FromMember, c.tx); found {
+			query.Origin, query.Centre = at, nil
+			if q.centreOn(at); !query.WithSelf {
+				q.filters.In(oneName(query.FromMember), false)
+			}
+			return nil
+		}
+	}
+	return errorf("FROMMEMBER '%s' is not a member of the key or its phases", excerpt(query.FromMember))
+}
+
+func (q *nearby) appendRows(rows []phaseRow) []phaseRow {
+	found := &q.search
+	rows = slices.Grow(rows, found.Len())
+	for i := range found.Len() {
+		row := phaseRow{name: bytes.Clone(found.Name(i)), distance: found.Distance(i), at: found.Point(i)}
+		if q.rows.withFields {
+			row.fields = bytes.Clone(found.Fields(i))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (c *call) moveBetweenGeoKeys(source, destination, member []byte) (found bool, err error) {
+	// Both keys are checked first, because opening a plain sorted set for a write already changes it.
+	for _, key := range [][]byte{source, destination} {
+		if _, err := c.readGeo(key); err != nil {
+			return false, err
+		}
+		if err := c.tx.NeedLinks(key); err != nil {
+			return false, err
+		}
+	}
+	from, fromFx, err := c.writeGeo(source, false)
+	if err != nil {
+		return false, err
+	}
+	var report geo.Report
+	found = from.View(member, c.tx, func(at sphere.Point, x members.Extras) {
+		report = geo.Report{Point: at, Deadline: x.Deadline, TS: x.TS, HasTS: x.HasTS, Fields: listFields(x.Fields)}
+	})
+	if !found || bytes.Equal(source, destination) {
+		return found, nil
+	}
+	to, toFx, err := c.createGeo(destination, false)
+	if err == nil {
+		_, err = to.Remove(toFx, member, c.tx)
+	}
+	if err == nil {
+		_, err = to.Update(toFx, member, &report, c.tx)
+	}
+	if err != nil {
+		return false, err
+	}
+	return from.Remove(fromFx, member, c.tx)
+}

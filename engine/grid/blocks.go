@@ -1,0 +1,228 @@
+package grid
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	blockCells = 64
+	// stride is how many slots gather copies in one move. Both ends keep that much spare capacity.
+	stride = 8
+	// blockBytes estimates an empty block with its share of the table.
+	blockBytes = 384
+)
+
+// A block is 8×8 or 4×4×4 cells. It lists their entities cell by cell, so neighbours along x are one run.
+type block struct {
+	key    Cell // its first cell, in units of blocks
+	next   *block
+	slots  []int32
+	starts [blockCells + 1]int32 // where each cell begins in slots
+}
+
+// blocks is a chained hash table of the blocks that hold an entity. A view costs a lookup or two, which with a
+// built-in map would be a third of a poll.
+type blocks struct {
+	buckets []*block
+	count   int
+	cells   int // those that hold an entity
+	seeds   [3]uint64
+	shift   uint8 // a block is 1<<shift cells wide
+}
+
+func (t *blocks) init(dim int) {
+	*t = blocks{buckets: make([]*block, 2), shift: uint8(6 / dim)}
+	for i := range t.seeds {
+		t.seeds[i] = rand.Uint64() | 1
+	}
+}
+
+func (t *blocks) keyOf(c Cell) Cell {
+	shift := t.shift & 3
+	return Cell{c.X >> shift, c.Y >> shift, c.Z >> shift}
+}
+
+// within numbers a cell inside its block.
+func (t *blocks) within(c Cell) int32 {
+	mask := int32(1)<<t.shift - 1
+	return (c.Z&mask<<t.shift|c.Y&mask)<<t.shift | c.X&mask
+}
+
+func (t *blocks) bucket(key Cell) **block {
+	sum := uint64(key.X)*t.seeds[0] + uint64(key.Y)*t.seeds[1] + uint64(key.Z)*t.seeds[2]
+	index, _ := bits.Mul64((sum^sum>>32)*0x9E3779B97F4A7C15, uint64(len(t.buckets)))
+	return &t.buckets[index]
+}
+
+func (t *blocks) find(key Cell) *block {
+	b := *t.bucket(key)
+	for b != nil && b.key != key {
+		b = b.next
+	}
+	return b
+}
+
+func (t *blocks) all(yield func(*block) bool) {
+	for _, b := range t.buckets {
+		for b != nil {
+			next := b.next
+			if !yield(b) {
+				return
+			}
+			b = next
+		}
+	}
+}
+
+func (t *blocks) link(b *block) {
+	head := t.bucket(b.key)
+	b.next, *head = *head, b
+}
+
+// recount keeps from two to sixteen buckets for each block.
+func (t *blocks) recount(change int) {
+	if t.count += change; 2*t.count > len(t.buckets) || 16*(t.count+1) < len(t.buckets) {
+		old := *t
+		t.buckets = make([]*block, 4*t.count+2)
+		for b := range old.all {
+			t.link(b)
+		}
+	}
+}
+
+// insert adds an entity to a cell. Each later cell of the block makes room by moving its first entity to its end.
+func (t *blocks) insert(entities []entity, slot int32, c Cell) {
+	b := t.find(t.keyOf(c))
+	if b == nil {
+		b = &block{key: t.keyOf(c)}
+		t.link(b)
+		t.recount(1)
+	}
+	cell, hole := t.within(c), int32(len(b.slots))
+	if b.starts[cell] == b.starts[cell+1] {
+		t.cells++
+	}
+	b.slots = slices.Grow(b.slots, 1+stride)[:hole+1]
+	for later := int32(blockCells); later > cell; later-- {
+		hole = b.fill(entities, hole, b.starts[later])
+		b.starts[later]++
+	}
+	b.slots[hole], entities[slot].index = slot, hole
+}
+
+// fill moves the entity at from into the hole, and returns the new hole.
+func (b *block) fill(entities []entity, hole, from int32) int32 {
+	if from != hole {
+		b.slots[hole] = b.slots[from]
+		entities[b.slots[hole]].index = hole
+	}
+	return from
+}
+
+// remove undoes insert.
+func (t *blocks) remove(entities []entity, slot int32, c Cell) {
+	b, cell, hole := t.find(t.keyOf(c)), t.within(c), entities[slot].index
+	for later := cell + 1; later <= blockCells; later++ {
+		b.starts[later]--
+		hole = b.fill(entities, hole, b.starts[later])
+	}
+	if b.starts[cell] == b.starts[cell+1] {
+		t.cells--
+	}
+	switch b.slots = b.slots[:hole]; {
+	case hole == 0:
+		link := t.bucket(b.key)
+		for *link != b {
+			link = &(*link).next
+		}
+		*link = b.next
+		t.recount(-1)
+	case cap(b.slots) > 4*(len(b.slots)+stride):
+		b.slots = append(make([]int32, 0, 2*len(b.slots)+stride), b.slots...)
+	}
+}
+
+// move takes an entity from one cell to another. Inside a block only the cells between them shift.
+func (t *blocks) move(entities []entity, slot int32, from, to Cell) {
+	if t.keyOf(from) != t.keyOf(to) {
+		t.remove(entities, slot, from)
+		t.insert(entities, slot, to)
+		return
+	}
+	b, source, target, hole := t.find(t.keyOf(from)), t.within(from), t.within(to), entities[slot].index
+	t.cells += oneIf(b.starts[target] == b.starts[target+1]) - oneIf(b.starts[source]+1 == b.starts[source+1])
+	for cell := source + 1; cell <= target; cell++ {
+		b.starts[cell]--
+		hole = b.fill(entities, hole, b.starts[cell])
+	}
+	for cell := source; cell > target; cell-- {
+		hole = b.fill(entities, hole, b.starts[cell])
+		b.starts[cell]++
+	}
+	b.slots[hole], entities[slot].index = slot, hole
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// touching appends the blocks that have cells in a box, and returns how many it had to try.
+func (t *blocks) touching(found []*block, area *box) (_ []*block, tried int) {
+	keys := box{t.keyOf(area.low), t.keyOf(area.high)}
+	x, y, z := int(keys.high.X-keys.low.X)+1, int(keys.high.Y-keys.low.Y)+1, int(keys.high.Z-keys.low.Z)+1
+	if most := t.count + 8; max(x, y, z) > min(most, 1<<20) || x*y*z > most {
+		for b := range t.all {
+			if keys.holds(b.key) {
+				found = append(found, b)
+			}
+		}
+		return found, t.count
+	}
+	for z := keys.low.Z; z <= keys.high.Z; z++ {
+		for y := keys.low.Y; y <= keys.high.Y; y++ {
+			for x := keys.low.X; x <= keys.high.X; x++ {
+				if b := t.find(Cell{x, y, z}); b != nil {
+					found = append(found, b)
+				}
+			}
+		}
+	}
+	return found, x * y * z
+}
+
+// gather appends the slots of the entities that are in both a block and a box that touches it.
+func (t *blocks) gather(out []int32, b *block, area *box) []int32 {
+	shift := t.shift & 3
+	last := int32(1)<<shift - 1
+	span := func(key, low, high int32) (from, to int32) {
+		first := key << shift
+		return max(low, first) - first, min(high, first+last) - first
+	}
+	x0, x1 := span(b.key.X, area.low.X, area.high.X)
+	y0, y1 := span(b.key.Y, area.low.Y, area.high.Y)
+	z0, z1 := span(b.key.Z, area.low.Z, area.high.Z)
+	n := len(out)
+	if cap(out)-n < len(b.slots)+stride {
+		out = slices.Grow(out, len(b.slots)+stride)
+	}
+	out, slots := out[:cap(out)], b.slots[:cap(b.slots)]
+	for z := z0; z <= z1; z++ {
+		for y := y0; y <= y1; y++ {
+			row := (z<<shift | y) << shift
+			from, to := b.starts[row+x0], b.starts[row+x1+1]
+			// Runs are short and of every length, so a fixed copy saves a mispredicted branch.
+			run := [stride]int32(slots[from:])
+			*(*[stride]int32)(out[n:]) = run
+			if to-from > stride {
+				copy(out[n:], slots[from:to])
+			}
+			n += int(to - from)
+		}
+	}
+	return out[:n]
+}

@@ -1,0 +1,205 @@
+package grid
+
+import (
+	"slices"
+	"sync/atomic"
+)
+
+// workPerReport is how much a worker does before it checks the poll's limits.
+const workPerReport = 1 << 16
+
+// news is the changes of a share of the observers, as the words of the packed form.
+type news struct {
+	words []int32
+	gaps  []gap
+}
+
+// A gap is a word whose row does not exist yet. It stands for a sighting, else for an entity, else for the observer.
+type gap struct {
+	word, observer, sighting int32
+	ref                      ref
+	entering                 bool // the entity is to join the observer's view
+}
+
+// A worker compares views with the world. It changes only its own observers, and counts of viewers.
+type worker struct {
+	seeker
+	poll    *poll
+	out     news
+	viewers []viewer
+	entered []ref
+	pairs   int
+	jumps   int // observers that are far from the one before
+}
+
+// A viewer is where an observer is.
+type viewer struct {
+	at       Point
+	ref      ref
+	sighting int32
+}
+
+func (w *worker) begin(p *poll) {
+	w.poll, w.world, w.lookup, w.jumps = p, p.world, p.lookup, 0
+	if w.held = resized(w.held, len(p.sightings)); len(p.observers) >= manyObservers {
+		w.crowds = &p.crowds
+	}
+}
+
+func (w *worker) end() {
+	w.poll, w.world, w.lookup, w.crowds, w.blocks = nil, nil, nil, nil, nil
+}
+
+func (w *worker) compareShare(share int) {
+	p := w.poll
+	observers := shareOf(p.observers, share, observerShare)
+	w.out = news{p.frame.news[share].words[:0], p.frame.news[share].gaps[:0]}
+	w.locate(observers)
+	for i := range observers {
+		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
+			if w.report(); p.exceeded() {
+				break
+			}
+		}
+		w.compare(&observers[i], int32(share*observerShare+i), &w.viewers[i])
+	}
+	w.report()
+	p.frame.news[share] = w.out
+}
+
+func (w *worker) report() {
+	w.poll.pairs.Add(int64(w.pairs))
+	w.poll.work.Add(int64(w.work))
+	w.pairs, w.work = 0, 0
+}
+
+// locate finds observers in a loop of its own, where their cache misses overlap.
+func (w *worker) locate(observers []observer) {
+	w.viewers = resized(w.viewers, len(observers))
+	for i := range observers {
+		o, v := &observers[i], &w.viewers[i]
+		e, r := w.world.follow(&o.track, o.name, w.poll.trusted)
+		if v.ref, v.sighting = r, 0; e != nil {
+			v.at, v.sighting = e.at, w.lookup[r]
+		}
+	}
+	far := 32 * w.world.space.Size
+	for i := 1; i < len(w.viewers); i++ {
+		w.jumps += oneIf(squaredDistance(&w.viewers[i-1].at, &w.viewers[i].at) > far*far)
+	}
+}
+
+// look lists in refs what an observer may see: every entity in its view, and perhaps itself and some that the world
+// does not show.
+func (w *worker) look(o *observer, v *viewer) {
+	w.centre, w.self, w.rule = v.at, v.ref, o.rule
+	switch {
+	case v.ref == noRef:
+		w.refs = w.refs[:0]
+	case !o.rule.ByRadius && o.rule.Count == 0:
+		w.inRing()
+		w.work += len(w.refs)
+	default:
+		o.reach = float32(w.seek(float64(o.reach)))
+		w.refs = w.refs[:0]
+		for _, h := range w.hits {
+			w.refs = append(w.refs, h.ref)
+		}
+	}
+}
+
+// compare brings an observer's view up to date and writes its news. It leaves held all false, as it found it.
+func (w *worker) compare(o *observer, index int32, v *viewer) {
+	held := w.held
+	for _, s := range o.view {
+		held[s] = true
+	}
+	w.look(o, v)
+	start := len(w.out.words)
+	words := slices.Grow(w.out.words, changeHeader+len(w.refs)+1)
+	// Passing the observer off as held keeps a branch that cannot be predicted out of sift.
+	held[v.sighting] = v.sighting != 0
+	kept, moved := w.sift(words[start+changeHeader:cap(words)], v.ref)
+	held[v.sighting] = false
+	w.pairs += kept + len(w.entered)
+	entered, left := len(w.entered), len(o.view)-kept
+	if entered+moved+left == 0 {
+		w.out.words = words
+		return
+	}
+	words = words[:start+changeHeader+entered+moved]
+	w.out.words = words
+	header, rows := words[start:start+changeHeader], words[start+changeHeader:]
+	header[1], header[2], header[3] = int32(entered), int32(moved), int32(left)
+	w.spell(gap{word: int32(start), observer: index, sighting: v.sighting, ref: v.ref})
+	if left > 0 {
+		w.leave(o, index)
+	}
+	if entered > 0 {
+		// Entered come first, so as many of the moved go to the end.
+		rows = w.out.words[start+changeHeader:][:len(rows)]
+		copy(rows[max(entered, moved):], rows[:min(entered, moved)])
+		w.enter(o, index, start+changeHeader)
+	}
+}
+
+// sift sorts refs into those that were held, which it unmarks, and entered. It writes the rows of the held ones that
+// have moved.
+func (w *worker) sift(rows []int32, self ref) (kept, moved int) {
+	held, lookup, rowOf := w.held, w.lookup, w.poll.frame.rowOf
+	w.entered = w.entered[:0]
+	for _, r := range w.refs {
+		s := lookup[r]
+		if !held[s] {
+			if r != self && (s != 0 || w.world.shows(r, &w.name)) {
+				w.entered = append(w.entered, r)
+			}
+			continue
+		}
+		other, row := oneIf(r != self), rowOf[s]
+		held[s], rows[moved] = false, row
+		kept += other
+		moved += other & oneIf(row != noRow)
+	}
+	return kept, moved
+}
+
+// leave takes out of a view what is still marked as held.
+func (w *worker) leave(o *observer, index int32) {
+	view := o.view[:0]
+	for _, s := range o.view {
+		if !w.held[s] {
+			view = append(view, s)
+			continue
+		}
+		w.held[s] = false
+		atomic.AddInt32(&w.poll.sightings[s].viewers, -1)
+		w.out.words = append(w.out.words, noRow)
+		w.spell(gap{word: int32(len(w.out.words) - 1), observer: index, sighting: s})
+	}
+	if o.view = view; cap(view) > 4*len(view)+64 {
+		o.view = slices.Clone(view)
+	}
+}
+
+func (w *worker) enter(o *observer, index int32, firstWord int) {
+	if len(o.view)+len(w.entered) > cap(o.view) {
+		o.view = slices.Grow(o.view, len(w.entered)+stride)
+	}
+	for i, r := range w.entered {
+		s := w.lookup[r]
+		if s != 0 {
+			o.view = append(o.view, s)
+			atomic.AddInt32(&w.poll.sightings[s].viewers, 1)
+		}
+		w.spell(gap{word: int32(firstWord + i), observer: index, sighting: s, ref: r, entering: true})
+	}
+}
+
+// spell sets a word to its sighting's row, or leaves that for later.
+func (w *worker) spell(g gap) {
+	row := w.poll.frame.rowOf[g.sighting]
+	if w.out.words[g.word] = row; row == noRow {
+		w.out.gaps = append(w.out.gaps, g)
+	}
+}

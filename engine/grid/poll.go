@@ -1,0 +1,316 @@
+package grid
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ninegrid/ninegrid/engine/members"
+)
+
+// ErrTooManyPairs says that the views of a group are larger than its poll allows.
+var ErrTooManyPairs = errors.New("the views of the group are too large")
+
+const (
+	// Workers take sightings and observers in shares of these sizes.
+	sightingShare = 4096
+	observerShare = 256
+	// workPerPair bounds a poll's search by its limit on pairs.
+	workPerPair = 16
+	// Fewer observers than this share too little for sorting them, or the crowds around them, to pay.
+	manyObservers = 64
+	noRow         = -1
+)
+
+// A frame is the changes that a poll found, in pieces, and memory for the next poll.
+type frame struct {
+	rowOf     []int32 // by sighting
+	rows      int32
+	tables    [][]byte // rows, one table for each share of sightings
+	extra     []byte   // the rows that follow those
+	news      []news   // one for each share of observers
+	workers   []*worker
+	hasNews   bool
+	scattered bool // observers are due to be sorted
+}
+
+// A poll is the state that the workers of one Poll share.
+type poll struct {
+	*Group
+	world       *World
+	trusted     int32
+	lookup      []int32 // each ref's sighting, or 0
+	crowds      crowds
+	maxPairs    int64
+	pairs, work atomic.Int64
+}
+
+// Poll finds what has changed in every view, for AppendChanges. With restart, or if it cannot go on from the last
+// poll, it starts from empty views and reports full. It fails if the views hold more than maxPairs entities in all,
+// or take far longer to find than so many would.
+func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error) {
+	dim := cmp.Or(w.space.Dim, g.dim, 2)
+	if full = restart || !g.sound || dim != g.dim; full {
+		g.forget()
+	} else if g.idle(w) {
+		g.frame.hasNews = false
+		return false, nil
+	}
+	p := &poll{Group: g, world: w, trusted: g.trustedPhase(w), maxPairs: int64(maxPairs)}
+	g.sound, g.dim = false, dim
+	lookup := w.borrowLookup()
+	p.lookup = *lookup
+	if len(w.phases) > 0 && len(g.observers) >= manyObservers && (full || g.frame.scattered) {
+		g.sortObservers(w, p.trusted)
+	}
+	p.refreshSightings()
+	if p.compareViews(); p.exceeded() {
+		g.forget()
+		return full, ErrTooManyPairs
+	}
+	p.settle()
+	p.returnLookup(lookup)
+	g.stamps = resized(g.stamps, len(w.phases))
+	for i, phase := range w.phases {
+		g.stamps[i] = stamp{phase.id, phase.version, phase.serial}
+	}
+	g.now, g.sound, g.current = w.now, true, true
+	return full, nil
+}
+
+func (p *poll) exceeded() bool {
+	return p.pairs.Load() > p.maxPairs || p.work.Load()/workPerPair > p.maxPairs
+}
+
+// borrowLookup returns a zero for each ref. Groups share these arrays, so a small group in a large world stays small.
+func (w *World) borrowLookup() *[]int32 {
+	lookup := new([]int32)
+	if len(w.phases) > 0 {
+		if used, ok := w.phases[0].lookups.Get().(*[]int32); ok {
+			lookup = used
+		}
+	}
+	*lookup = resized(*lookup, int(w.slots))
+	return lookup
+}
+
+func (p *poll) returnLookup(lookup *[]int32) {
+	if len(p.world.phases) == 0 {
+		return
+	}
+	if len(p.sightings) > len(p.lookup)/32 {
+		clear(p.lookup)
+	} else {
+		for i := range p.sightings {
+			if s := &p.sightings[i]; s.serial != 0 {
+				p.lookup[p.world.phases[s.phase].base+s.slot] = 0
+			}
+		}
+	}
+	p.world.phases[0].lookups.Put(lookup)
+}
+
+// refreshSightings finds the entity of every sighting, and gives a row to each one that has moved.
+func (p *poll) refreshSightings() {
+	f, shares := &p.frame, sharesOf(len(p.sightings), sightingShare)
+	f.rowOf, f.tables, f.extra, f.rows = resized(f.rowOf, len(p.sightings)), resized(f.tables, shares), f.extra[:0], 0
+	moved, unseen := make([]int32, shares), make([][]int32, shares)
+	inParallel(shares, func(_, share int) { moved[share], unseen[share] = p.refreshShare(share) })
+	for share := range shares {
+		rows := shareOf(f.rowOf, share, sightingShare)
+		for i, row := range rows {
+			rows[i] += f.rows &^ (row >> 31) // noRow stays
+		}
+		f.rows, p.vacant = f.rows+moved[share], append(p.vacant, unseen[share]...)
+	}
+}
+
+// refreshShare numbers its rows from 0, and vacates the sightings that are in no view.
+func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
+	first, table := int32(share*sightingShare), p.frame.tables[share][:0]
+	sightings, rows := shareOf(p.sightings, share, sightingShare), shareOf(p.frame.rowOf, share, sightingShare)
+	for i := range sightings {
+		s := &sightings[i]
+		if rows[i] = noRow; s.viewers <= 0 {
+			if s.viewers == 0 {
+				*s, unseen = sighting{viewers: -1}, append(unseen, first+int32(i))
+			}
+			continue
+		}
+		if e, r := p.world.follow(&s.track, s.name, p.trusted); e != nil {
+			if p.lookup[r] = first + int32(i); e.at != s.at {
+				s.at, rows[i] = e.at, moved
+				moved++
+			}
+		}
+	}
+	// A loop of its own, which leaves the one above short enough to overlap its cache misses.
+	for i, row := range rows {
+		if row != noRow {
+			table = AppendRow(table, sightings[i].name, &sightings[i].at, p.dim)
+		}
+	}
+	p.frame.tables[share] = table
+	return moved, unseen
+}
+
+func (p *poll) compareViews() {
+	f, shares := &p.frame, sharesOf(len(p.observers), observerShare)
+	f.news = resized(f.news, shares)
+	for len(f.workers) < min(shares, runtime.GOMAXPROCS(0)) {
+		f.workers = append(f.workers, new(worker))
+	}
+	for _, w := range f.workers {
+		w.begin(p)
+	}
+	inParallelOn(len(f.workers), shares, func(worker, share int) { f.workers[worker].compareShare(share) })
+	jumps := 0
+	for _, w := range f.workers {
+		jumps += w.jumps
+		w.end()
+	}
+	if p.tidy < 0 {
+		p.tidy = jumps
+	}
+	f.scattered = jumps > p.tidy+len(p.observers)/2
+}
+
+// settle fills in the words that workers left open, because they need a new sighting or a new row.
+func (p *poll) settle() {
+	f := &p.frame
+	f.hasNews = false
+	var buf members.NameBuffer
+	for share := range f.news {
+		n := &f.news[share]
+		f.hasNews = f.hasNews || len(n.words) > 0
+		for _, gap := range n.gaps {
+			o, s := &p.observers[gap.observer], gap.sighting
+			if s == 0 && gap.ref != noRef {
+				if s = p.sight(gap.ref, &buf); gap.entering {
+					o.view = append(o.view, s)
+					p.sightings[s].viewers++
+				}
+			}
+			if s == 0 {
+				n.words[gap.word] = p.addRow(o.name, new(Point))
+				continue
+			}
+			if f.rowOf[s] == noRow {
+				f.rowOf[s] = p.addRow(p.sightings[s].name, &p.sightings[s].at)
+			}
+			n.words[gap.word] = f.rowOf[s]
+		}
+	}
+}
+
+func (p *poll) addRow(name string, at *Point) int32 {
+	p.frame.extra = AppendRow(p.frame.extra, name, at, p.dim)
+	p.frame.rows++
+	return p.frame.rows - 1
+}
+
+// sight returns the sighting of an entity, which it makes if there is none.
+func (p *poll) sight(r ref, buf *members.NameBuffer) int32 {
+	if p.lookup[r] != 0 {
+		return p.lookup[r]
+	}
+	if n := len(p.vacant); n > 0 {
+		p.lookup[r], p.vacant = p.vacant[n-1], p.vacant[:n-1]
+	} else {
+		p.lookup[r] = int32(len(p.sightings))
+		p.sightings, p.frame.rowOf = append(p.sightings, sighting{}), append(p.frame.rowOf, noRow)
+	}
+	s := &p.sightings[p.lookup[r]]
+	s.at, s.name, s.viewers = p.world.track(&s.track, r).at, string(p.world.name(r, buf)), 0
+	return p.lookup[r]
+}
+
+// HasNews reports whether the last poll found a change in some view.
+func (g *Group) HasNews() bool { return g.frame.hasNews }
+
+// wordWidth is the bytes that hold any index or count of rows.
+func (f *frame) wordWidth() int { return 2 + 2*oneIf(f.rows > math.MaxUint16) }
+
+// ChangesLen is the number of bytes that AppendChanges appends.
+func (g *Group) ChangesLen() int {
+	f, size := &g.frame, headerBytes+1
+	if !f.hasNews {
+		return size
+	}
+	for _, table := range f.tables {
+		size += len(table)
+	}
+	for i := range f.news {
+		size += len(f.news[i].words) * f.wordWidth()
+	}
+	return size + len(f.extra)
+}
+
+// AppendNoChanges appends packed changes without rows or observers.
+func AppendNoChanges(b []byte, dim int) []byte { return append(AppendHeader(b, dim, 0), 2) }
+
+// Dim is the number of dimensions in the last poll.
+func (g *Group) Dim() int { return g.dim }
+
+// AppendChanges appends what the last poll found, in the packed form.
+func (g *Group) AppendChanges(b []byte) []byte {
+	f := &g.frame
+	if !f.hasNews {
+		return AppendNoChanges(b, g.dim)
+	}
+	b = AppendHeader(slices.Grow(b, g.ChangesLen()), g.dim, int(f.rows))
+	for _, table := range f.tables {
+		b = append(b, table...)
+	}
+	width := f.wordWidth()
+	b = append(append(b, f.extra...), byte(width))
+	for i := range f.news {
+		from, words := len(b), f.news[i].words
+		b = b[:from+len(words)*width]
+		writeWords(b[from:], words, width)
+	}
+	return b
+}
+
+func sharesOf(count, size int) int { return (count + size - 1) / size }
+
+func shareOf[T any](all []T, share, size int) []T {
+	return all[share*size : min((share+1)*size, len(all))]
+}
+
+func inParallel(shares int, do func(worker, share int)) {
+	inParallelOn(runtime.GOMAXPROCS(0), shares, do)
+}
+
+// inParallelOn deals shares to workers, of which the caller is one. A panic in any is raised in the caller, once all
+// have stopped.
+func inParallelOn(workers, shares int, do func(worker, share int)) {
+	var next atomic.Int64
+	var fault atomic.Pointer[any]
+	work := func(worker int) {
+		for share := int(next.Add(1)) - 1; share < shares; share = int(next.Add(1)) - 1 {
+			do(worker, share)
+		}
+	}
+	var helpers sync.WaitGroup
+	for worker := 1; worker < min(workers, shares); worker++ {
+		helpers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					fault.Store(&cause)
+				}
+			}()
+			work(worker)
+		})
+	}
+	defer func() {
+		if helpers.Wait(); fault.Load() != nil {
+			panic(*fault.Load())
+		}
+	}()
+	work(0)
+}

@@ -1,0 +1,83 @@
+package grid
+
+import "math"
+
+// The bounds of a cell's size. Within them no distance overflows.
+const (
+	MinSize = 1e-9
+	MaxSize = 1e12
+)
+
+// A Point is a position. In two dimensions its last coordinate is 0.
+type Point [3]float64
+
+// A Cell is floor(coordinate / size) on each axis.
+type Cell struct{ X, Y, Z int32 }
+
+// A Space is the settings of a grid.
+type Space struct {
+	Size float64
+	Dim  int
+}
+
+func (s Space) valid() bool {
+	return MinSize <= s.Size && s.Size <= MaxSize && (s.Dim == 2 || s.Dim == 3)
+}
+
+// Holds reports whether a coordinate is finite and the number of its cell fits in 32 bits.
+func (s Space) Holds(coordinate float64) bool {
+	cell := coordinate / s.Size
+	return math.MinInt32 <= cell && cell < math.MaxInt32+1
+}
+
+func (s Space) holds(p *Point) bool { return s.Holds(p[0]) && s.Holds(p[1]) && s.Holds(p[2]) }
+
+// CellOf returns the cell of a point that the space holds.
+func (s Space) CellOf(p *Point) Cell {
+	return Cell{int32(math.Floor(p[0] / s.Size)), int32(math.Floor(p[1] / s.Size)), int32(math.Floor(p[2] / s.Size))}
+}
+
+// squaredDistance rounds each product, so that every processor gives the same result.
+func squaredDistance(a, b *Point) float64 {
+	x, y, z := a[0]-b[0], a[1]-b[1], a[2]-b[2]
+	return float64(x*x) + float64(y*y) + float64(z*z)
+}
+
+// widen returns a length above any whose rounded distance could be this one.
+func widen(distance float64) float64 { return distance*(1+1e-9) + 1e-150 }
+
+// A box is the cells from low to high, both included.
+type box struct{ low, high Cell }
+
+func (b *box) holds(c Cell) bool {
+	return b.low.X <= c.X && c.X <= b.high.X && b.low.Y <= c.Y && c.Y <= b.high.Y && b.low.Z <= c.Z && c.Z <= b.high.Z
+}
+
+func (b box) intersect(other box) box {
+	return box{
+		Cell{max(b.low.X, other.low.X), max(b.low.Y, other.low.Y), max(b.low.Z, other.low.Z)},
+		Cell{min(b.high.X, other.high.X), min(b.high.Y, other.high.Y), min(b.high.Z, other.high.Z)},
+	}
+}
+
+// ring returns the cells at most n steps from c.
+func (s Space) ring(c Cell, n int64) box {
+	n = min(n, math.MaxUint32)
+	down := func(at int32) int32 { return int32(max(int64(at)-n, math.MinInt32)) }
+	up := func(at int32) int32 { return int32(min(int64(at)+n, math.MaxInt32)) }
+	if s.Dim == 2 {
+		return box{Cell{down(c.X), down(c.Y), 0}, Cell{up(c.X), up(c.Y), 0}}
+	}
+	return box{Cell{down(c.X), down(c.Y), down(c.Z)}, Cell{up(c.X), up(c.Y), up(c.Z)}}
+}
+
+// around returns cells that hold every point within a distance of p.
+func (s Space) around(p *Point, distance float64) box {
+	distance = widen(distance)
+	cell := func(at float64) int32 { return int32(min(max(math.Floor(at/s.Size), math.MinInt32), math.MaxInt32)) }
+	b := box{Cell{cell(p[0] - distance), cell(p[1] - distance), 0}, Cell{cell(p[0] + distance), cell(p[1] + distance), 0}}
+	if s.Dim == 3 {
+		b.low.Z, b.high.Z = cell(p[2]-distance), cell(p[2]+distance)
+	}
+	return b
+}

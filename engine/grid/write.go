@@ -1,0 +1,155 @@
+package grid
+
+import (
+	"bytes"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/members"
+)
+
+// Define gives a new grid its settings, which must be within bounds.
+func (g *Grid) Define(fx *engine.Effects, space Space) {
+	writeSpace(fx.Op(opDefine), space)
+	g.space = space
+	g.blocks.init(space.Dim)
+}
+
+// A Move is an entity's new position, which the grid's space holds, and what else changes with it.
+type Move struct {
+	To Point
+	// Deadline replaces the entity's, unless KeepDeadline; 0 is none.
+	Deadline     int64
+	KeepDeadline bool
+	// Fields are normalized, and merge with the entity's.
+	Fields []members.Field
+}
+
+// Move adds or moves an entity, and reports whether it was added.
+func (g *Grid) Move(fx *engine.Effects, name []byte, move *Move, clock members.Clock) (added bool) {
+	var ref members.Ref
+	g.lockLive(&ref, fx, name, clock)
+	defer ref.Unlock()
+	old := g.store.Extras(ref.Handle)
+	next := old
+	if !move.KeepDeadline {
+		next.Deadline = move.Deadline
+	}
+	if len(move.Fields) > 0 {
+		next.Fields, _ = ref.Merge(old.Fields, move.Fields, false)
+	}
+	op := opPut
+	if added = ref.Handle == 0; !added && bytes.Equal(old.Fields, next.Fields) {
+		if op = opRenew; old.Deadline == next.Deadline && g.entities[ref.Pos].at == move.To {
+			return false
+		}
+	}
+	g.writeEntity(fx.Op(op), op, name, &move.To, &next)
+	g.put(&ref, &move.To, &next)
+	return added
+}
+
+// lockLive locks a name for a change, once it has removed an entity of that name that has expired.
+func (g *Grid) lockLive(ref *members.Ref, fx *engine.Effects, name []byte, clock members.Clock) {
+	if g.store.Cramped() {
+		g.store.Spread()
+	}
+	if g.store.Lock(ref, name); g.store.Expired(ref.Handle, clock) {
+		ref.Unlock()
+		g.expire(fx, name)
+		g.store.Lock(ref, name)
+	}
+}
+
+// put adds or changes the locked entity. Commit comes first: it shows a snapshot the entity as it was.
+func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) {
+	g.version++
+	h, slot := ref.Prepare(x), int32(ref.Pos)
+	if ref.Handle != 0 {
+		ref.Commit(h, uint64(slot))
+		g.entities[slot].handle = h
+		g.relocate(slot, to)
+		return slot
+	}
+	if n := len(g.free); n > 0 {
+		slot, g.free = g.free[n-1], g.free[:n-1]
+	} else {
+		slot, g.entities, g.follower = int32(len(g.entities)), append(g.entities, entity{}), append(g.follower, 0)
+	}
+	ref.Commit(h, uint64(slot))
+	g.serial = max(g.serial+1, 1)
+	g.entities[slot] = entity{at: *to, handle: h, serial: g.serial}
+	g.blocks.insert(g.entities, slot, g.space.CellOf(to))
+	return slot
+}
+
+func (g *Grid) relocate(slot int32, to *Point) {
+	e := &g.entities[slot]
+	if from, next := g.space.CellOf(&e.at), g.space.CellOf(to); from != next {
+		g.blocks.move(g.entities, slot, from, next)
+	}
+	e.at = *to
+}
+
+// MoveAll adds or moves the entities of a checked batch, which keep their fields and deadlines, and counts the added.
+func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (added int) {
+	if len(batch.rows) == 0 {
+		return 0
+	}
+	g.version++
+	var to Point
+	var name []byte
+	var buf members.NameBuffer
+	slot, frozen := int32(-1), g.frozen.Load()
+	for rest := batch.rows; len(rest) > 0; {
+		name, rest, _ = cutRow(rest, g.space.Dim, &to)
+		// Gateways list their entities in much the same order in every frame, which spares most lookups.
+		if slot >= 0 && !frozen {
+			guess := g.follower[slot]
+			if h := g.entities[guess].handle; h != 0 && bytes.Equal(g.store.Name(h, &buf), name) &&
+				!g.store.Expired(h, clock) {
+				slot = guess
+				g.relocate(slot, &to)
+				continue
+			}
+		}
+		previous := slot
+		var ref members.Ref
+		g.lockLive(&ref, fx, name, clock)
+		x := g.store.Extras(ref.Handle)
+		added += oneIf(ref.Handle == 0)
+		slot = g.put(&ref, &to, &x)
+		if ref.Unlock(); previous >= 0 {
+			g.follower[previous] = slot
+		}
+	}
+	fx.Op(opMoves).Bytes(batch.rows)
+	return added
+}
+
+// Remove removes an entity and reports whether it existed.
+func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool {
+	if _, live := g.liveSlotOf(name, clock); !live {
+		return false
+	}
+	fx.Op(opRemove).Bytes(name)
+	var ref members.Ref
+	g.store.Lock(&ref, name)
+	defer ref.Unlock()
+	slot := int32(ref.Pos)
+	ref.Commit(0, 0)
+	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
+	g.entities[slot], g.free = entity{}, append(g.free, slot)
+	g.version++
+	return true
+}
+
+func (g *Grid) expire(fx *engine.Effects, name []byte) {
+	g.Remove(fx.Named("grid.expired"), name, instant(0))
+	fx.Named("")
+}
+
+// Tick implements engine.Timed.
+func (g *Grid) Tick(tx *engine.Tx, fx *engine.Effects) error {
+	g.store.Reap(tx.Now(), func(name []byte) { g.expire(fx, name) })
+	return nil
+}
