@@ -14,6 +14,7 @@ import (
 // A Report describes a sound data folder.
 type Report struct {
 	Cut
+	Role Role
 	// SnapshotBytes is 0 if there is no snapshot.
 	SnapshotBytes int64
 	SavedAt       time.Time
@@ -32,6 +33,9 @@ func Check(dir string, ks *engine.Keyspace) (Report, error) {
 			Cut: found.Cut, SnapshotBytes: found.snapshotSize, SavedAt: time.UnixMilli(found.base.savedAt),
 			Segments: len(found.segments), LogBytes: found.logBytes,
 			TornBytes: found.tornBytes, TornAt: found.lastSize, TornFile: found.folder.log().segment(found.last),
+		}
+		if err == nil {
+			report.Role, _, err = found.folder.loadRole()
 		}
 		return err
 	})

@@ -23,6 +23,7 @@ func main() {
 func subcommands() []*cobra.Command {
 	return []*cobra.Command{
 		// data files
+		newCheckCommand(),
 
 		// loading and measuring
 		newImportCommand(), newBenchCommand(),

@@ -13,6 +13,9 @@ const (
 	maxInt  = math.MaxInt32
 )
 
+// MaxDatabases bounds the databases setting.
+const MaxDatabases = 1024
+
 // table lists the settings in the order of the manual. A setting that names a file is always Fixed, so that no
 // command can make the server read or write anywhere new.
 var table = []Setting{
@@ -165,7 +168,7 @@ var table = []Setting{
 
 	{Name: "databases", Default: "16", Fixed: true,
 		Help:  "Number of databases",
-		value: integer(func(s *Settings) *int { return &s.Databases }, 1, 1024)},
+		value: integer(func(s *Settings) *int { return &s.Databases }, 1, MaxDatabases)},
 	{Name: "hz", Default: "10",
 		Help:  "Times a second that expired data is reclaimed and clients are looked over",
 		value: integer(func(s *Settings) *int { return &s.Hz }, 1, 500)},
