@@ -14,7 +14,7 @@ func gridFamily() family {
 	return family{group: "grid", types: []*engine.Type{grid.Type}, specs: []spec{
 		{name: "grid.create", arity: -3, flags: change | flagFast, keys: firstKey(writes), run: runGridCreate,
 			syntax: "key size [DIM dimensions]", summary: "Makes a grid with cells of a size, in 2 or 3 dimensions."},
-		{name: "grid.move", arity: -5, flags: change | flagAnyKey, keys: firstKey(updates), moreKeys: queryKeys(5),
+		{name: "grid.move", arity: -5, flags: change | flagJoins, keys: firstKey(updates), moreKeys: queryKeys(5),
 			run: runGridMove, syntax: "key entity x y [z]" + memberOptionSyntax + " [VIEW" + viewOptionSyntax + "]",
 			summary: "Sets an entity's position, deadline and fields, and can return its view."},
 		{name: "grid.mmove", arity: -6, flags: change, keys: firstKey(writes), run: runGridMMove,
@@ -29,7 +29,7 @@ func gridFamily() family {
 			syntax: "key cx cy [cz]", summary: "Lists the entities in one cell."},
 		{name: "grid.info", arity: 2, flags: flagReadOnly | flagFast, keys: firstKey(reads), run: runGridInfo,
 			syntax: "key", summary: "Returns a grid's settings and counts."},
-		{name: "grid.view", arity: -4, flags: flagReadOnly | flagAnyKey, keys: firstKey(reads), moreKeys: queryKeys(2),
+		{name: "grid.view", arity: -4, flags: flagReadOnly | flagJoins, keys: firstKey(reads), moreKeys: queryKeys(2),
 			run: runGridView, syntax: "key <FROMMEMBER entity|FROMPOS x y [z]>" + viewOptionSyntax,
 			summary: "Lists the entities around an entity or a point, nearest first."},
 		{name: "grid.watch", arity: -5, flags: flagReadOnly | flagAnyKey, keys: firstKey(reads), run: runGridWatch,

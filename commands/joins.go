@@ -165,7 +165,9 @@ func (c *call) completeJoins(mark int) error {
 	return nil
 }
 
-// mayJoin reports whether the arguments may hold a join, which opens keys that they do not name.
+// mayJoin reports whether the arguments may hold a join or phases, which open keys that are not declared.
 func (c *call) mayJoin() bool {
-	return c.spec.is(flagJoins) && slices.ContainsFunc(c.args, func(arg []byte) bool { return isWord(arg, "GET") })
+	return c.spec.is(flagJoins) && slices.ContainsFunc(c.args, func(arg []byte) bool {
+		return isWord(arg, "GET") || isWord(arg, "PHASES")
+	})
 }

@@ -56,7 +56,7 @@ const (
 	flagImmediate                  // run, not queued, inside MULTI
 	flagLive                       // starts with its written keys held shared: see engine.Tx.WriteLive
 	flagAnyKey                     // may open keys that its arguments do not name, so its EXEC locks every key
-	flagJoins                      // takes joins, and with one is as flagAnyKey
+	flagJoins                      // takes joins or phases, and with one is as flagAnyKey
 )
 
 func (sp *spec) is(f flag) bool { return sp.flags&f != 0 }

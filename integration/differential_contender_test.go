@@ -95,7 +95,7 @@ func (c *contender) value(kind, key string) string {
 	case "set":
 		return fmt.Sprint(sortedRuns(do("SMEMBERS", key), 1))
 	case "zset":
-		return spell(do("ZRANGE", key, "0", "-1", "WITHSCORES"))
+		return spell(withPlainScores(do("ZRANGE", key, "0", "-1", "WITHSCORES")))
 	case "stream":
 		return spell(withoutStreamTimes(do("XINFO", "STREAM", key, "FULL", "COUNT", "0")))
 	}

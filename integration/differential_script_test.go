@@ -111,6 +111,9 @@ func (a *scriptAuthor) command(g *compiledGenerator) step {
 			continue
 		}
 		s := step{{args, g.same}}
+		if g.before != nil {
+			s = step{fixedCommand(g.before...), s[0]}
+		}
 		if g.after != nil {
 			if repair := g.after(args); repair != nil {
 				s = append(s, scripted{repair, sameKind})

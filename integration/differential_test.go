@@ -56,6 +56,8 @@ type generator struct {
 	// skip rejects what must not be sent, damaged or not: an intended difference, a deadline that falls within the
 	// test, work that would stall Redis.
 	skip func(args []string) bool
+	// before is a command that is sent just ahead of it.
+	before []string
 	// after returns a command that makes the data equal again when the choice was random, or nil.
 	after func(args []string) []string
 	// intact spares the command from damage.

@@ -36,7 +36,7 @@ func sortedSetGenerators() diffFamily {
 }
 
 func zsetWriteGenerators() []generator {
-	return signlessZeros([]generator{
+	return scoresByValue([]generator{
 		{pattern: "ZADD <key> (<score> <word>)... (<small> <word>)...", weight: 8},
 		{pattern: "ZADD <key> <flag>... (3: <score> <word> | (<score> <word>)...)", weight: 8},
 		{pattern: "ZINCRBY <key> <score> <word>", weight: 3},
@@ -57,7 +57,7 @@ func zsetWriteGenerators() []generator {
 }
 
 func zsetReadGenerators() []generator {
-	return append(signlessZeros([]generator{
+	return append(scoresByValue([]generator{
 		{pattern: "ZCARD <key>"},
 		{pattern: "ZSCORE <key> <word>"},
 		{pattern: "ZMSCORE <key> <word>..."},
@@ -92,20 +92,23 @@ func zsetNameGenerators() []generator {
 	}
 }
 
-// signlessZeros compares -0 as 0. Redis keeps the sign in a large sorted set and drops it in a small one.
-func signlessZeros(generators []generator) []generator {
+// scoresByValue compares -0 as 0, and long scores by the double that they stand for. Redis keeps the sign only in a
+// large sorted set, and where several last digits read back alike it does not always print the nearest.
+func scoresByValue(generators []generator) []generator {
 	for i := range generators {
-		generators[i].same = sameAfter(withoutNegativeZero)
+		generators[i].same = sameAfter(withPlainScores)
 	}
 	return generators
 }
 
-func withoutNegativeZero(v resp.Value) resp.Value {
+func withPlainScores(v resp.Value) resp.Value {
 	if v.Text == "-0" {
 		v.Text = "0"
+	} else if score, err := strconv.ParseFloat(v.Text, 64); err == nil && len(v.Text) > 16 && strings.Contains(v.Text, ".") {
+		v.Text = string(resp.AppendDouble(nil, score))
 	}
 	for i := range v.Elems {
-		v.Elems[i] = withoutNegativeZero(v.Elems[i])
+		v.Elems[i] = withPlainScores(v.Elems[i])
 	}
 	return v
 }
@@ -127,7 +130,7 @@ func scannedScores(v resp.Value) resp.Value {
 	page := &v.Elems[1]
 	for i := 1; i < len(page.Elems); i += 2 {
 		score, _ := strconv.ParseFloat(page.Elems[i].Text, 64)
-		page.Elems[i] = withoutNegativeZero(resp.Value{Kind: resp.KindBulk, Text: string(resp.AppendDouble(nil, score))})
+		page.Elems[i] = withPlainScores(resp.Value{Kind: resp.KindBulk, Text: string(resp.AppendDouble(nil, score))})
 	}
 	*page = resp.Value{Kind: resp.KindBulk, Text: strings.Join(sortedRuns(*page, 2), " ")}
 	return v
@@ -139,7 +142,7 @@ func sortGenerators() diffFamily {
 	const options = " [ASC | DESC | LIMIT <index> <index> | GET <get>]..."
 	const sorted = "(<ordered> [BY <by>] [ALPHA] | <ordered> BY (nosort | #) | sort:set [ALPHA] | sort:text ALPHA | " +
 		"sort:set BY <by> | sort:text [BY <by>] | sort:odd | weight_1)" + options
-	return diffFamily{
+	family := diffFamily{
 		name: "sort", private: true,
 		seed: []string{
 			"RPUSH sort:list 3 1 2 10 1", "SADD sort:set 1 2 3 10 -4.5", "ZADD sort:zset 1 3 2 10 3 1 4 2",
@@ -161,4 +164,9 @@ func sortGenerators() diffFamily {
 			{pattern: "LTRIM sort:odd -2 -1", intact: true},
 		},
 	}
+	// Redis's SORT fails if an earlier command left a range error in errno. Reading a score clears that.
+	for i := range family.generators {
+		family.generators[i].before = []string{"ZADD", "nokey", "XX", "1.5", "a"}
+	}
+	return family
 }

@@ -44,7 +44,7 @@ func (cs *crowds) of(g *Grid, b *block) crowd {
 func newCrowd(g *Grid, b *block) crowd {
 	c := make(crowd, len(b.slots))
 	for i, slot := range b.slots {
-		c[i] = crowdMember{at: g.entities[slot].at, slot: slot, pileEnd: int32(i + 1)}
+		c[i] = crowdMember{at: g.entities[slot].at, slot: slot}
 	}
 	slices.SortFunc(c, func(a, b crowdMember) int {
 		for axis := range a.at {
@@ -54,8 +54,8 @@ func newCrowd(g *Grid, b *block) crowd {
 		}
 		return g.store.Compare(g.entities[a.slot].handle, g.entities[b.slot].handle)
 	})
-	for i := len(c) - 2; i >= 0; i-- {
-		if c[i].at == c[i+1].at {
+	for i := len(c) - 1; i >= 0; i-- {
+		if c[i].pileEnd = int32(i + 1); i+1 < len(c) && c[i].at == c[i+1].at {
 			c[i].pileEnd = c[i+1].pileEnd
 		}
 	}
