@@ -27,6 +27,8 @@ func writesByType() map[engine.TypeID]string {
 			XREADGROUP GROUP g <m> COUNT 2 STREAMS <k> > | XAUTOCLAIM <k> g <m> 0 0 COUNT 2`,
 		engine.TypeGeo: `4: GEOUPDATE <k> 2.<n> 48.<n> <m> [PX <ms>] [FIELDS 1 f <word>] | ZREM <k> <m> |
 			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken`,
+		engine.TypeGrid: `GRID.CREATE <k> 30 | 3: GRID.MOVE <k> <m> <n> <n> [PX <ms>] [FIELDS 1 f <word>] |
+			GRID.MMOVE <k> 2 <m> <n> <n> <m> <n> <n> | GRID.DEL <k> <m> | PHASE.MOVE <k> <k> <m>`,
 		engine.TypeBoard:    `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] | RANK.DEL <k> <m>`,
 		engine.TypeCache:    `CACHE.SET <k> <word> FRESH 1 STALE 1 | CACHE.GET <k> LEASE <ms>`,
 		engine.TypeRelation: `4: REL.ADD <k> <m> <m> [MUTUAL] | REL.DEL <k> <m> <m> | REL.DROP <k> <m>`,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/ninegrid/ninegrid/internal/peer"
 )
@@ -35,11 +36,12 @@ func startSentinels(t *testing.T, primary *replNode) (addrs []string) {
 }
 
 func TestSentinelFailsOverWithoutLosingConfirmedWrites(t *testing.T) {
+	logging.Disable() // of each refused connection
 	t.Parallel()
 	primary := startReplNode(t)
 	following := []string{"--replicaof", "127.0.0.1", strconv.Itoa(primary.Port)}
-	preferred := startReplNode(t, append(following, "--replica-priority", "10")...)
-	other := startReplNode(t, following...)
+	preferred := startReplNode(t, following...)
+	other := startReplNode(t, append(following, "--replica-priority", "0")...)
 	primary.want("WAIT 2 0", "2")
 	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "main", SentinelAddrs: startSentinels(t, primary)})
 	defer client.Close()

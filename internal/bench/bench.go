@@ -23,6 +23,7 @@ func suites() []suite {
 	return []suite{
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
+		replicationSuite(),
 		commandsSuite(), hashesSuite(),
 		boardSuite(), evenGraphSuite(), starGraphSuite(), followersSuite(),
 	}

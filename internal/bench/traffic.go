@@ -113,20 +113,7 @@ func (t *turn) onEach(connections int, work func(i int, l *link, own *tally) err
 func (t *turn) closedLoop(rounds []round) (*tally, error) {
 	var total *tally
 	cpu, err := t.cpuOf(func() (err error) {
-		total, err = t.onEach(len(rounds), func(i int, l *link, own *tally) error {
-			start := time.Now()
-			for began := time.Duration(0); began < t.Duration; {
-				operations, err := rounds[i](l)
-				if err != nil {
-					return err
-				}
-				ended := time.Since(start)
-				own.operations += operations
-				own.latencies = append(own.latencies, ended-began)
-				began = ended
-			}
-			return nil
-		})
+		total, err = t.repeatRounds(rounds)
 		return err
 	})
 	if err != nil {
@@ -134,6 +121,23 @@ func (t *turn) closedLoop(rounds []round) (*tally, error) {
 	}
 	total.cpu = cpu
 	return total, nil
+}
+
+func (t *turn) repeatRounds(rounds []round) (*tally, error) {
+	return t.onEach(len(rounds), func(i int, l *link, own *tally) error {
+		start := time.Now()
+		for began := time.Duration(0); began < t.Duration; {
+			operations, err := rounds[i](l)
+			if err != nil {
+				return err
+			}
+			ended := time.Since(start)
+			own.operations += operations
+			own.latencies = append(own.latencies, ended-began)
+			began = ended
+		}
+		return nil
+	})
 }
 
 // openLoop sends requests at a fixed rate, whether or not the server keeps up, until meanwhile returns. Every

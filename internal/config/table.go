@@ -38,7 +38,7 @@ var table = []Setting{
 		Help:  "Idle time after which a client is closed, or 0 for never; blocked and subscribed clients stay",
 		value: seconds(func(s *Settings) *duration { return &s.Timeout })},
 	{Name: "shutdown-timeout", Default: "10",
-		Help:  "How long a stopping server waits for clients to take their last replies",
+		Help:  "How long a stopping server waits for clients to take their last replies, and replicas the log",
 		value: seconds(func(s *Settings) *duration { return &s.ShutdownTimeout })},
 
 	{Name: "protected-mode", Default: "yes",
