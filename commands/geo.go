@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"iter"
+
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/geoscore"
@@ -71,6 +73,31 @@ func (c *call) createGeo(key []byte, live bool) (*geo.Index, *engine.Effects, er
 		fx.Create(index)
 	}
 	return index, fx, err
+}
+
+// rehearseEach tries a change for each item without making any, so that a fence refuses all or none.
+func rehearseEach[T any](index *geo.Index, fx *engine.Effects, items iter.Seq[T], change func(T) error) error {
+	if !index.HasDefinitions() {
+		return nil
+	}
+	return index.Rehearse(fx, func() error { return untilError(items, change) })
+}
+
+// changeEach makes a change for each item, or none.
+func changeEach[T any](index *geo.Index, fx *engine.Effects, items iter.Seq[T], change func(T) error) error {
+	if err := rehearseEach(index, fx, items, change); err != nil {
+		return err
+	}
+	return untilError(items, change)
+}
+
+func untilError[T any](items iter.Seq[T], do func(T) error) error {
+	for item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func runGeoUpdate(c *call) error {

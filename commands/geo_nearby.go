@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/members"
@@ -251,11 +252,16 @@ func (q *nearby) claim(c *call, key []byte, changes []members.Field) error {
 	}); err != nil {
 		return err
 	}
-	c.out.Array(len(names))
-	for i, name := range names {
-		if _, _, err := index.EditFields(fx, name, changes, false, c.tx); err != nil {
+	if len(names) > 0 {
+		if err := changeEach(index, fx, slices.Values(names), func(name []byte) error {
+			_, _, err := index.EditFields(fx, name, changes, false, c.tx)
+			return err
+		}); err != nil {
 			return err
 		}
+	}
+	c.out.Array(len(names))
+	for i, name := range names {
 		index.View(name, c.tx, func(at sphere.Point, x members.Extras) { q.writeRow(c, name, distances[i], at, x.Fields) })
 	}
 	return nil

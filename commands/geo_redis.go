@@ -130,6 +130,11 @@ func runGeoAdd(c *call) error {
 	case *zset.Set:
 		count = o.putAll(plainScores{v}, fx, entries)
 	case *geo.Index:
+		if len(entries) > 1 {
+			if err := (geoScores{v, c.tx}).rehearsePlaces(fx, &o, entries); err != nil {
+				return err
+			}
+		}
 		for _, e := range entries {
 			added, changed, err := geoScores{v, c.tx}.place(fx, e.Member, geoscore.Score(e.Score), &o)
 			if err != nil {

@@ -101,8 +101,16 @@ func (s *shapeOption) parsePolygon(c *call) {
 	}
 }
 
-// prepare ends the parsing.
+// prepare ends the parsing, and indexes a polygon.
 func (s *shapeOption) prepare(c *call, hasOrigin bool) error {
+	if err := s.finish(hasOrigin); err != nil {
+		return err
+	}
+	return s.Prepare(c.inst.Settings().ShapeMaxVertices)
+}
+
+// finish ends the parsing.
+func (s *shapeOption) finish(hasOrigin bool) error {
 	switch {
 	case s.hasRing && s.Form != sphere.ByCell:
 		return errorf("RING needs BYCELL")
@@ -111,5 +119,5 @@ func (s *shapeOption) prepare(c *call, hasOrigin bool) error {
 	case s.Form == sphere.ByCell && !s.hasRing:
 		s.Rings = 1
 	}
-	return s.Prepare(c.inst.Settings().ShapeMaxVertices)
+	return nil
 }

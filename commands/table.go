@@ -46,7 +46,7 @@ func families() []family {
 		gridFamily(),
 
 		// geo
-		geoFamily(),
+		geoFamily(), fenceFamily(),
 	}
 }
 

@@ -47,6 +47,9 @@ const (
 func runZRem(c *call) error {
 	key, members := c.bytes(), c.rest()
 	set, fx, err := c.writeSortedSet(key, len(members) == 1)
+	if scores, isGeo := set.(geoScores); isGeo && len(members) > 1 {
+		err = scores.rehearseRemovals(fx, members)
+	}
 	if err != nil {
 		return err
 	}

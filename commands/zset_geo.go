@@ -2,6 +2,7 @@ package commands
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
@@ -13,7 +14,7 @@ import (
 const (
 	errNotPositions replyError = "ERR the sorted set holds a score that is not a position"
 	errWouldDrop    replyError = "ERR the score is not a position, and making this geo key a plain sorted set " +
-		"would drop its members' fields, deadlines or report times"
+		"would drop its fences, or its members' fields, deadlines or report times"
 )
 
 func scoreOfPoint(p sphere.Point) geoscore.Score { return geoscore.FromGrid(p.X, p.Y) }
@@ -79,7 +80,7 @@ func (g geoScores) order() zset.Order {
 
 // Put takes a score that is a position.
 func (g geoScores) Put(fx *engine.Effects, member []byte, score float64) (added, changed bool) {
-	added, changed, _ = g.place(fx, member, geoscore.Score(score), &zaddOptions{}) // the key is held exclusively
+	added, changed, _ = g.place(fx, member, geoscore.Score(score), &zaddOptions{}) // makeRoom has rehearsed it
 	return added, changed
 }
 
@@ -97,10 +98,29 @@ func (g geoScores) remove(fx *engine.Effects, member []byte) (bool, error) {
 	return g.index.Remove(fx, member, g.tx)
 }
 
-func (g geoScores) removeSpan(fx *engine.Effects, order zset.Order, span zset.Span) {
-	for e := range order.Range(span, lowestFirst) {
-		_, _ = g.remove(fx, e.Member) // the key is held exclusively
-	}
+func (g geoScores) removeSpan(fx *engine.Effects, order zset.Order, span zset.Span) error {
+	return changeEach(g.index, fx, order.Range(span, lowestFirst), func(e zset.Entry) error {
+		_, err := g.remove(fx, e.Member)
+		return err
+	})
+}
+
+// rehearseRemovals comes before several calls of remove.
+func (g geoScores) rehearseRemovals(fx *engine.Effects, members [][]byte) error {
+	return rehearseEach(g.index, fx, slices.Values(members), func(member []byte) error {
+		_, err := g.remove(fx, member)
+		return err
+	})
+}
+
+// rehearsePlaces comes before several calls of place or Put.
+func (g geoScores) rehearsePlaces(fx *engine.Effects, o *zaddOptions, entries []zset.Entry) error {
+	return rehearseEach(g.index, fx, slices.Values(entries), func(e zset.Entry) (err error) {
+		if score, applies := o.resolve(g, e); applies {
+			_, _, err = g.place(fx, e.Member, geoscore.Score(score), o)
+		}
+		return err
+	})
 }
 
 // makeRoom returns the value that takes ZADD's entries: the index, or a plain sorted set in its place.
@@ -117,7 +137,7 @@ func (g geoScores) makeRoom(fx *engine.Effects, o *zaddOptions, entries []zset.E
 		changeForm(fx, plain)
 		return plain, nil
 	}
-	return g.index, nil
+	return g.index, g.rehearsePlaces(fx, o, entries)
 }
 
 // changeForm gives a key another value with the same members, and keeps its deadline.

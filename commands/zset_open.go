@@ -29,12 +29,12 @@ type sortedSet interface {
 	ranked
 	Scan(cursor uint64, count int, visit func(zset.Entry)) (next uint64)
 	Put(fx *engine.Effects, member []byte, score float64) (added, changed bool)
-	// remove fails only with engine.ErrRelock, on a key that is held shared.
+	// remove fails only on a geo key: with engine.ErrRelock, or because a fence refuses.
 	remove(fx *engine.Effects, member []byte) (bool, error)
 	// order may have to sort, so a command calls it once.
 	order() zset.Order
 	// removeSpan takes what order returned.
-	removeSpan(fx *engine.Effects, order zset.Order, span zset.Span)
+	removeSpan(fx *engine.Effects, order zset.Order, span zset.Span) error
 }
 
 type plainScores struct{ *zset.Set }
@@ -45,8 +45,9 @@ func (s plainScores) remove(fx *engine.Effects, member []byte) (bool, error) {
 	return s.Remove(fx, member), nil
 }
 
-func (s plainScores) removeSpan(fx *engine.Effects, _ zset.Order, span zset.Span) {
+func (s plainScores) removeSpan(fx *engine.Effects, _ zset.Order, span zset.Span) error {
 	s.RemoveSpan(fx, span)
+	return nil
 }
 
 func (c *call) asSortedSet(v engine.Value, err error) (sortedSet, error) {

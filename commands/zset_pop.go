@@ -58,7 +58,7 @@ func (p *zpop) open(c *call) (found bool, err error) {
 }
 
 // take writes the chosen entries, after a header of the caller's, and removes them.
-func (p *zpop) take(c *call, layout entryLayout) {
+func (p *zpop) take(c *call, layout entryLayout) error {
 	for e := range p.order.Range(p.span, p.reverse) {
 		c.replyEntry(e, layout)
 	}
@@ -66,7 +66,7 @@ func (p *zpop) take(c *call, layout entryLayout) {
 	if p.reverse {
 		event = "zpopmax"
 	}
-	p.set.removeSpan(p.fx.Named(event), p.order, p.span)
+	return p.set.removeSpan(p.fx.Named(event), p.order, p.span)
 }
 
 func zpopFrom(reverse bool) func(*call) error {
@@ -80,7 +80,7 @@ func zpopFrom(reverse bool) func(*call) error {
 		}
 		found, err := p.open(c)
 		if c.beginEntries(p.span.Len(), layout); found {
-			p.take(c, layout)
+			return p.take(c, layout)
 		}
 		return err
 	}
@@ -100,8 +100,7 @@ func bzpopFrom(reverse bool) func(*call) error {
 		}
 		c.out.Array(3)
 		c.out.Bulk(p.key)
-		p.take(c, flatScores)
-		return nil
+		return p.take(c, flatScores)
 	}
 }
 
@@ -127,7 +126,7 @@ func (p *zpop) popWithKey(c *call) (found bool, err error) {
 		c.out.Array(2)
 		c.out.Bulk(p.key)
 		c.beginEntries(p.span.Len(), pairedScores)
-		p.take(c, pairedScores)
+		err = p.take(c, pairedScores)
 	}
 	return found, err
 }

@@ -259,8 +259,7 @@ func zremRangeBy(by rangeKind) func(*call) error {
 		}
 		order := set.order()
 		span := r.span(order)
-		set.removeSpan(fx.Named(c.spec.name), order, span)
 		c.out.Int(int64(span.Len()))
-		return nil
+		return set.removeSpan(fx.Named(c.spec.name), order, span)
 	}
 }

@@ -16,11 +16,14 @@ import (
 
 // Type describes an Index, which Redis's clients see as a sorted set.
 var Type = &engine.Type{
-	ID:         engine.TypeGeo,
-	Name:       "zset",
-	New:        func() engine.Value { return New() },
-	Class:      'z',
-	Events:     []string{opPlace: "zadd", opPut: "zadd", opReport: "zadd", opRemove: "zrem"},
+	ID:    engine.TypeGeo,
+	Name:  "zset",
+	New:   func() engine.Value { return New() },
+	Class: 'z',
+	Events: []string{
+		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opRemove: "zrem",
+		opSetFence: "fence.set", opRemoveFence: "fence.del",
+	},
 	Concurrent: true,
 }
 
@@ -32,6 +35,7 @@ type Index struct {
 	hubSquare square
 	tidyBelow int
 	crowded   atomic.Bool
+	fences    *fencing // nil without any; set only while the key is held exclusively
 	root      node
 	store     members.Store
 }
@@ -49,10 +53,16 @@ func New() *Index {
 func (ix *Index) Type() *engine.Type { return Type }
 
 // Empty implements engine.Value.
-func (ix *Index) Empty() bool { return ix.store.Count() == 0 }
+func (ix *Index) Empty() bool { return ix.store.Count() == 0 && ix.fences == nil }
 
 // Size implements engine.Value.
-func (ix *Index) Size() int64 { return 512 + ix.store.Size() + int64(ix.store.Count())*23 }
+func (ix *Index) Size() int64 {
+	size := 512 + ix.store.Size() + int64(ix.store.Count())*23
+	if ix.fences != nil {
+		size += ix.fences.Size()
+	}
+	return size
+}
 
 // Encoding implements engine.Value.
 func (ix *Index) Encoding() string { return "geoindex" }
@@ -61,7 +71,7 @@ func (ix *Index) Encoding() string { return "geoindex" }
 func (ix *Index) Alarm() *engine.Alarm { return ix.store.Alarm() }
 
 // Lapsed implements engine.Timed.
-func (ix *Index) Lapsed(now int64) bool { return ix.store.Lapsed(now) }
+func (ix *Index) Lapsed(now int64) bool { return ix.fences == nil && ix.store.Lapsed(now) }
 
 // Len is the number of members.
 func (ix *Index) Len(clock members.Clock) int { return ix.store.Len(clock) }
@@ -118,9 +128,12 @@ func (ix *Index) Scan(cursor uint64, count int, clock members.Clock, visit func(
 	})
 }
 
-// HasExtras reports whether any member has fields, a deadline or a report time, which a sorted set could not hold.
-// The key is held exclusively. It may read every member.
+// HasExtras reports whether there are fences, or any member has fields, a deadline or a report time, which a sorted
+// set could not hold. The key is held exclusively. It may read every member.
 func (ix *Index) HasExtras(clock members.Clock) bool {
+	if ix.fences != nil {
+		return true
+	}
 	for h := range ix.store.All {
 		if x := ix.store.Extras(h); !x.None() && ix.live(h, clock) {
 			return true

@@ -57,16 +57,36 @@ func (ix *Index) Encode(e *engine.Encoder) {
 		op := wholeOp(&x)
 		writeMember(e.Op(op), op, ix.store.Name(h, &buf), pos, &x)
 	}
+	if ix.fences != nil && !e.DataOnly {
+		encodeFences(e, ix.fences.Freeze())
+	}
+}
+
+func (ix *Index) writeWhole(w *codec.Writer, h members.Handle, pos uint64) {
+	var buf members.NameBuffer
+	x := ix.store.Extras(h)
+	op := wholeOp(&x)
+	writeMember(w.Byte(byte(op)), op, ix.store.Name(h, &buf), pos, &x)
 }
 
 // Freeze implements engine.Freezer.
 func (ix *Index) Freeze() func(*engine.Encoder) {
-	return ix.store.Freeze(func(w *codec.Writer, h members.Handle, pos uint64) {
-		var buf members.NameBuffer
-		x := ix.store.Extras(h)
-		op := wholeOp(&x)
-		writeMember(w.Byte(byte(op)), op, ix.store.Name(h, &buf), pos, &x)
-	})
+	encodeMembers := ix.store.Freeze(ix.writeWhole)
+	if ix.fences == nil {
+		return encodeMembers
+	}
+	if encodeMembers == nil { // they are few, but the fences may be many
+		var w codec.Writer
+		for h, pos := range ix.store.All {
+			ix.writeWhole(&w, h, pos)
+		}
+		encodeMembers = func(e *engine.Encoder) { e.Ops(w.Buf) }
+	}
+	fences := ix.fences.Freeze()
+	return func(e *engine.Encoder) {
+		encodeMembers(e)
+		encodeFences(e, fences)
+	}
 }
 
 // beforeTime is a clock at which nothing has expired.
@@ -76,8 +96,10 @@ func (beforeTime) Now() int64 { return 0 }
 
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
-	if op < opPlace || op > opRemove {
+	if op < opPlace || op > opDropped {
 		return r.Fail("unknown geo op")
+	} else if op > opRemove {
+		return ix.applyFenceOp(op, r)
 	}
 	name := r.Bytes()
 	to, next := readMember(op, r)
@@ -93,13 +115,11 @@ func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 	case op >= opReport && !ed.live:
 		return r.Fail("the geo member is missing")
 	case op == opRemove:
-		ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
-		return nil
+		return ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
 	case op == opReport:
 		next.Fields = ed.extras.Fields
 	}
-	ix.change(&ed, nil, to, &next)
-	return nil
+	return ix.change(&ed, nil, to, &next)
 }
 
 func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras) {

@@ -42,7 +42,7 @@ type edit struct {
 	extras members.Extras // none unless live
 }
 
-// begin locks a member. Its only error, and so that of every write, is engine.ErrRelock while the key is held shared.
+// begin locks a member. Its only error is engine.ErrRelock while the key is held shared.
 func (ix *Index) begin(ed *edit, fx *engine.Effects, name []byte, clock members.Clock) error {
 	if ix.untidy() {
 		if err := fx.NeedExclusive(); err != nil {
@@ -58,19 +58,33 @@ func (ix *Index) begin(ed *edit, fx *engine.Effects, name []byte, clock members.
 }
 
 // change is the one way in which a member is added, moved, altered or, if next is nil, removed. The record takes its
-// place in the log before a search can see the change, and the member's stripe is held throughout.
-func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *members.Extras) {
+// place in the log before a search can see the change, and the member's stripe is held throughout. It fails,
+// having changed nothing, if an event's stream is not locked or cannot be written. Without fx it fires no events.
+func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *members.Extras) error {
+	var crossings []crossing
+	if ix.fences != nil && fx != nil {
+		crossings = ix.crossings(make([]crossing, 0, 4), ed, to, next)
+		if err := clearStreams(fx.Tx(), crossings); err != nil || ix.fences.rehearsing {
+			return err
+		}
+	}
 	old, e := entry{sphere.Unpack(ed.Pos), ed.Handle}, entry{Point: to}
 	if next != nil {
 		e.handle = ed.Prepare(next)
 	}
 	if e == old {
-		return
+		return nil
 	}
-	logChange(fx, ed, to, next)
+	if logChange(fx, ed, to, next); len(crossings) > 0 {
+		a, deadline := announcer{ix: ix, fx: fx}, ix.store.Extras(ed.Handle).Deadline
+		for _, c := range crossings {
+			a.cross(c, ed.name, deadline, old.Point)
+		}
+	}
 	fx.Publish()
 	ix.relocate(old, e)
 	ed.Commit(e.handle, to.Pack())
+	return nil
 }
 
 // Update applies a report.
@@ -94,7 +108,10 @@ func (ix *Index) Update(fx *engine.Effects, name []byte, report *Report, clock m
 	if len(report.Fields) > 0 {
 		next.Fields, _ = ed.Merge(next.Fields, report.Fields, false)
 	}
-	if ix.change(&ed, fx, report.Point, &next); ed.live {
+	if err := ix.change(&ed, fx, report.Point, &next); err != nil {
+		return Skipped, err
+	}
+	if ed.live {
 		return Updated, nil
 	}
 	return Added, nil
@@ -127,8 +144,7 @@ func (ix *Index) Remove(fx *engine.Effects, name []byte, clock members.Clock) (b
 	if fx.Shared() && ix.store.MayEmpty() {
 		return false, fx.NeedExclusive()
 	}
-	ix.change(&ed, fx, sphere.Unpack(ed.Pos), nil)
-	return true, nil
+	return true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), nil)
 }
 
 // EditFields sets a member's fields, or removes them. It counts the normalized changes that named an existing field,
@@ -144,20 +160,33 @@ func (ix *Index) EditFields(
 	if ed.live {
 		next := ed.extras
 		next.Fields, existing = ed.Merge(next.Fields, changes, remove)
-		ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
+		err = ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
 	}
-	return existing, ed.live, nil
+	return existing, ed.live, err
+}
+
+// reclaim removes a member that has expired, unless it is gone already.
+func (ix *Index) reclaim(fx *engine.Effects, name []byte) error {
+	ed := edit{name: name}
+	ix.store.Lock(&ed.Ref, name)
+	defer ed.Unlock()
+	if ed.Handle == 0 {
+		return nil
+	}
+	return ix.change(&ed, fx.Named("zexpired"), sphere.Unpack(ed.Pos), nil)
 }
 
 // Tick implements engine.Timed.
 func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
-	fx.Named("zexpired")
-	ix.store.Reap(tx.Now(), func(name []byte) {
-		ed := edit{name: name}
-		ix.store.Lock(&ed.Ref, name)
-		defer ed.Unlock()
-		ix.change(&ed, fx, sphere.Unpack(ed.Pos), nil)
-	})
+	if ix.fences != nil {
+		if err := fx.NeedLinks(); err != nil {
+			return err
+		}
+	}
+	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.reclaim(fx, name) }) // the streams are held, and cannot refuse
+	if ix.fences != nil {
+		ix.fireStays(fx.Named(""))
+	}
 	if ix.untidy() {
 		ix.tidy()
 	}

@@ -96,6 +96,10 @@ func (s *Store) hasLive(st *stripe, now int64) bool {
 // Reap hands a bounded share of the expired members to remove, which must remove them, and resets the alarm. The key
 // is held exclusively.
 func (s *Store) Reap(now int64, remove func(name []byte)) {
+	if due := s.earliest.Due(); s.swept == 0 && (due == 0 || max(due, s.restUntil) > now) { // the alarm was for another
+		s.setAlarm()
+		return
+	}
 	var expired []Handle
 	for work, more := 0, true; more; more = s.swept != 0 && work < tickWork {
 		s.swept = s.visit(s.swept, func(_ *stripe, p *piece) {
@@ -135,14 +139,19 @@ func (s *Store) rewind(now int64) {
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.visit(cursor, func(_ *stripe, p *piece) { earliest = min(earliest, p.earliest) })
 	}
-	if earliest == never {
-		s.earliest.Reset(0)
-		s.alarm.Reset(0)
-		return
+	if s.earliest.Reset(0); earliest != never {
+		s.earliest.Reset(earliest + 1)
 	}
-	s.earliest.Reset(earliest + 1)
 	if s.Striped() {
-		earliest = max(earliest, now-1+s.count.Load()/membersPerRest)
+		s.restUntil = now + s.count.Load()/membersPerRest
 	}
-	s.alarm.Reset(earliest + 1)
+	s.setAlarm()
+}
+
+func (s *Store) setAlarm() {
+	due := s.earliest.Due()
+	if due != 0 {
+		due = max(due, s.restUntil)
+	}
+	s.alarm.Reset(due)
 }

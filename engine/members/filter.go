@@ -87,6 +87,23 @@ func (f *Filter) In(set Set, wanted bool) {
 	f.memberships = append(f.memberships, membership{set, wanted})
 }
 
+// A Clause is a condition on a field: on its bytes, with Values in order, or on its Number.
+type Clause struct {
+	Field      []byte
+	Comparison Comparison
+	Values     [][]byte
+	Number     float64
+}
+
+// Clauses yields the conditions on fields, in the order given.
+func (f *Filter) Clauses(yield func(Clause) bool) {
+	for _, c := range f.conditions {
+		if !yield(Clause{c.field, c.comparison, f.values[c.from:c.to], c.number}) {
+			return
+		}
+	}
+}
+
 // Signature is what Handle.Signed asks of every member that passes.
 func (f *Filter) Signature() Handle { return f.signature }
 

@@ -40,6 +40,7 @@ type Store struct {
 	survivor     atomic.Uint32
 	alarm        engine.Alarm
 	swept        uint64 // the cursor of the pass that Reap is making
+	restUntil    int64  // the next pass starts no earlier
 }
 
 // Init makes s an empty store.

@@ -1,0 +1,101 @@
+package commands
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ninegrid/ninegrid/engine/fence"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+// runFenceGet gives the shape and the filters as arguments of FENCE.SET.
+func runFenceGet(c *call) error {
+	index, err := asFenced(c.tx.ReadLive(c.bytes()))
+	if err != nil {
+		return err
+	}
+	f, dropped := index.Fence(c.bytes())
+	if f == nil {
+		c.out.Null()
+		return nil
+	}
+	words := func(name string, list []string) {
+		c.out.BulkString(name)
+		c.out.Array(len(list))
+		for _, word := range list {
+			c.out.BulkString(word)
+		}
+	}
+	number := func(name string, n int64, given bool) {
+		if c.out.BulkString(name); given {
+			c.out.Int(n)
+		} else {
+			c.out.Null()
+		}
+	}
+	c.out.Map(6)
+	words("shape", shapeArguments(&f.Plan, f.Origin))
+	words("filters", filterArguments(&f.Filter))
+	number("dwell", f.Dwell/1000, f.Dwell != 0)
+	c.out.BulkString("stream")
+	c.out.Bulk(f.Stream)
+	number("maxlen", f.MaxLen, f.MaxLen != fence.Untrimmed)
+	number("dropped", dropped, true)
+	return nil
+}
+
+func doubleArgument(f float64) string { return string(resp.AppendDouble(nil, f)) }
+
+func pointArguments(p sphere.Point) []string {
+	lon, lat := p.Degrees()
+	return []string{doubleArgument(lon), doubleArgument(lat)}
+}
+
+func shapeArguments(p *sphere.Plan, origin sphere.Point) (args []string) {
+	if p.NeedsOrigin() {
+		args = append([]string{"FROMLONLAT"}, pointArguments(origin)...)
+	}
+	var unit string
+	for _, u := range lengthUnits() {
+		if u.metres == p.Unit {
+			unit = u.name
+		}
+	}
+	switch p.Form {
+	case sphere.ByRadius:
+		return append(args, "BYRADIUS", doubleArgument(p.Radius), unit)
+	case sphere.ByBox:
+		return append(args, "BYBOX", doubleArgument(p.Width), doubleArgument(p.Height), unit)
+	case sphere.ByCell:
+		return append(args, "BYCELL", strconv.Itoa(p.Precision), "RING", strconv.FormatInt(p.Rings, 10))
+	case sphere.ByBounds:
+		return slices.Concat([]string{"BYBOUNDS"}, pointArguments(p.SouthWest), pointArguments(p.NorthEast))
+	case sphere.ByGeoJSON:
+		return []string{"BYGEOJSON", string(p.GeoJSON)}
+	}
+	args = []string{"BYPOLYGON", strconv.Itoa(len(p.Vertices))}
+	for _, v := range p.Vertices {
+		args = append(args, doubleArgument(v[0]), doubleArgument(v[1]))
+	}
+	return args
+}
+
+func filterArguments(filter *members.Filter) (args []string) {
+	for clause := range filter.Clauses {
+		field, operator := string(clause.Field), [...]string{"=", "!=", "<", "<=", ">", ">="}[clause.Comparison]
+		switch {
+		case clause.Comparison > members.NotEqual:
+			args = append(args, "WHERE", field, operator, doubleArgument(clause.Number))
+		case len(clause.Values) == 1:
+			args = append(args, "WHERE", field, operator, string(clause.Values[0]))
+		default:
+			args = append(args, "WHEREIN", field, strconv.Itoa(len(clause.Values)))
+			for _, value := range clause.Values {
+				args = append(args, string(value))
+			}
+		}
+	}
+	return args
+}

@@ -1,0 +1,224 @@
+package commands
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ninegrid/ninegrid/engine"
+)
+
+type visitKey struct{ stream, fence, member string }
+
+type openVisit struct {
+	since   int64
+	dwelled bool
+}
+
+// A visitLedger is what a consumer of events believes. It fails the test if they do not alternate.
+type visitLedger struct {
+	t      *testing.T
+	open   map[visitKey]openVisit
+	events int
+}
+
+func newVisitLedger(t *testing.T) *visitLedger {
+	return &visitLedger{t: t, open: map[visitKey]openVisit{}}
+}
+
+func (l *visitLedger) read(c *testClient, streams ...string) {
+	for _, stream := range streams {
+		for _, e := range c.takeEvents(stream) {
+			key := visitKey{stream, e.fence, e.member}
+			visit, inside := l.open[key]
+			if l.events++; inside == (e.event == "enter") || visit.dwelled && e.event == "dwell" {
+				l.t.Fatalf("%+v follows %+v, inside: %v", e, visit, inside)
+			}
+			if e.event == "exit" {
+				delete(l.open, key)
+				continue
+			}
+			if visit.dwelled = inside; !inside {
+				ms, _, _ := strings.Cut(e.id, "-")
+				visit.since, _ = strconv.ParseInt(ms, 10, 64)
+			}
+			l.open[key] = visit
+		}
+	}
+}
+
+type modelFence struct {
+	modelShape
+	stream   string
+	below    int // the rank that members must be below, or 0
+	dwelling bool
+}
+
+type fencedMember struct {
+	at       lonLat
+	rank     int // 0 for none
+	deadline int64
+}
+
+// A fenceWorld makes random writes, and keeps a plain model of their outcome.
+type fenceWorld struct {
+	*globeModel
+	c       *testClient
+	members map[string]fencedMember
+	fences  map[string]modelFence
+	visits  *visitLedger
+}
+
+const modelDwell = 2000
+
+func (w *fenceWorld) member() string {
+	return []string{"", "driver:"}[w.IntN(2)] + strconv.Itoa(w.IntN(12))
+}
+
+func (w *fenceWorld) setFence() {
+	number, origin := w.IntN(8), w.place()
+	f := modelFence{w.shape(origin), []string{"s", "s", "t"}[w.IntN(3)], 2 * w.IntN(3), number%2 == 0}
+	line := fmt.Sprint("FENCE.SET k f", number, " FROMLONLAT ", origin, " ", f.arguments, " STREAM ", f.stream)
+	if f.below != 0 {
+		line += fmt.Sprint(" WHERE rank < ", f.below)
+	}
+	if f.dwelling {
+		line += fmt.Sprint(" DWELL ", modelDwell/1000)
+	}
+	w.c.run(line)
+	w.fences[fmt.Sprint("f", number)] = f
+}
+
+func (w *fenceWorld) setRank(name string, rank int) {
+	if m, exists := w.members[name]; exists {
+		m.rank = rank
+		w.members[name] = m
+	}
+}
+
+// addInRedisWay learns the positions from the server, since GEOADD snaps them.
+func (w *fenceWorld) addInRedisWay(names ...string) {
+	line := "GEOADD k"
+	for _, name := range names {
+		at := w.place()
+		line += fmt.Sprint(" ", lonLat{at.lon, max(-85, min(85, at.lat))}, " ", name)
+	}
+	w.c.run("MULTI", line, "EXEC")
+	for _, name := range names {
+		got := w.c.run("GEOGET k " + name).Elems
+		at := lonLat{numberIn(w.c.t, got[1]), numberIn(w.c.t, got[3])}
+		w.members[name] = fencedMember{at.stored(), w.members[name].rank, 0}
+	}
+}
+
+func (w *fenceWorld) write() {
+	c, name, other, rank := w.c, w.member(), w.member(), 1+w.IntN(4)
+	switch w.IntN(16) {
+	case 0, 1:
+		w.setFence()
+	case 2:
+		first, second := fmt.Sprint("f", w.IntN(8)), fmt.Sprint("f", w.IntN(24))
+		c.run("FENCE.DEL k " + first + " " + second)
+		delete(w.fences, first)
+		delete(w.fences, second)
+	case 3:
+		c.run("ZREM k " + name + " " + other)
+		delete(w.members, name)
+		delete(w.members, other)
+	case 4:
+		for _, popped := range c.run("ZPOPMAX k").Strings() {
+			delete(w.members, popped)
+		}
+	case 5:
+		c.run(fmt.Sprint("GEOFSET k ", name, " rank ", rank))
+		w.setRank(name, rank)
+	case 6:
+		c.run("GEOFDEL k " + name + " rank")
+		w.setRank(name, 0)
+	case 7:
+		for _, claimed := range c.run(fmt.Sprint("GEOCLAIM k ", w.place(), " COUNT 3 SET 1 rank ", rank)).Strings() {
+			w.setRank(claimed, rank)
+		}
+	case 8:
+		w.addInRedisWay(name, other)
+	default:
+		at, life := w.place(), 1+w.Int64N(20_000)
+		c.run(fmt.Sprint("GEOUPDATE k ", at, " ", name, " PX ", life, " FIELDS 1 rank ", rank))
+		w.members[name] = fencedMember{at.stored(), rank, c.now.Load() + life}
+	}
+}
+
+// check compares events, FENCE.MEMBERS, FENCE.AT and brute force. Until a sweep, events may lag behind the clock.
+func (w *fenceWorld) check(swept bool) {
+	c, t := w.c, w.visits.t
+	w.visits.read(c, "s", "t")
+	visits := 0
+	for fenceName, f := range w.fences {
+		listed := c.run("FENCE.MEMBERS k " + fenceName).Strings()
+		visits += len(listed)
+		for name, m := range w.members {
+			side := min(f.side(m.at), sideIf(f.below == 0 || m.rank != 0 && m.rank < f.below))
+			visit, inside := w.visits.open[visitKey{f.stream, fenceName, name}]
+			if inside != slices.Contains(listed, name) || side == -sideIf(inside) {
+				t.Fatalf("%s at %+v, %s %+v: events say %v, the list %v, brute force %d", name, m, fenceName, f, inside, listed, side)
+			}
+			due := inside && f.dwelling && visit.since+modelDwell <= c.now.Load()
+			if visit.dwelled && !due || swept && due && !visit.dwelled {
+				t.Fatalf("%s in %s: %+v at %d", name, fenceName, visit, c.now.Load())
+			}
+		}
+	}
+	if swept && visits != len(w.visits.open) {
+		t.Fatalf("events leave %d visits open, and the fences list %d", len(w.visits.open), visits)
+	}
+	at := w.place()
+	holding := c.run(fmt.Sprint("FENCE.AT k ", at)).Strings()
+	for name, f := range w.fences {
+		if f.side(at.stored()) == -sideIf(slices.Contains(holding, name)) {
+			t.Fatalf("FENCE.AT %v gives %v, with %s %s", at, holding, name, f.arguments)
+		}
+	}
+	if got := c.run("FENCE.LIST k").Strings(); !slices.Equal(got, slices.Sorted(maps.Keys(w.fences))) {
+		t.Fatalf("FENCE.LIST gives %v", got)
+	}
+}
+
+func (w *fenceWorld) step() {
+	w.c.skip(time.Duration(w.IntN(400)) * time.Millisecond)
+	maps.DeleteFunc(w.members, func(_ string, m fencedMember) bool { return m.deadline != 0 && m.deadline < w.c.now.Load() })
+	w.write()
+	sweep := w.IntN(10) == 0
+	if sweep {
+		w.c.advance(0)
+	}
+	w.check(sweep)
+}
+
+func TestFenceEventsAgreeWithBruteForce(t *testing.T) {
+	for seed := range uint64(14) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			c := newClient(t)
+			w := &fenceWorld{newGlobeModel(seed), c, map[string]fencedMember{}, map[string]modelFence{}, newVisitLedger(t)}
+			for range 400 {
+				w.step()
+			}
+			atCut, restored := c.inst.keyspace.Digest(), engine.New(engine.Options{Types: Types()})
+			applier := restored.NewApplier()
+			if err := c.inst.keyspace.Snapshot(func() {}, func(chunk []byte) error {
+				for range 20 {
+					w.step()
+				}
+				return applier.Apply(chunk)
+			}); err != nil || restored.Digest() != atCut {
+				t.Errorf("a snapshot taken during writes differs from the data at its cut: %v", err)
+			}
+			if w.visits.events < 100 {
+				t.Errorf("only %d events fired", w.visits.events)
+			}
+		})
+	}
+}

@@ -1,0 +1,191 @@
+package geo
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/fence"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/stream"
+)
+
+// A reason is why an event fired, as the event spells it.
+type reason string
+
+const (
+	byMove     reason = "move"
+	byFields   reason = "fields"
+	byExpiry   reason = "expired"
+	byDeletion reason = "deleted"
+	byFence    reason = "fence"
+	byTime     reason = "time"
+)
+
+// A crossing is a member's entry to a fence, or its exit.
+type crossing struct {
+	fence  *fence.Fence
+	enters bool
+	reason reason
+	at     sphere.Point
+}
+
+// compare puts exits before entries, and each in order of fence.
+func (c crossing) compare(other crossing) int {
+	return cmp.Or(oneIf(c.enters)-oneIf(other.enters), c.fence.Compare(other.fence))
+}
+
+// crossings appends the events of a change. A member that has expired leaves all its fences before it comes back.
+func (ix *Index) crossings(found []crossing, ed *edit, to sphere.Point, next *members.Extras) []crossing {
+	from, before := sphere.Unpack(ed.Pos), ed.extras.Fields
+	var buf [8]*fence.Fence
+	if ed.Handle != 0 {
+		for _, f := range ix.fences.AppendAround(buf[:0], from) {
+			switch {
+			case !ed.live:
+				if f.Holds(from, ix.store.Extras(ed.Handle).Fields) {
+					found = append(found, crossing{f, false, byExpiry, from})
+				}
+			case !f.Holds(from, before):
+			case next == nil:
+				found = append(found, crossing{f, false, byDeletion, from})
+			case !f.Shape.Contains(to):
+				found = append(found, crossing{f, false, byMove, to})
+			case !f.Filter.KeepsFields(next.Fields):
+				found = append(found, crossing{f, false, byFields, to})
+			}
+		}
+	}
+	if next != nil {
+		for _, f := range ix.fences.AppendAround(buf[:0], to) {
+			switch {
+			case !f.Holds(to, next.Fields):
+			case !ed.live || !f.Shape.Contains(from):
+				found = append(found, crossing{f, true, byMove, to})
+			case !f.Filter.KeepsFields(before):
+				found = append(found, crossing{f, true, byFields, to})
+			}
+		}
+	}
+	if len(found) > 1 {
+		slices.SortFunc(found, crossing.compare)
+	}
+	return found
+}
+
+// clearStreams makes sure that the events can be written, before anything changes. It asks for all the locks that
+// are missing at once.
+func clearStreams(tx *engine.Tx, crossings []crossing) (err error) {
+	for _, c := range crossings {
+		err = cmp.Or(err, tx.Need(c.fence.Stream, engine.Exclusive))
+	}
+	for i := 0; i < len(crossings) && err == nil; i++ {
+		err = ClearStream(tx, crossings[i].fence)
+		if _, unfit := errors.AsType[unfitStream](err); unfit && crossings[i].reason == byExpiry {
+			err = nil // time cannot be refused, so its event is dropped
+		}
+	}
+	return err
+}
+
+type unfitStream struct {
+	fence *fence.Fence
+	cause string
+}
+
+func (e unfitStream) Error() string {
+	return fmt.Sprintf("fence %.64q cannot write its events: the key %.64q %s", e.fence.Name, e.fence.Stream, e.cause)
+}
+
+// ClearStream returns the reason why a fence's events could not be written now.
+func ClearStream(tx *engine.Tx, f *fence.Fence) error {
+	s, _, err := engine.Write[*stream.Stream](tx, f.Stream)
+	switch {
+	case errors.Is(err, engine.ErrWrongType):
+		return unfitStream{f, "is not a stream"}
+	case s != nil && s.Marks().LastID == stream.MaxID():
+		return unfitStream{f, "has used the last possible ID"}
+	}
+	return err
+}
+
+// An announcer writes events to streams that have been cleared, and keeps the timers of dwell events in step.
+type announcer struct {
+	ix *Index
+	fx *engine.Effects
+	// The stream last opened.
+	key      []byte
+	stream   *stream.Stream
+	streamFx *engine.Effects
+}
+
+// cross announces a crossing. A dwell event that was due, but that no tick has reached, comes before the exit.
+func (a *announcer) cross(c crossing, member []byte, deadline int64, was sphere.Point) {
+	if c.enters {
+		a.beginStay(c.fence, member)
+		a.write(c.fence, "enter", member, c.at, c.reason)
+		return
+	}
+	a.settleStay(c.fence, member, deadline, was)
+	a.write(c.fence, "exit", member, c.at, c.reason)
+}
+
+func (a *announcer) beginStay(f *fence.Fence, member []byte) {
+	if f.Dwell != 0 {
+		stay := fence.Stay{Visit: fence.Visit{Fence: f.Name, Member: string(member)}, Due: a.fx.Tx().Now() + f.Dwell}
+		writeStay(a.fx.Op(opBeginStay), stay)
+		a.ix.beginStay(stay)
+	}
+}
+
+// settleStay stops a member's timer, if it has one, and fires it if it fell due while the member lived.
+func (a *announcer) settleStay(f *fence.Fence, member []byte, deadline int64, at sphere.Point) {
+	if f.Dwell == 0 {
+		return
+	}
+	due, found := a.endStay(fence.Visit{Fence: f.Name, Member: string(member)})
+	if found && due <= a.fx.Tx().Now() && (deadline == 0 || due <= deadline) {
+		a.write(f, "dwell", member, at, byTime)
+	}
+}
+
+func (a *announcer) endStay(v fence.Visit) (due int64, found bool) {
+	if due, found = a.ix.fences.EndStay(v); found {
+		a.fx.Op(opEndStay).String(v.Fence).String(v.Member)
+	}
+	return due, found
+}
+
+func (a *announcer) write(f *fence.Fence, event string, member []byte, at sphere.Point, why reason) {
+	tx := a.fx.Tx()
+	if a.stream == nil || !bytes.Equal(a.key, f.Stream) {
+		a.key = f.Stream
+		a.stream, a.streamFx, _ = engine.Create[*stream.Stream](tx, f.Stream, stream.Type) // nil if it is unfit
+	}
+	var id stream.ID
+	writable := a.stream != nil
+	if writable {
+		id, writable = a.stream.NextID(tx.Now())
+	}
+	if !writable {
+		a.fx.Op(opDropped).String(f.Name).Int(1)
+		a.ix.fences.CountDropped(f, 1)
+		return
+	}
+	var lonText, latText [16]byte
+	lon, lat := at.Degrees()
+	a.stream.Add(a.streamFx, id, [][]byte{
+		[]byte("event"), []byte(event), []byte("fence"), []byte(f.Name), []byte("member"), member,
+		[]byte("lon"), strconv.AppendFloat(lonText[:0], lon, 'f', -1, 64),
+		[]byte("lat"), strconv.AppendFloat(latText[:0], lat, 'f', -1, 64),
+		[]byte("reason"), []byte(why),
+	})
+	if int64(a.stream.Len()) > f.MaxLen {
+		a.stream.Trim(a.streamFx, stream.Trim{MaxLen: f.MaxLen})
+	}
+}
