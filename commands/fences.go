@@ -16,7 +16,7 @@ func fenceFamily() family {
 	return family{group: "geo", specs: []spec{
 		{name: "fence.set", arity: -7, flags: flagWrite | flagDenyOOM, keys: firstKey(updates), moreKeys: fenceStreamKey,
 			run: runFenceSet, syntax: "key name [FROMLONLAT longitude latitude] <" + shapeSyntax + ">" +
-				fieldFilterSyntax + " [DWELL seconds] STREAM stream [MAXLEN count]",
+				fieldFilterSyntax + " [DWELL seconds] STREAM destination [MAXLEN count]",
 			summary: "Makes a stream get an event whenever a member enters or leaves an area."},
 		{name: "fence.del", arity: -3, flags: flagWrite, keys: firstKey(writes), run: runFenceDel,
 			syntax: "key name [name ...]", summary: "Removes fences, with an exit for each member inside."},

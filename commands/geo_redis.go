@@ -131,7 +131,7 @@ func runGeoAdd(c *call) error {
 		count = o.putAll(plainScores{v}, fx, entries)
 	case *geo.Index:
 		if len(entries) > 1 {
-			if err := (geoScores{v, c.tx}).rehearsePlaces(fx, &o, entries); err != nil {
+			if err := (geoScores{v, c.tx}).rehearsePlaces(fx, o, entries); err != nil {
 				return err
 			}
 		}

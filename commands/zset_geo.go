@@ -114,10 +114,14 @@ func (g geoScores) rehearseRemovals(fx *engine.Effects, members [][]byte) error 
 }
 
 // rehearsePlaces comes before several calls of place or Put.
-func (g geoScores) rehearsePlaces(fx *engine.Effects, o *zaddOptions, entries []zset.Entry) error {
+func (g geoScores) rehearsePlaces(fx *engine.Effects, o zaddOptions, entries []zset.Entry) error {
+	if !g.index.HasDefinitions() {
+		return nil
+	}
 	return rehearseEach(g.index, fx, slices.Values(entries), func(e zset.Entry) (err error) {
+		o := o // so that only a fenced key pays for a copy on the heap
 		if score, applies := o.resolve(g, e); applies {
-			_, _, err = g.place(fx, e.Member, geoscore.Score(score), o)
+			_, _, err = g.place(fx, e.Member, geoscore.Score(score), &o)
 		}
 		return err
 	})
@@ -137,7 +141,7 @@ func (g geoScores) makeRoom(fx *engine.Effects, o *zaddOptions, entries []zset.E
 		changeForm(fx, plain)
 		return plain, nil
 	}
-	return g.index, g.rehearsePlaces(fx, o, entries)
+	return g.index, g.rehearsePlaces(fx, *o, entries)
 }
 
 // changeForm gives a key another value with the same members, and keeps its deadline.

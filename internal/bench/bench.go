@@ -22,6 +22,7 @@ import (
 func suites() []suite {
 	return []suite{
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
+		fencesSuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
 		replicationSuite(),
 		commandsSuite(), hashesSuite(),
