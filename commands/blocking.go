@@ -91,11 +91,12 @@ func (b *blockedCommand) retry(tx *engine.Tx) {
 	}(tx.DB, tx.Guard, tx.Owner)
 	tx.DB, tx.Owner = b.db, b.session.id
 	b.call.tx = tx
+	defer b.call.unlockMirrors()        // after a panic
 	err := b.session.authorize(&b.call) // the rules may have changed meanwhile
 	if err == nil {
 		err = b.call.perform()
 	}
-	if errors.Is(err, errBlocked) || errors.Is(err, engine.ErrWrongType) && !b.onDelete {
+	if errors.Is(err, errBlocked) || errors.Is(err, errPaused) || errors.Is(err, engine.ErrWrongType) && !b.onDelete {
 		return
 	}
 	if err != nil {

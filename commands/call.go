@@ -23,7 +23,12 @@ type call struct {
 	mode    callMode
 
 	// joins is nil unless the command has some.
-	joins     *joiner
+	joins *joiner
+	// These are used only in a cluster.
+	bounds   slotBounds
+	mirrors  *engine.Tx
+	mirrored [][]byte // the phases that are read from mirrors
+
 	scratches []any
 }
 
@@ -43,28 +48,51 @@ func (c *call) prepare(sp *spec, args [][]byte) {
 
 // perform locks the declared keys, runs the handler and commits. The locks stay held for the next command to reuse.
 func (c *call) perform() error {
-	for _, k := range c.keys {
-		c.tx.Want(c.args[k.index], c.spec.lockMode(k.access))
-	}
-	c.tx.Lock()
-	for {
-		// Asked under the locks, so that whoever refuses writes and then locks every key has seen the last one.
-		if err := c.inst.refusalOf(c.spec); err != nil {
+	for c.lockKeys(); ; {
+		if err := c.obstacle(); err != nil {
 			return err
 		}
-		if c.paused() {
-			return errPaused
-		}
 		mark := len(c.out.Buf)
-		if err := c.handle(); err == nil || !errors.Is(err, engine.ErrRelock) {
+		err := c.handle()
+		switch mirrored := c.unlockMirrors(); {
+		case err != nil && errors.Is(err, engine.ErrRelock):
+			c.tx.Relock()
+		case err != nil && errors.Is(err, errStaleMirrors):
+			if err := c.awaitMirrors(mirrored); err != nil {
+				return err
+			}
+			c.lockKeys()
+		default:
 			if c.tx.Commit(); c.joins != nil {
 				err = c.completeJoins(mark)
 				c.tx.Commit() // announces the misses
 			}
 			return err
 		}
-		c.tx.Relock()
 	}
+}
+
+func (c *call) lockKeys() {
+	for _, k := range c.keys {
+		c.tx.Want(c.args[k.index], c.spec.lockMode(k.access))
+	}
+	c.tx.Lock()
+}
+
+// obstacle is asked under the locks, so that whoever stops writes and then locks every key has seen the last one.
+func (c *call) obstacle() error {
+	if c.inst.cluster != nil {
+		if err := c.route(); err != nil {
+			return err
+		}
+	}
+	if err := c.inst.refusalOf(c.spec); err != nil {
+		return err
+	}
+	if c.paused() {
+		return errPaused
+	}
+	return nil
 }
 
 // handle runs the handler once.

@@ -66,6 +66,8 @@ func runSelect(c *call) error {
 		return c.err
 	case db < math.MinInt32 || db > math.MaxInt32:
 		return errorf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	case db != 0 && c.inst.cluster != nil:
+		return errorf("SELECT is not allowed in cluster mode")
 	case db < 0 || db >= int64(c.inst.keyspace.Databases()):
 		return errorf("DB index is out of range")
 	}
@@ -149,7 +151,7 @@ func (s *Session) writeHello() {
 	out.Int(protocolVersion(out.RESP3))
 	out.BulkString("id")
 	out.Int(int64(s.id))
-	writeFields(out, "mode", "standalone", "role", s.inst.roleName(), "modules")
+	writeFields(out, "mode", s.inst.modeName(), "role", s.inst.roleName(), "modules")
 	out.Array(0)
 }
 
@@ -180,6 +182,7 @@ func runReset(c *call) error {
 	s.profile.change(func(p *traits) { p.name, p.noEvict, p.noTouch = "", false, false })
 	s.tx.NoTouch, s.modes = false, 0
 	s.logOut()
+	c.session.readsReplicas = false
 	c.out.Status("RESET")
 	return nil
 }

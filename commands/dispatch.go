@@ -31,6 +31,7 @@ func (s *Session) Execute(args [][]byte) (outcome Outcome) {
 		if fault := recover(); fault != nil {
 			s.inst.logger.Error("a command panicked", "command", string(excerpt(args[0])), "panic", fault,
 				"stack", string(debug.Stack()))
+			s.call.unlockMirrors()
 			s.tx.Abandon()
 			s.Out.Buf = s.Out.Buf[:s.replyStart]
 			s.replyError(errInternal)
@@ -114,6 +115,22 @@ func (s *Session) admit(c *call) error {
 	}
 	if s.inst.linkDown.Load() && !c.spec.is(flagStale|flagWrite) && !s.inst.Settings().ReplicaServeStaleData {
 		return errMasterDown
+	}
+	return s.admitToTransaction(c)
+}
+
+// admitToTransaction tells a client early what would make its EXEC fail. Once that runs, nothing may stop it.
+func (s *Session) admitToTransaction(c *call) error {
+	clustered := s.inst.cluster != nil
+	switch {
+	case c.mode == callQueued && clustered:
+		return c.confine()
+	case c.mode == callQueued || s.transaction == nil:
+		return nil
+	case clustered:
+		if err := c.route(); err != nil && !errors.Is(err, errPaused) {
+			return err
+		}
 	}
 	return s.inst.refusalOf(c.spec)
 }

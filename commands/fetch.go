@@ -39,14 +39,19 @@ type fetchBatch struct {
 	values  []fetched
 	// held has the bytes of all values so far. It only grows, so those of earlier batches stay valid.
 	held codec.Writer
+	// underLocks says that the command has yet to write, so it cannot wait for another node.
+	underLocks bool
 }
 
 // fetch answers a batch. It is the only way in which joins and SORT's patterns read keys. The keys obey the caller's
 // access rules. Those that are not held are locked one at a time in place of the held ones, so the command must have
 // committed, or hold them all.
 func (c *call) fetch(b *fetchBatch) (err error) {
+	defer func(bounds engine.Guard) { c.tx.Bounds = bounds }(c.leaveBounds())
 	limit := c.maxStringLength()
 	var v engine.Value
+	var here bool
+	var remote []int
 	b.values = b.values[:0]
 	for i := range b.lookups {
 		l := &b.lookups[i]
@@ -54,16 +59,34 @@ func (c *call) fetch(b *fetchBatch) (err error) {
 			if c.mode != callQueued && c.tx.Need(l.key, engine.Shared) != nil {
 				c.tx.Lock()
 			}
-			if v, err = c.tx.ReadLive(l.key); err != nil {
+			if here = c.isHere(l.key); here {
+				v, err = c.tx.ReadLive(l.key)
+			} else {
+				v, err = nil, c.permitRemote(l.key)
+			}
+			if err != nil {
 				return err
 			}
 		}
+		if !here {
+			remote = append(remote, i)
+		}
 		from := len(b.held.Buf)
 		kind := b.hold(l, v)
-		if int64(len(b.held.Buf)) > limit {
-			return errorf("the joined values are longer than proto-max-bulk-len (%d bytes)", limit)
+		if err := b.checkSize(limit); err != nil {
+			return err
 		}
 		b.values = append(b.values, fetched{kind, b.held.Buf[from:]})
+	}
+	if len(remote) > 0 {
+		return c.fetchRemote(b, remote)
+	}
+	return nil
+}
+
+func (b *fetchBatch) checkSize(limit int64) error {
+	if int64(len(b.held.Buf)) > limit {
+		return errorf("the joined values are longer than proto-max-bulk-len (%d bytes)", limit)
 	}
 	return nil
 }

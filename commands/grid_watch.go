@@ -44,6 +44,7 @@ func runGridWatch(c *call) error {
 	if err := c.openWorld(new(grid.World), key, phases.keys); err != nil {
 		return err
 	}
+	c.unlockMirrors() // a poll takes them after its group
 	group := c.inst.watchGroups.findOrAdd(c.tx.DB, key, name, c.tx.Now())
 	group.mu.Lock()
 	defer group.mu.Unlock()

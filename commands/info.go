@@ -109,7 +109,7 @@ func infoServer(c *call, t *infoText) error {
 	settings, uptime := c.inst.Settings(), int64(c.inst.uptime()/time.Second)
 	t.text("redis_version", version.Redis)
 	t.text("ninegrid_version", version.String())
-	t.text("redis_mode", "standalone")
+	t.text("redis_mode", c.inst.modeName())
 	t.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	t.count("arch_bits", strconv.IntSize)
 	t.text("go_version", runtime.Version())
@@ -210,8 +210,8 @@ func infoErrors(c *call, t *infoText) error {
 	return nil
 }
 
-func infoCluster(_ *call, t *infoText) error {
-	t.flag("cluster_enabled", false)
+func infoCluster(c *call, t *infoText) error {
+	t.flag("cluster_enabled", c.inst.cluster != nil)
 	return nil
 }
 

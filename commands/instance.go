@@ -33,6 +33,7 @@ type Instance struct {
 	gauges   gauges
 	host     Host
 	storage  Storage
+	cluster  Cluster // nil for a server on its own
 	runID    string
 
 	replication         Replication

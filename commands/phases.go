@@ -35,10 +35,19 @@ func (o *phaseOption) parse(c *call, keyword string) bool {
 
 // openPhase is the one way in which a query reads a phase. The value, nil for a missing key, holds still until the
 // command ends.
-func (c *call) openPhase(key []byte) (engine.Value, error) { return c.tx.Read(key) }
+func (c *call) openPhase(key []byte) (engine.Value, error) {
+	if slices.ContainsFunc(c.mirrored, func(k []byte) bool { return bytes.Equal(k, key) }) {
+		return c.mirrors.Read(key)
+	}
+	defer func(bounds engine.Guard) { c.tx.Bounds = bounds }(c.leaveBounds())
+	return c.tx.Read(key)
+}
 
 // eachPhase opens a command's own key and then its phases, and calls use with those that exist.
 func (c *call) eachPhase(own []byte, phases [][]byte, use func(key []byte, v engine.Value) error) error {
+	if err := c.lockMirrors(phases); err != nil {
+		return err
+	}
 	for i := -1; i < len(phases); i++ {
 		key := own
 		if i >= 0 {

@@ -126,18 +126,27 @@ func (inst *Instance) Deliver(m role.Message) {
 	inst.hub.publish(kind, m.Channel, m.Payload)
 }
 
-// forward passes a published message to the replicas, behind the writes of its transaction.
+// forward passes a published message on to other nodes, behind the writes of its transaction.
 func (c *call) forward(m role.Message) {
-	switch inst := c.inst; {
-	case inst.isReplica.Load():
-	case c.mode == callQueued:
-		c.session.afterwards(func() { inst.replication.Forward(m) })
-	default:
+	if inst := c.inst; c.mode == callQueued {
+		c.session.afterwards(func() { inst.forward(m) })
+	} else {
+		inst.forward(m)
+	}
+}
+
+func (inst *Instance) forward(m role.Message) {
+	if inst.cluster != nil && !m.Shard {
+		inst.cluster.Relay(m.Channel, m.Payload)
+	} else if !inst.isReplica.Load() {
 		inst.replication.Forward(m)
 	}
 }
 
 func runReplicaOf(c *call) error {
+	if c.inst.cluster != nil {
+		return errorf("REPLICAOF not allowed in cluster mode.")
+	}
 	primary, change := "", c.inst.replication.Promote
 	if !isWord(c.args[1], "NO") || !isWord(c.args[2], "ONE") {
 		var err error

@@ -45,6 +45,7 @@ type Session struct {
 
 	user              atomic.Pointer[acl.User]
 	loggedIn, trusted bool
+	readsReplicas     bool // READONLY
 	guard             guard
 
 	modes modes

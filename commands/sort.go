@@ -141,6 +141,11 @@ func (q *sortQuery) page(c *call, key []byte) ([][]byte, error) {
 			elements = append(elements, e.Member)
 		}
 	}
+	if c.inst.cluster != nil { // reading from another node releases the key
+		for i := range elements {
+			elements[i] = bytes.Clone(elements[i])
+		}
+	}
 	if q.unsorted {
 		return elements, nil
 	}
@@ -184,7 +189,7 @@ func (q *sortQuery) keyOf(element []byte, by fetched) (key sortKey, err error) {
 }
 
 func (q *sortQuery) sort(c *call, elements [][]byte) (page [][]byte, err error) {
-	by := joiner{steps: []keyPattern{q.by}, lenient: true}
+	by := joiner{steps: []keyPattern{q.by}, lenient: true, batch: fetchBatch{underLocks: q.stores}}
 	weights, err := by.resolve(c, elements, []chain{{0, 1}})
 	if err != nil {
 		return nil, err
@@ -223,6 +228,7 @@ func (q *sortQuery) values(c *call, elements [][]byte) ([]fetched, error) {
 			return nil, err
 		}
 	}
+	q.gets.batch.underLocks = q.stores
 	return q.gets.resolve(c, elements, chains)
 }
 

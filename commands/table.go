@@ -20,7 +20,7 @@ func families() []family {
 		pubSubFamily(),
 		aclFamily(),
 		monitoringFamily(),
-		standaloneFamily(),
+		clusterFamily(),
 
 		// server
 		serverFamily(),

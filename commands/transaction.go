@@ -121,10 +121,18 @@ func runExec(c *call) error {
 	inner.tx, inner.out, inner.inst, inner.session, inner.mode = c.tx, c.out, c.inst, s, callQueued
 	defer func() { inner.args = nil }()
 	c.tx.WantWatched(&s.watch)
-	if inner.lockAll(t.commands); c.paused() {
+	inner.lockAll(t.commands)
+	var misrouted error
+	if c.inst.cluster != nil {
+		misrouted = inner.routeAll(t.commands)
+	}
+	if c.paused() || errors.Is(misrouted, errPaused) {
 		return errPaused
 	}
 	defer s.endTransaction()
+	if misrouted != nil {
+		return misrouted
+	}
 	for _, q := range t.commands {
 		if err := c.inst.refusalOf(q.spec); err != nil {
 			return discardedBecause(err)

@@ -18,15 +18,3 @@ func absentFeature(name []byte) error {
 	}
 	return nil
 }
-
-// standaloneFamily answers the probes by which clients learn that a server is not part of a cluster.
-func standaloneFamily() family {
-	refuse := func(*call) error { return errorf("This instance has cluster support disabled") }
-	const summary = "Answers that this server is not part of a cluster."
-	return family{group: "cluster", specs: []spec{
-		{name: "cluster", arity: -2, flags: anytime, run: refuse, syntax: "subcommand [arg ...]", summary: summary},
-		{name: "readonly", arity: 1, flags: anytime | flagFast, run: refuse, summary: summary},
-		{name: "readwrite", arity: 1, flags: anytime | flagFast, run: refuse, summary: summary},
-		{name: "asking", arity: 1, flags: anytime | flagFast, run: refuse, summary: summary},
-	}}
-}

@@ -143,3 +143,6 @@ func (j *journal) restart(cut Cut) {
 	j.shift.Store(cut.Position - j.written)
 	j.history.Store(&cut.History)
 }
+
+// Sync forces the records that are written to the disk, whatever appendfsync says.
+func (s *Store) Sync() error { return s.journal.sync() }

@@ -42,6 +42,8 @@ func (n *Node) Admit(request role.Request) error {
 			request.Version, protocolVersion)
 	case request.NodeID == n.id:
 		return errors.New("a server cannot be a replica of itself")
+	case n.Managed && st.IsReplica: // a primary that restarted may have lost what its replicas still hold
+		return errors.New("this node is not its shard's primary")
 	case st.Primary != "" && st.Link != role.Connected:
 		return errors.New("this server is a replica whose own link is down")
 	}

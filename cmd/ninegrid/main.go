@@ -25,6 +25,8 @@ func subcommands() []*cobra.Command {
 		// data files
 		newCheckCommand(),
 
+		newClusterCommand(),
+
 		// loading and measuring
 		newImportCommand(), newBenchCommand(),
 	}

@@ -53,6 +53,11 @@ type Settings struct {
 	MinReplicasToWrite    int
 	MinReplicasMaxLag     time.Duration
 
+	ClusterEnabled      bool
+	ClusterNodeTimeout  time.Duration
+	ClusterMirrorMaxLag time.Duration
+	ClusterMaxMirrors   int
+
 	MaxClients             int
 	ProtoMaxBulkLen        int
 	ProtoMaxArgs           int

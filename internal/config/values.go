@@ -82,6 +82,10 @@ func seconds(field func(*Settings) *duration) value {
 	return number("seconds", field, parseInteger, time.Second, 0, maxInt)
 }
 
+func milliseconds(field func(*Settings) *duration, least int64) value {
+	return number("milliseconds", field, parseInteger, time.Millisecond, least, maxInt)
+}
+
 func microseconds(field func(*Settings) *duration) value {
 	return number("microseconds", field, parseInteger, time.Microsecond, -1, math.MaxInt64/int64(time.Microsecond))
 }

@@ -40,6 +40,11 @@ func (e *Endpoint) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.Host, "host", "127.0.0.1", "the server's host")
 	flags.IntVar(&e.Port, "port", 6379, "the server's port")
 	flags.IntVar(&e.Database, "db", 0, "the database number")
+	e.AddLoginFlags(flags)
+}
+
+// AddLoginFlags is AddFlags for a subcommand that takes addresses as its arguments.
+func (e *Endpoint) AddLoginFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.User, "user", "", "the user to log in as")
 	flags.StringVar(&e.Password, "password", "", "the password; $"+passwordVariable+" keeps it out of the process list")
 	flags.BoolVar(&e.TLS, "tls", false, "connect with TLS; implied by --cacert and --cert")

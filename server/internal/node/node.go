@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/cluster/member"
 	"github.com/ninegrid/ninegrid/cluster/replication"
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
@@ -44,6 +45,7 @@ type Node struct {
 	logLevel slog.LevelVar
 	logFile  *os.File
 	storage  *storage
+	member   *member.Member // nil outside a cluster
 	clients  clients
 	// replication is set with storage.
 	replication *replication.Node
@@ -73,6 +75,11 @@ func New(options Options) (*Node, error) {
 	n := &Node{addr: options.Addr, logger: options.Logger, stopped: make(chan struct{})}
 	n.stopping, n.stop = context.WithCancel(context.Background())
 	settings := options.Settings
+	if settings.ClusterEnabled {
+		if settings.Databases = 1; settings.ReplicaOf != "" {
+			return nil, errors.New("replicaof does not go with cluster-enabled, where the cluster assigns the roles")
+		}
+	}
 	if err := n.openLog(&settings); err != nil {
 		return nil, err
 	}
@@ -151,6 +158,9 @@ func (n *Node) open() error {
 	if err := n.openReplication(); err != nil {
 		return err
 	}
+	if err := n.openCluster(); err != nil {
+		return err
+	}
 	n.acceptOn(listeners)
 	n.chores.Go(n.tendClients)
 	if err := storage.load(n.stopping); err != nil {
@@ -158,6 +168,9 @@ func (n *Node) open() error {
 	}
 	n.replication.Start()
 	n.Instance.SetLoading(false)
+	if n.member != nil {
+		n.member.Start()
+	}
 	n.chores.Go(n.sweep)
 	return nil
 }
@@ -167,6 +180,9 @@ func (n *Node) finish(err error) {
 	n.stop()
 	n.closeNetwork(n.Instance.Settings().ShutdownTimeout)
 	n.chores.Wait()
+	if n.member != nil {
+		err = errors.Join(err, n.member.Close())
+	}
 	n.closeReplication()
 	if n.storage != nil {
 		if !n.saveSettled.Load() && n.storage.savesAtShutdown() {

@@ -34,7 +34,7 @@ func (c *conn) clearToSend() bool {
 	if hard := c.outputLimit().Hard; hard > 0 && int64(len(c.session.Out.Buf)-c.sent) > hard {
 		c.dropForOutput()
 	}
-	if c.dropped.Load() || c.node.storage.await(c.wrote, c.gone) != nil {
+	if c.dropped.Load() || c.node.storage.await(c.wrote, c.gone) != nil || c.wrote && !c.node.mayAcknowledge() {
 		c.Disconnect()
 		return false
 	}

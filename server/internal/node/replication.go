@@ -20,7 +20,7 @@ func (h replicationHost) Port() int { return host{h.node}.Port() }
 func (n *Node) openReplication() (err error) {
 	n.replication, err = replication.New(replication.Options{
 		Keyspace: n.Keyspace, Store: n.storage.store, Settings: n.Instance.Settings, Logger: n.logger,
-		Host: replicationHost{n.Instance, n},
+		Host: replicationHost{n.Instance, n}, Managed: n.Instance.Settings().ClusterEnabled,
 	})
 	if err == nil {
 		n.Instance.SetReplication(n.replication)

@@ -1,0 +1,211 @@
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/peer"
+	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/internal/topology"
+)
+
+// A testCluster is real processes, formed and changed by the real command line.
+type testCluster struct {
+	t     *testing.T
+	nodes []*peer.Server
+}
+
+func startNodes(t *testing.T, count int, args ...string) *testCluster {
+	c := &testCluster{t: t}
+	for range count {
+		c.nodes = append(c.nodes, startNinegrid(t, append([]string{"--cluster-enabled", "yes"}, args...)...))
+	}
+	return c
+}
+
+func startCluster(t *testing.T, primaries, replicas int, args ...string) *testCluster {
+	c := startNodes(t, primaries*(replicas+1), args...)
+	c.admin(append([]string{"create", "--replicas", fmt.Sprint(replicas)}, c.addrs()...)...)
+	return c
+}
+
+func (c *testCluster) addrs() (addrs []string) {
+	for _, node := range c.nodes {
+		addrs = append(addrs, node.Addr)
+	}
+	return addrs
+}
+
+func (c *testCluster) admin(args ...string) string {
+	c.t.Helper()
+	return outputOf(c.t, program(c.t, ninegridBinary(c.t), append([]string{"cluster"}, args...)...))
+}
+
+// keyIn returns a name with that prefix in the slots that the index-th of so many primaries starts with.
+func keyIn(prefix string, index, primaries int) string {
+	for n := 0; ; n++ {
+		if key := fmt.Sprint(prefix, n); topology.Slot(key)*primaries/topology.SlotCount == index {
+			return key
+		}
+	}
+}
+
+// A router is the least that a cluster client can be: it follows MOVED, and tries another node after any trouble.
+type router struct {
+	addrs   []string
+	clients map[string]*resp.Client
+	owners  map[int]string
+	// last is the node that gave the last reply.
+	last  string
+	turns int
+}
+
+func (c *testCluster) router() *router {
+	r := &router{addrs: c.addrs(), clients: map[string]*resp.Client{}, owners: map[int]string{}}
+	c.t.Cleanup(func() {
+		for _, client := range r.clients {
+			client.Close()
+		}
+	})
+	return r
+}
+
+func (r *router) at(addr string, args ...string) (reply resp.Value, err error) {
+	client := r.clients[addr]
+	if client == nil {
+		if client, err = resp.Dial(addr); err != nil {
+			return reply, err
+		}
+		r.clients[addr] = client
+	}
+	_ = client.Conn.SetDeadline(time.Now().Add(patience))
+	if reply, err = client.Do(args...); err != nil {
+		client.Close()
+		delete(r.clients, addr)
+	}
+	r.last = addr
+	return reply, err
+}
+
+// try sends a command, whose first argument is its key, until a node that is not redirecting answers. After an error
+// it may or may not have run.
+func (r *router) try(args ...string) (resp.Value, error) {
+	slot := topology.Slot(args[1])
+	for range 10 {
+		if r.owners[slot] == "" {
+			r.turns++
+			r.owners[slot] = r.addrs[r.turns%len(r.addrs)]
+		}
+		reply, err := r.at(r.owners[slot], args...)
+		if err == nil {
+			err = reply.Err()
+		}
+		if err == nil {
+			return reply, nil
+		}
+		if r.owners[slot] = ""; !strings.HasPrefix(err.Error(), "MOVED") {
+			return reply, err
+		}
+		r.owners[slot] = strings.Fields(err.Error())[2]
+	}
+	return resp.Value{}, fmt.Errorf("%s is redirected in a circle", args[1])
+}
+
+// must repeats a command that is safe to repeat until it succeeds.
+func (r *router) must(t *testing.T, args ...string) resp.Value {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		if reply, err := r.try(args...); err == nil {
+			return reply
+		} else if time.Now().After(deadline) {
+			t.Fatalf("%.80q: %v", args, err)
+		}
+	}
+}
+
+// A ledger is writers that each append rising numbers to lists all over the slots, and note which were confirmed.
+type ledger struct {
+	cluster *testCluster
+	stopped atomic.Bool
+	writers sync.WaitGroup
+	acks    atomic.Int64
+
+	mu                  sync.Mutex
+	confirmed, doubtful map[string]map[int]bool
+}
+
+// startLedger counts a write as confirmed once it is acknowledged and on that many replicas.
+func (c *testCluster) startLedger(replicas int) *ledger {
+	l := &ledger{cluster: c, confirmed: map[string]map[int]bool{}, doubtful: map[string]map[int]bool{}}
+	for writer := range 3 {
+		r := c.router()
+		l.writers.Go(func() {
+			for n := 0; !l.stopped.Load(); n++ {
+				key := fmt.Sprintf("ledger:%d:%d", writer, n%40)
+				_, err := r.try("RPUSH", key, fmt.Sprint(n))
+				sure := err == nil
+				if sure && replicas > 0 {
+					reply, _ := r.at(r.last, "WAIT", fmt.Sprint(replicas), "100")
+					sure = reply.Int >= int64(replicas)
+				}
+				l.note(key, n, sure)
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
+	c.t.Cleanup(l.stop)
+	l.advance()
+	return l
+}
+
+func (l *ledger) note(key string, n int, sure bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.confirmed[key] == nil {
+		l.confirmed[key], l.doubtful[key] = map[int]bool{}, map[int]bool{}
+	}
+	if sure {
+		l.confirmed[key][n] = true
+		l.acks.Add(1)
+	} else {
+		l.doubtful[key][n] = true
+	}
+}
+
+// advance waits for more confirmed writes than there are lists.
+func (l *ledger) advance() {
+	goal := l.acks.Load() + 150
+	eventually(l.cluster.t, "writes are confirmed", func() bool { return l.acks.Load() >= goal })
+}
+
+func (l *ledger) stop() {
+	l.stopped.Store(true)
+	l.writers.Wait()
+}
+
+// audit finds every confirmed number once and in order, and returns how many writes were in doubt.
+func (l *ledger) audit() (doubts int) {
+	t, r := l.cluster.t, l.cluster.router()
+	t.Helper()
+	l.stop()
+	for key, confirmed := range l.confirmed {
+		found, last := 0, -1
+		for _, text := range r.must(t, "LRANGE", key, "0", "-1").Strings() {
+			var n int
+			if _, err := fmt.Sscan(text, &n); err != nil || n <= last || !confirmed[n] && !l.doubtful[key][n] {
+				t.Fatalf("%s holds %s after %d", key, text, last)
+			}
+			if last = n; confirmed[n] {
+				found++
+			}
+		}
+		if doubts += len(l.doubtful[key]); found != len(confirmed) {
+			t.Fatalf("%s has %d of its %d confirmed writes", key, found, len(confirmed))
+		}
+	}
+	return doubts
+}
