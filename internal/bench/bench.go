@@ -25,6 +25,7 @@ func suites() []suite {
 		fencesSuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
 		replicationSuite(),
+		arenaSuite(),
 		commandsSuite(), hashesSuite(),
 		boardSuite(), evenGraphSuite(), starGraphSuite(), followersSuite(),
 	}

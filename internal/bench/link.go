@@ -18,11 +18,12 @@ const readBuffer = 128 << 10
 // link is a RESP2 connection that can pass over replies without decoding them. One goroutine may fill out and flush
 // while another reads.
 type link struct {
-	conn   net.Conn
-	in     *bufio.Reader
-	out    []byte // requests not yet sent
-	rows   int    // elements of the outermost arrays read so far
-	detach func() bool
+	conn    net.Conn
+	in      *bufio.Reader
+	out     []byte // requests not yet sent
+	rows    int    // elements of the outermost arrays read so far
+	skimmed int    // bytes passed over so far
+	detach  func() bool
 }
 
 // dial opens a link that closes when ctx ends.
@@ -91,6 +92,7 @@ func (l *link) skim(replies int) error {
 		if _, err := l.in.Discard(used); err != nil {
 			return err
 		}
+		l.skimmed += used
 		need = max(len(data)-used, 0) + 1
 	}
 	l.rows += s.rows
