@@ -142,6 +142,15 @@ func TestAnUnfitStreamRefusesWritesWholeAndDropsWhatTimeCauses(t *testing.T) {
 	c.wantBare("ZCARD k", "2")
 }
 
+func TestPhaseMoveFiresTheFencesOfBothKeysOrNeither(t *testing.T) {
+	c := newClient(t)
+	c.run("FENCE.SET one f"+unitSquare, "FENCE.SET two g"+unitSquare, "FENCE.SET three h BYBOUNDS 0 0 1 1 STREAM text",
+		"SET text x", "GEOUPDATE one 0.5 0.5 a", "PHASE.MOVE one two a")
+	c.wantError("PHASE.MOVE two three a", "is not a stream")
+	c.wantEvents("enter f a move", "exit f a deleted", "enter g a move")
+	c.wantBare("FENCE.MEMBERS two g", "[a]")
+}
+
 func TestFenceGetReturnsWhatSetTakes(t *testing.T) {
 	c := newClient(t)
 	const filters = "WHERE STREAM = STREAM WHERE age <= 2.5 WHEREIN car 2 cab van"

@@ -127,14 +127,26 @@ func (c *call) moveBetweenGeoKeys(source, destination, member []byte) (found boo
 		return found, nil
 	}
 	to, toFx, err := c.createGeo(destination, false)
-	if err == nil {
-		_, err = to.Remove(toFx, member, c.tx)
-	}
-	if err == nil {
-		_, err = to.Update(toFx, member, &report, c.tx)
-	}
 	if err != nil {
 		return false, err
 	}
-	return from.Remove(fromFx, member, c.tx)
+	leave := func() error {
+		_, err := from.Remove(fromFx, member, c.tx)
+		return err
+	}
+	arrive := func(report geo.Report) (err error) {
+		if _, err = to.Remove(toFx, member, c.tx); err == nil {
+			_, err = to.Update(toFx, member, &report, c.tx)
+		}
+		return err
+	}
+	untimed := report // a rehearsal removes nothing, so a namesake's report time must not make it skip
+	untimed.HasTS = false
+	if err := cmp.Or(from.Rehearse(fromFx, leave), to.Rehearse(toFx, func() error { return arrive(untimed) })); err != nil {
+		return false, err
+	}
+	if err := leave(); err != nil {
+		return false, err
+	}
+	return true, arrive(report)
 }

@@ -28,8 +28,10 @@ func fencesSuite() suite {
 
 // updateAmongFences leaves the key without fences, as it found it.
 func (p *population) updateAmongFences(t *turn) (figures, error) {
+	profile := t.profileName // is for the fenced run
+	t.profileName = ""
 	unfenced, err := p.update(t)
-	if err != nil {
+	if t.profileName = profile; err != nil {
 		return nil, err
 	}
 	centres, rng := make([]place, t.scaled(cityFences)), t.random()
