@@ -77,6 +77,7 @@ func (srv *testServer) skip(d time.Duration) { srv.now.Add(d.Milliseconds()) }
 func (srv *testServer) advance(d time.Duration) {
 	srv.skip(d)
 	srv.inst.Sweep(0)
+	srv.runRules()
 }
 
 // A testClient is a session and its connection. It belongs to one goroutine.

@@ -39,6 +39,7 @@ type Instance struct {
 	replication         Replication
 	isReplica, linkDown atomic.Bool
 
+	rules     ruleRunners
 	rewriting sync.Mutex // held by CONFIG REWRITE
 
 	loading atomic.Bool
@@ -77,6 +78,7 @@ func NewInstance(options Options) *Instance {
 	inst.settings.Store(&options.Settings)
 	inst.stats.init(len(inst.table.all))
 	inst.users = inst.newUsers()
+	inst.keyspace.SetSummoner(inst.attendToRules)
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()
 		inst.reviewObserver(tx)

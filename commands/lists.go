@@ -256,9 +256,10 @@ func runLInsert(c *call) error {
 }
 
 func runLRem(c *call) error {
-	key := c.bytes()
-	from, limit := c.directedCount()
-	element := c.bytes()
+	key, from, limit, element := c.bytes(), list.Left, c.integer(), c.bytes()
+	if limit < 0 {
+		from, limit = list.Right, -max(limit, -math.MaxInt64)
+	}
 	if err := c.done(); err != nil {
 		return err
 	}

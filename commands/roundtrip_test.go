@@ -27,6 +27,7 @@ func samples() map[engine.TypeID][]string {
 		engine.TypeStream: {
 			"XADD k * n #", "XGROUP CREATE k g# $", "XREADGROUP GROUP g1 c# STREAMS k >",
 		},
+		engine.TypeStat: {"STAT.CREATE k DIMS 1 city ZONE Asia/Kolkata", "STAT.ADD k #.1 AT 1767225#000 DIMS 1 city c#"},
 
 		// sorted sets
 		engine.TypeZSet: {"ZADD k #.5 m#"},

@@ -36,6 +36,7 @@ func families() []family {
 		// lists and streams
 		listFamily(),
 		streamFamily(),
+		ruleFamily(), statisticFamily(),
 
 		// sorted sets
 		sortedSetFamily(),

@@ -49,6 +49,7 @@ type Keyspace struct {
 	log      Log
 	feeds    []*Feed
 	dormant  func(key string) bool
+	summon   func(db int, key string, v Value)
 	observer Observer
 	parity   uint32 // the savedBit of entries that the running snapshot, if any, has no more need of
 	snapshot *snapshot

@@ -51,6 +51,9 @@ func (tx *Tx) Want(key []byte, mode Mode) {
 // WantAll makes the next Lock take every key.
 func (tx *Tx) WantAll(mode Mode) { tx.wantedAll = max(tx.wantedAll, mode) }
 
+// WantHeld makes the next Lock keep what is held.
+func (tx *Tx) WantHeld() { tx.wanted = append(tx.wanted, tx.held...) }
+
 // Lock takes the wanted locks in place of the held ones. Consecutive commands of a pipeline that want the same locks
 // keep them.
 func (tx *Tx) Lock() {
@@ -88,7 +91,7 @@ func (tx *Tx) Relock() {
 		panic("engine: a command asked for more locks after it had changed something")
 	}
 	tx.Commit() // keys that were found expired
-	tx.wanted = append(tx.wanted, tx.held...)
+	tx.WantHeld()
 	tx.Lock()
 }
 

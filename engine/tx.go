@@ -41,6 +41,8 @@ type Tx struct {
 	// NoTouch leaves last-access times alone.
 	NoTouch bool
 	Counts  Counts
+	// Depth counts the rules that led, one after another, to the changes being made.
+	Depth int
 
 	ks  *Keyspace
 	now int64

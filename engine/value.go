@@ -22,6 +22,7 @@ const (
 	TypeCache
 	TypeRelation
 	TypeGrid
+	TypeStat
 )
 
 // An Op is one kind of change to a value of some type, followed in the log by its fields. Codes start at 1, belong

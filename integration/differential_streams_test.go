@@ -42,7 +42,7 @@ func streamGenerators() diffFamily {
 			{pattern: "XREVRANGE <key> <stop> <start> [COUNT <count>]", weight: 2},
 			{pattern: "XDEL <key> <id>...", weight: 2},
 			{pattern: "XTRIM <key> (20: <trim> | <trim> <trim> | LIMIT <small>)"},
-			{pattern: "XSETID <key> <id> [ENTRIESADDED (<small> | 20 | -1 | x)] [MAXDELETEDID <id>]"},
+			{pattern: "XSETID <key> <id> [ENTRIESADDED (<small> | 20 | -1 | x)] [MAXDELETEDID <id>]", unwatched: true},
 			{pattern: "XREAD [<read> | GROUP g x] STREAMS (<key> (4: <id> | $) | <key> <key> <id> <id>)",
 				blocks: true, weight: 2},
 			{pattern: "XREADGROUP GROUP <group> <consumer> [<read>]... STREAMS (4: <key> (3: > | 0 | <id>) | " +

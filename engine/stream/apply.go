@@ -44,6 +44,8 @@ func (s *Stream) Apply(op engine.Op, r *codec.Reader) error {
 		if name, at := r.Bytes(), readPosition(r); r.Err() == nil && !s.CreateGroup(nil, name, at) {
 			return r.Fail("the consumer group exists")
 		}
+	case opSetRule, opDeleteRule, opRuleStatus, opPassEntries, opQueuePost, opFinishPost, opRuleFailed, opDepth:
+		s.applyToRules(op, r)
 	default:
 		if op == 0 || op > opAssign {
 			return r.Fail("unknown stream op")

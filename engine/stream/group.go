@@ -101,12 +101,14 @@ func (c *Consumer) Deliver(fx *engine.Effects, now, limit int64, track bool, vis
 	if !ok {
 		return 0
 	}
+	first, _ := s.First()
 	for e := range s.Ascend(from, MaxID()) {
-		if at.LastID = e.ID; at.Read != Unknown && !s.hasGapFrom(e.ID) {
+		if at.Read != Unknown && !at.LastID.Less(first.ID) && !s.hasGapFrom(at.LastID) {
 			at.Read = increment(at.Read)
 		} else {
 			at.Read = s.addedUpTo(e.ID)
 		}
+		at.LastID = e.ID
 		if track {
 			c.Assign(fx, e.ID, now, 1)
 		}

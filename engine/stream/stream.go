@@ -20,7 +20,9 @@ type Stream struct {
 	length int
 	marks  Marks
 	groups tree.Tree[*Group]
-	bytes  int // of the full pages and the groups
+	bytes  int      // of the full pages and the groups
+	rules  *ruleSet // nil if there are none
+	alarm  engine.Alarm
 }
 
 // Marks are what a stream remembers of entries that may be gone.
@@ -46,6 +48,11 @@ func (s *Stream) Marks() Marks { return s.marks }
 func (s *Stream) SetMarks(fx *engine.Effects, marks Marks) {
 	writeMarks(fx.Op(opSetMarks), marks)
 	s.marks = marks
+	for _, r := range s.Rules() {
+		if marks.LastID.Less(r.status.Place) { // IDs will be used again
+			r.status.Place = marks.LastID
+		}
+	}
 }
 
 // NextID returns the ID for an entry added at a time, unless the stream has used the greatest.
@@ -71,6 +78,9 @@ func (s *Stream) Add(fx *engine.Effects, id ID, fields [][]byte) {
 	s.length++
 	s.marks.LastID = id
 	s.marks.Added = increment(s.marks.Added)
+	if s.rules != nil {
+		s.rules.added(fx, id)
+	}
 }
 
 // increment adds one to a counter that a client may have set to its limit.
@@ -172,6 +182,12 @@ func (s *Stream) Delete(fx *engine.Effects, id ID) bool {
 // removeFrom removes n entries of the page p of a rank, from its entry i on.
 func (s *Stream) removeFrom(rank int, p page, i, n int) {
 	s.length -= n
+	if s.rules != nil {
+		for _, offset := range p.offsets[i : i+n] {
+			id, _ := p.cutID(offset)
+			s.rules.removed(id)
+		}
+	}
 	switch isTail, emptied := rank == s.full.Len(), n == len(p.offsets); {
 	case isTail && emptied:
 		s.tail = page{}

@@ -20,6 +20,14 @@ const (
 	opDeleteConsumer                      // group, consumer
 	opMarkActive                          // group, consumer, time
 	opAssign                              // group, consumer, ID, time, deliveries
+	opSetRule                             // rule, definition
+	opDeleteRule                          // rule
+	opRuleStatus                          // rule, status
+	opPassEntries                         // rule, ID, count of entries passed, count of those matched
+	opQueuePost                           // rule, ID
+	opFinishPost                          // rule, ID
+	opRuleFailed                          // rule, reason
+	opDepth                               // ID, depth
 )
 
 // Type describes streams.
@@ -30,6 +38,7 @@ var Type = &engine.Type{
 		opAdd: "xadd", opDelete: "xdel", opTrim: "xtrim", opSetMarks: "xsetid",
 		opCreateGroup: "xgroup-create", opDestroyGroup: "xgroup-destroy", opSeek: "xgroup-setid",
 		opCreateConsumer: "xgroup-createconsumer", opDeleteConsumer: "xgroup-delconsumer",
+		opSetRule: "rule.set", opDeleteRule: "rule.del",
 	},
 }
 
@@ -41,8 +50,8 @@ func (s *Stream) Empty() bool { return false }
 
 // Size implements engine.Value.
 func (s *Stream) Size() int64 {
-	const overhead = 208
-	return int64(overhead + s.bytes + s.tail.size())
+	const overhead = 232
+	return int64(overhead + s.bytes + s.tail.size() + s.rules.size())
 }
 
 // Encoding implements engine.Value.
@@ -79,6 +88,9 @@ func (s *Stream) Encode(e *engine.Encoder) {
 			writePending(e.Op(opAssign).String(g.name), p)
 		}
 	}
+	if s.rules != nil && !e.DataOnly {
+		s.rules.encode(e)
+	}
 }
 
 // Freeze implements engine.Freezer. The frozen pending entries point to live consumers, but only for their names,
@@ -87,7 +99,7 @@ func (s *Stream) Freeze() func(*engine.Encoder) {
 	if s.Size() <= 2*pageBytes {
 		return nil
 	}
-	frozen := &Stream{full: *s.full.Freeze(), tail: s.tail, marks: s.marks}
+	frozen := &Stream{full: *s.full.Freeze(), tail: s.tail, marks: s.marks, rules: s.rules.freeze()}
 	for g := range s.Groups() {
 		group := &Group{name: g.name, position: g.position, pending: *g.pending.Freeze()}
 		for c := range g.Consumers() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/internal/webhook"
 )
 
 func (v value) asList() value {
@@ -17,6 +18,11 @@ func (v value) asList() value {
 func addresses(field func(*Settings) *[]string) value {
 	parse := func(text string) ([]string, error) { return strings.Fields(text), nil }
 	return scalar("addresses", field, parse, func(hosts []string) string { return strings.Join(hosts, " ") }).asList()
+}
+
+func allowedURLs() value {
+	field := func(s *Settings) *webhook.AllowList { return &s.WebhookAllow }
+	return scalar("urls", field, webhook.ParseAllowList, webhook.AllowList.String).asList()
 }
 
 func users() value {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"time"
+
+	"github.com/ninegrid/ninegrid/internal/webhook"
 )
 
 // Settings has one field for each row of the table. A value that has been shared is never changed: copy it, and
@@ -70,6 +72,12 @@ type Settings struct {
 	ShapeMaxVertices       int
 	QueryMaxWork           int
 	TrackingTableMaxKeys   int
+
+	RuleMaxText    int
+	StatMaxGroups  int
+	WebhookAllow   webhook.AllowList
+	WebhookSecret  string
+	WebhookTimeout time.Duration
 
 	Databases            int
 	Hz                   int

@@ -172,6 +172,9 @@ func (n *Node) open() error {
 		n.member.Start()
 	}
 	n.chores.Go(n.sweep)
+	n.chores.Go(func() {
+		n.Instance.RunRules(n.stopping, func() error { return storage.await(true, n.stopping.Done()) })
+	})
 	return nil
 }
 

@@ -1,0 +1,258 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/rule"
+)
+
+const (
+	// A batch of events is one transaction, which these keep short.
+	ruleBatchCommands = 128
+	ruleBatchBytes    = 256 << 10
+	// ruleOutboxLead is how far a rule without commands matches ahead of its receiver, so that a receiver that has
+	// stalled costs nothing.
+	ruleOutboxLead = 256
+)
+
+// A ruleMatcher is the lane that evaluates a rule on each event, runs the commands and fills the outbox.
+//
+// A rule that reads no data is evaluated on a batch without any lock. One that does is evaluated on one event at a
+// time, under the locks, and again whenever it turns out to need more. Either way, the commands and the move of the
+// rule's place are one log record.
+type ruleMatcher struct {
+	*ruleLane
+	wake     func()
+	compiled *compiledRule
+	batch    []ruleOutcome
+	output   rule.Output
+	queued   []queuedCommand
+}
+
+// A ruleOutcome is what a rule makes of one event.
+type ruleOutcome struct {
+	ruleEvent
+	matched bool
+	// first and end bound its commands in queued.
+	first, end int
+	err        error
+}
+
+func newRuleMatcher(l *ruleLane) *ruleMatcher {
+	m := &ruleMatcher{ruleLane: l, wake: func() { signal(l.woken) }}
+	l.step = m.match
+	return m
+}
+
+func (m *ruleMatcher) match(_ context.Context, awaitLog func() error) (rest time.Duration, err error) {
+	r, _, err := m.open()
+	if err != nil {
+		return 0, err
+	}
+	d, status := r.Definition(), r.Status()
+	if m.compiled == nil || m.compiled.definition != d {
+		m.release()
+		if m.compiled, err = m.inst.compileRule(d); err != nil {
+			m.compiled = nil
+			return 0, fmt.Errorf("paused: %w", err)
+		}
+		return 0, nil
+	}
+	if !m.collect(r) {
+		return ruleIdleRest, nil
+	}
+	m.release()
+	defer func() { clear(m.batch) }() // entries keep their pages alive
+	if m.compiled.ReadsData() {
+		for i, place := 0, status.Place; i < len(m.batch) && err == nil; i++ {
+			err = m.transact(r, place, m.batch[i:i+1])
+			place = m.batch[i].ID
+		}
+	} else {
+		batch, _ := m.evaluate(m.batch) // only reading asks for locks
+		err = m.transact(r, status.Place, batch)
+	}
+	if err != nil && !errors.Is(err, errRuleChanged) {
+		return 0, err
+	}
+	return 0, awaitLog()
+}
+
+// collect takes the next events, and reports whether there are any to work on.
+func (m *ruleMatcher) collect(r *stream.Rule) bool {
+	commands := len(r.Definition().Commands)
+	if commands == 0 && r.Unposted() >= ruleOutboxLead {
+		return false // the other lane wakes this one
+	}
+	m.batch = m.batch[:0]
+	for e, depth := range r.Ahead() {
+		m.batch = append(m.batch, ruleOutcome{ruleEvent: ruleEvent{e, depth}})
+		if len(m.batch)*max(commands, 1) >= ruleBatchCommands {
+			break
+		}
+	}
+	if len(m.batch) == 0 {
+		r.Sleep(m.wake)
+	}
+	return len(m.batch) > 0
+}
+
+var errChainTooLong = fmt.Errorf("a chain of rules stops after %d; do they form a loop?", maxRuleDepth)
+
+// evaluate fills in the outcomes, and returns those that it got to. Its only error is engine.ErrRelock.
+func (m *ruleMatcher) evaluate(batch []ruleOutcome) ([]ruleOutcome, error) {
+	m.output.Reset()
+	m.queued = m.queued[:0]
+	for i := range batch {
+		o := &batch[i]
+		o.first = len(m.queued)
+		o.matched, o.err = m.compiled.Evaluate(o.Entry, m.ruleCall, &m.output)
+		if o.err != nil && errors.Is(o.err, engine.ErrRelock) {
+			return nil, o.err
+		}
+		for j, args := range m.output.Commands[o.first:] {
+			m.queued = append(m.queued, queuedCommand{m.compiled.specs[j], args})
+		}
+		if o.end = len(m.queued); o.end > o.first && o.depth >= maxRuleDepth {
+			o.err = errChainTooLong
+		}
+		if m.output.Size() > ruleBatchBytes {
+			return batch[:i+1], nil
+		}
+	}
+	return batch, nil
+}
+
+var errRuleChanged = errors.New("the rule or its stream has changed")
+
+// transact runs a batch, if the rule is as it was when the batch was taken.
+func (m *ruleMatcher) transact(expected *stream.Rule, place stream.ID, batch []ruleOutcome) error {
+	defer m.release()
+	d, reads := m.compiled.definition, m.compiled.ReadsData()
+	if !reads {
+		m.wantKeys()
+	}
+	m.tx.Want([]byte(failedStreamOf(m.key, d)), engine.Exclusive)
+	for {
+		r, fx, err := m.open()
+		if err != nil {
+			return err
+		}
+		if r != expected || r.Definition() != d || r.Status().Place != place || !isNext(r, batch) {
+			return errRuleChanged
+		}
+		if reads {
+			_, err = m.evaluate(batch)
+		}
+		if err == nil && m.holdsKeys() {
+			return m.perform(r, fx, batch)
+		}
+		m.tx.Commit()
+		m.tx.WantHeld()
+	}
+}
+
+// isNext reports that no entry of the batch has been deleted.
+func isNext(r *stream.Rule, batch []ruleOutcome) bool {
+	for e := range r.Ahead() {
+		if e.ID != batch[0].ID {
+			break
+		}
+		if batch = batch[1:]; len(batch) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *ruleMatcher) wantKeys() {
+	for _, q := range m.queued {
+		if m.prepare(q.spec, q.args); q.spec.roams() || m.mayJoin() {
+			m.tx.WantAll(engine.Exclusive)
+		}
+		for _, k := range m.keys {
+			m.tx.Want(q.args[k.index], engine.Exclusive)
+		}
+	}
+}
+
+// holdsKeys reports that the commands can open every key that they may need, and otherwise asks for more locks.
+func (m *ruleMatcher) holdsKeys() bool {
+	held := true
+	for _, q := range m.queued {
+		if m.prepare(q.spec, q.args); q.spec.roams() || m.mayJoin() {
+			return m.tx.NeedAll(engine.Exclusive) == nil
+		}
+		for _, k := range m.keys {
+			held = m.tx.Need(q.args[k.index], engine.Exclusive) == nil && held
+		}
+	}
+	return held && m.holdsLinks(m.queued)
+}
+
+// perform moves the rule's place and then runs the commands, which may do anything to the stream itself.
+func (m *ruleMatcher) perform(r *stream.Rule, fx *engine.Effects, batch []ruleOutcome) error {
+	for _, sp := range m.compiled.specs {
+		if err := m.inst.refusalOf(sp); err != nil {
+			return fmt.Errorf("paused: %w", err)
+		}
+	}
+	d, matched := r.Definition(), 0
+	for i := range batch {
+		if batch[i].matched {
+			matched++
+		}
+	}
+	r.Pass(fx, batch[len(batch)-1].ID, len(batch), matched)
+	if posting := m.runner.posting.Load(); d.URL != "" && matched > 0 {
+		for i := range batch {
+			if batch[i].matched {
+				r.QueuePost(fx, batch[i].ID)
+			}
+		}
+		if posting != nil {
+			signal(posting.woken)
+		}
+	}
+	m.tx.EndCommand()
+	for i := range batch {
+		o := &batch[i]
+		if m.tx.Depth = o.depth + 1; o.err != nil {
+			m.fail(d, o.ruleEvent, replyText(o.err))
+		} else if reason := m.runCommands(m.queued[o.first:o.end]); reason != "" {
+			m.fail(d, o.ruleEvent, reason)
+		}
+	}
+	return nil
+}
+
+// runCommands follows MULTI: if one command is denied none runs, and one that fails stops no other. It returns the
+// first failure.
+func (m *ruleMatcher) runCommands(commands []queuedCommand) (reason string) {
+	explain := func(q queuedCommand, err error) string {
+		return fmt.Sprintf("%s: %.512s", strings.ToUpper(q.spec.name), replyText(err))
+	}
+	if len(commands) > 1 {
+		for _, q := range commands {
+			if err := m.admit(q.spec, q.args); err != nil {
+				return explain(q, err)
+			}
+		}
+	}
+	for _, q := range commands {
+		err := m.admit(q.spec, q.args)
+		if err == nil {
+			err = m.performQueued()
+		}
+		if err != nil && reason == "" {
+			reason = explain(q, err)
+		}
+	}
+	return reason
+}

@@ -1,0 +1,138 @@
+package commands
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/webhook"
+)
+
+// A testReceiver answers with a status that the test sets, and notes every request.
+type testReceiver struct {
+	url string
+
+	mu       sync.Mutex
+	status   int
+	requests []*http.Request
+	bodies   []string
+	accepted []string
+}
+
+func (c *testClient) newReceiver() *testReceiver {
+	r := &testReceiver{status: http.StatusOK}
+	server := httptest.NewServer(r)
+	c.t.Cleanup(server.Close)
+	r.url = server.URL
+	settings := *c.inst.Settings()
+	settings.WebhookAllow, _ = webhook.ParseAllowList(server.URL)
+	c.inst.settings.Store(&settings)
+	return r
+}
+
+func (r *testReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests, r.bodies = append(r.requests, request), append(r.bodies, string(body))
+	if r.status == http.StatusOK {
+		r.accepted = append(r.accepted, request.Header.Get("Idempotency-Key"))
+	}
+	w.Header().Set("Location", "/elsewhere")
+	w.WriteHeader(r.status)
+}
+
+func (r *testReceiver) answer(status int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.status = status
+}
+
+func TestAWebhookIsSignedJSON(t *testing.T) {
+	c := newClient(t)
+	r := c.newReceiver()
+	c.run("CONFIG SET webhook-secret key", "RULE.SET s r POST "+r.url+"/hook?from=ninegrid",
+		`XADD s 1-0 text "a\"\r\nX-Added: 1"`, `XADD s 2-0 raw "\xff"`)
+	c.runRules()
+	want := []string{
+		`{"stream":"s","rule":"r","id":"1-0","event":{"text":"a\"\r\nX-Added: 1"}}`,
+		`{"stream":"s","rule":"r","id":"2-0","event":{"cmF3":"/w=="},"base64":true}`,
+	}
+	if !slices.Equal(r.bodies, want) {
+		t.Fatalf("got %q", r.bodies)
+	}
+	mac := hmac.New(sha256.New, []byte("key"))
+	mac.Write([]byte("1767225600." + want[0]))
+	request := r.requests[0]
+	if h := request.Header; h.Get("Ninegrid-Signature") != "sha256="+hex.EncodeToString(mac.Sum(nil)) ||
+		h.Get("Ninegrid-Timestamp") != "1767225600" || h.Get("X-Added") != "" ||
+		request.RequestURI != "/hook?from=ninegrid" {
+		t.Errorf("got %s with %v", request.RequestURI, h)
+	}
+}
+
+func TestAReceiverThatIsAwayForMinutesGetsEveryEventInOrder(t *testing.T) {
+	c := newClient(t)
+	r := c.newReceiver()
+	c.run(`RULE.SET s r IF 'event.skip == ""' DO 2 INCR n POST ` + r.url)
+	var ids []string
+	for _, status := range []int{503, 500, 408, 429, 302, 307} {
+		r.answer(status)
+		for range 60 {
+			ids = append(ids, c.run("XADD s * skip 1", "XADD s * a 1").Text)
+		}
+		c.advance(5 * time.Minute)
+		c.wantRuleError("s r", fmt.Sprint("status ", status))
+		c.want("GET n", fmt.Sprintf(`"%d"`, len(ids)))
+	}
+	c.wantRule("s r", fmt.Sprint("failed 0 lag ", len(ids)))
+	c.checkReplay()
+	r.answer(http.StatusOK)
+	c.runRules()
+	if !slices.Equal(r.accepted, ids) {
+		t.Errorf("accepted %v\nwant %v", r.accepted, ids)
+	}
+	if slices.ContainsFunc(r.requests, func(request *http.Request) bool { return request.URL.Path != "/" }) {
+		t.Error("a redirect was followed")
+	}
+}
+
+func TestRejectedAndTrimmedEventsAreCounted(t *testing.T) {
+	c := newClient(t)
+	r := c.newReceiver()
+	r.answer(http.StatusBadGateway)
+	c.run("RULE.SET s r POST " + r.url)
+	for range 1000 {
+		c.run("XADD s * a 1")
+	}
+	c.runRules()
+	c.run("XTRIM s MAXLEN 2")
+	c.wantRule("s r", "lag 2 trimmed 998")
+	r.answer(http.StatusUnprocessableEntity)
+	c.runRules()
+	c.wantRule("s r", "lag 0 failed 2")
+	c.wantRuleError("s r", "rejected the event with status 422")
+	c.want("XLEN {s}:failed", "2")
+}
+
+func TestWaitingEventsGoToTheNewURLIfItIsAllowed(t *testing.T) {
+	c := newClient(t)
+	old := c.newReceiver()
+	c.run("RULE.SET s r POST "+old.url, "XADD s 1-0 a 1")
+	r := c.newReceiver() // now the only one allowed, as after a restart with other settings
+	c.runRules()
+	c.wantRuleError("s r", "paused: the URL is outside webhook-allow")
+	c.run("RULE.SET s r IF false POST " + r.url)
+	c.runRules()
+	if len(old.requests) != 0 || !slices.Equal(r.accepted, []string{"1-0"}) {
+		t.Errorf("the old receiver got %d requests, and the new one %v", len(old.requests), r.accepted)
+	}
+}
