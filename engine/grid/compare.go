@@ -1,12 +1,17 @@
 package grid
 
 import (
+	"runtime"
 	"slices"
 	"sync/atomic"
 )
 
-// workPerReport is how much a worker does before it checks the poll's limits.
-const workPerReport = 1 << 16
+const (
+	// workPerReport is how much a worker does before it checks the poll's limits.
+	workPerReport = 1 << 16
+	// An observer that is more cells than this from the one before finds little in the cache.
+	jumpCells = 24
+)
 
 // news is the changes of a share of the observers, as the words of the packed form.
 type news struct {
@@ -35,6 +40,7 @@ type worker struct {
 // A viewer is where an observer is.
 type viewer struct {
 	at       Point
+	cell     Cell
 	ref      ref
 	sighting int32
 }
@@ -73,19 +79,42 @@ func (w *worker) report() {
 	w.pairs, w.work = 0, 0
 }
 
-// locate finds observers in a loop of its own, where their cache misses overlap.
+// preload reads a word of what comparing these observers will read. In a loop this short the cache misses overlap,
+// where compare would wait for each in turn.
+func (w *worker) preload(observers []observer) {
+	sum, sightings := int32(0), w.poll.sightings
+	for i := range observers {
+		o := &observers[i]
+		if sum += sightings[o.sighting].slot; len(o.view) > 0 {
+			sum += o.view[0] + o.view[len(o.view)-1]
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// locate finds observers. Most are in someone's view, and their sightings, unlike their entities, lie in their order.
 func (w *worker) locate(observers []observer) {
 	w.viewers = resized(w.viewers, len(observers))
+	w.preload(observers)
 	for i := range observers {
 		o, v := &observers[i], &w.viewers[i]
+		if s := &w.poll.sightings[o.sighting]; s.track == o.track && s.serial != 0 && s.phase <= w.poll.trusted {
+			v.at, v.ref, v.sighting = s.at, w.world.phases[s.phase].base+s.slot, o.sighting
+			continue
+		}
 		e, r := w.world.follow(&o.track, o.name, w.poll.trusted)
 		if v.ref, v.sighting = r, 0; e != nil {
 			v.at, v.sighting = e.at, w.lookup[r]
 		}
+		o.sighting = v.sighting
 	}
-	far := 32 * w.world.space.Size
-	for i := 1; i < len(w.viewers); i++ {
-		w.jumps += oneIf(squaredDistance(&w.viewers[i-1].at, &w.viewers[i].at) > far*far)
+	space, previous := w.world.space, &w.viewers[0]
+	far := jumpCells * space.Size
+	for i := range w.viewers {
+		v := &w.viewers[i]
+		v.cell = space.CellOf(&v.at)
+		w.jumps += oneIf(squaredDistance(&previous.at, &v.at) > far*far)
+		previous = v
 	}
 }
 
@@ -97,7 +126,7 @@ func (w *worker) look(o *observer, v *viewer) {
 	case v.ref == noRef:
 		w.refs = w.refs[:0]
 	case !o.rule.ByRadius && o.rule.Count == 0:
-		w.inRing()
+		w.inRing(v.cell)
 		w.work += len(w.refs)
 	default:
 		o.reach = float32(w.seek(float64(o.reach)))

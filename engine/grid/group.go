@@ -29,11 +29,12 @@ type Group struct {
 
 type observer struct {
 	track
-	reach float32 // where its last search by Count suggests starting
-	rule  *Rule
-	view  []int32 // sightings
-	name  string
-	place *int32
+	sighting int32   // its own, if that has the same track
+	reach    float32 // where its last search by Count suggests starting
+	rule     *Rule
+	view     []int32 // sightings
+	name     string
+	place    *int32
 }
 
 // A sighting keeps its own copy of the name, which observers must be told after the entity has gone.
@@ -96,7 +97,7 @@ func (g *Group) Unwatch(name []byte) bool {
 // forget empties every view.
 func (g *Group) forget() {
 	for i := range g.observers {
-		g.observers[i].view = nil
+		g.observers[i].view, g.observers[i].sighting = nil, 0
 	}
 	g.sightings, g.vacant, g.stamps, g.frame = []sighting{{viewers: -1}}, nil, nil, frame{}
 }
@@ -167,4 +168,30 @@ func (g *Group) sortObservers(w *World, trusted int32) {
 		*sorted[i].place = int32(i)
 	}
 	g.observers, g.tidy = sorted, -1
+	g.renumberSightings()
+}
+
+// renumberSightings lays out sightings and views in the order of the observers, and drops vacant sightings.
+func (g *Group) renumberSightings() {
+	room := 0
+	for i := range g.observers {
+		room += len(g.observers[i].view) + stride
+	}
+	views, numbers := make([]int32, room), make([]int32, len(g.sightings))
+	sightings := append(make([]sighting, 0, len(g.sightings)-len(g.vacant)+len(g.sightings)/16), g.sightings[0])
+	for i := range g.observers {
+		o := &g.observers[i]
+		for j, s := range o.view {
+			if numbers[s] == 0 {
+				numbers[s], sightings = int32(len(sightings)), append(sightings, g.sightings[s])
+			}
+			views[j] = numbers[s]
+		}
+		n := len(o.view)
+		o.view, views = views[:n:n+stride], views[n+stride:]
+	}
+	for i := range g.observers {
+		g.observers[i].sighting = numbers[g.observers[i].sighting]
+	}
+	g.sightings, g.vacant = sightings, nil
 }

@@ -187,8 +187,13 @@ func readWords(words []int32, b []byte, width int) {
 		}
 		return
 	}
+	for ; len(words) >= 4 && len(b) >= 8; words, b = words[4:], b[8:] {
+		four := binary.LittleEndian.Uint64(b)
+		words[0], words[1] = int32(uint16(four)), int32(uint16(four>>16))
+		words[2], words[3] = int32(uint16(four>>32)), int32(four>>48)
+	}
 	for i := range words {
-		words[i] = int32(binary.LittleEndian.Uint16(b[2*i : 2*i+2]))
+		words[i] = int32(binary.LittleEndian.Uint16(b[2*i:]))
 	}
 }
 
@@ -199,8 +204,11 @@ func writeWords(b []byte, words []int32, width int) {
 		}
 		return
 	}
+	for ; len(words) >= 4 && len(b) >= 8; words, b = words[4:], b[8:] {
+		binary.LittleEndian.PutUint64(b, uint64(words[0])|uint64(words[1])<<16|uint64(words[2])<<32|uint64(words[3])<<48)
+	}
 	for i, word := range words {
-		binary.LittleEndian.PutUint16(b[2*i:2*i+2], uint16(word))
+		binary.LittleEndian.PutUint16(b[2*i:], uint16(word))
 	}
 }
 

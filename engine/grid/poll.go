@@ -17,7 +17,7 @@ var ErrTooManyPairs = errors.New("the views of the group are too large")
 
 const (
 	// Workers take sightings and observers in shares of these sizes.
-	sightingShare = 4096
+	sightingShare = 1024
 	observerShare = 256
 	// workPerPair bounds a poll's search by its limit on pairs.
 	workPerPair = 16
@@ -133,6 +133,7 @@ func (p *poll) refreshSightings() {
 func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 	first, table := int32(share*sightingShare), p.frame.tables[share][:0]
 	sightings, rows := shareOf(p.sightings, share, sightingShare), shareOf(p.frame.rowOf, share, sightingShare)
+	p.preloadEntities(sightings)
 	for i := range sightings {
 		s := &sightings[i]
 		if rows[i] = noRow; s.viewers <= 0 {
@@ -143,19 +144,25 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 		}
 		if e, r := p.world.follow(&s.track, s.name, p.trusted); e != nil {
 			if p.lookup[r] = first + int32(i); e.at != s.at {
-				s.at, rows[i] = e.at, moved
+				s.at, rows[i], table = e.at, moved, AppendRow(table, s.name, &e.at, p.dim)
 				moved++
 			}
 		}
 	}
-	// A loop of its own, which leaves the one above short enough to overlap its cache misses.
-	for i, row := range rows {
-		if row != noRow {
-			table = AppendRow(table, sightings[i].name, &sightings[i].at, p.dim)
-		}
-	}
 	p.frame.tables[share] = table
 	return moved, unseen
+}
+
+// preloadEntities is worker.preload for sightings.
+func (p *poll) preloadEntities(sightings []sighting) {
+	sum, phases := uint64(0), p.world.phases
+	for i := range sightings {
+		if s := &sightings[i]; s.serial != 0 && s.phase <= p.trusted {
+			e := &phases[s.phase].entities[s.slot]
+			sum += uint64(e.serial) + math.Float64bits(e.at[0])
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 func (p *poll) compareViews() {

@@ -47,9 +47,8 @@ type seeker struct {
 }
 
 // inRing lists in refs every entity in the viewer's ring, shown or not, itself included.
-func (s *seeker) inRing() {
-	space := s.world.space
-	area := space.ring(space.CellOf(&s.centre), s.rule.Ring)
+func (s *seeker) inRing(home Cell) {
+	area := s.world.space.ring(home, s.rule.Ring)
 	s.refs = s.refs[:0]
 	for i := range s.world.phases {
 		p, from := &s.world.phases[i], len(s.refs)

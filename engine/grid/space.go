@@ -34,7 +34,17 @@ func (s Space) holds(p *Point) bool { return s.Holds(p[0]) && s.Holds(p[1]) && s
 
 // CellOf returns the cell of a point that the space holds.
 func (s Space) CellOf(p *Point) Cell {
-	return Cell{int32(math.Floor(p[0] / s.Size)), int32(math.Floor(p[1] / s.Size)), int32(math.Floor(p[2] / s.Size))}
+	c := Cell{X: floor(p[0] / s.Size), Y: floor(p[1] / s.Size)}
+	if s.Dim == 3 {
+		c.Z = floor(p[2] / s.Size)
+	}
+	return c
+}
+
+// floor is math.Floor without its test of the processor, for a result that fits.
+func floor(f float64) int32 {
+	n := int32(f)
+	return n - int32(oneIf(f < float64(n)))
 }
 
 // squaredDistance rounds each product, so that every processor gives the same result.

@@ -7,7 +7,7 @@ const (
 	firstInputSize = 512
 	// steadyInputSize is what a pipeline grows the buffer to. Only commands that cannot run yet grow it further.
 	steadyInputSize = 64 << 10
-	// maxKeptBuffer is the largest buffer, of input or output, that outlives the command which needed it.
+	// maxKeptBuffer is the largest buffer, of input or output, that is kept without being needed.
 	maxKeptBuffer = 1 << 20
 )
 

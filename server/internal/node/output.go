@@ -13,6 +13,10 @@ const (
 	writePiece = 256 << 10
 	// stuckLimit is how long a client may take no replies once it has filled its input too.
 	stuckLimit = 10 * time.Second
+	// An output buffer above maxKeptBuffer goes after so many writes in a row that use little of it, or at once if it
+	// is above maxReusedOutput.
+	maxSlackWrites  = 512
+	maxReusedOutput = 64 << 20
 )
 
 // writeState shows the goroutine that tends clients a write that may be waiting for the client.
@@ -21,6 +25,8 @@ type writeState struct {
 	limit  atomic.Pointer[config.OutputLimit]
 	// overSince belongs to that goroutine: when it first saw unsent above the soft limit, or zero.
 	overSince time.Time
+	// slack belongs to the connection: the writes since the output buffer was last well used.
+	slack int
 
 	mu sync.Mutex
 	// wantsReader invites it to start readAhead, which closes reader when it returns.
@@ -70,7 +76,12 @@ func (c *conn) advance(n int) {
 	if c.sent += n; c.sent < len(out.Buf) {
 		return
 	}
-	if out.Buf, c.sent = out.Buf[:0], 0; cap(out.Buf) > maxKeptBuffer {
+	// A large buffer stays while it is filled again and again, as by a gateway's polls.
+	if c.write.slack++; c.sent > cap(out.Buf)/4 {
+		c.write.slack = 0
+	}
+	if out.Buf, c.sent = out.Buf[:0], 0; cap(out.Buf) > maxReusedOutput ||
+		cap(out.Buf) > maxKeptBuffer && c.write.slack > maxSlackWrites {
 		out.Buf = nil
 	}
 }
