@@ -127,8 +127,8 @@ func (r *router) must(t *testing.T, args ...string) resp.Value {
 	}
 }
 
-// A ledger is writers that each append rising numbers to lists all over the slots, and note which were confirmed.
-type ledger struct {
+// A tally is writers that each append rising numbers to lists all over the slots, and note which were confirmed.
+type tally struct {
 	cluster *testCluster
 	stopped atomic.Bool
 	writers sync.WaitGroup
@@ -138,14 +138,14 @@ type ledger struct {
 	confirmed, doubtful map[string]map[int]bool
 }
 
-// startLedger counts a write as confirmed once it is acknowledged and on that many replicas.
-func (c *testCluster) startLedger(replicas int) *ledger {
-	l := &ledger{cluster: c, confirmed: map[string]map[int]bool{}, doubtful: map[string]map[int]bool{}}
+// startTally counts a write as confirmed once it is acknowledged and on that many replicas.
+func (c *testCluster) startTally(replicas int) *tally {
+	l := &tally{cluster: c, confirmed: map[string]map[int]bool{}, doubtful: map[string]map[int]bool{}}
 	for writer := range 3 {
 		r := c.router()
 		l.writers.Go(func() {
 			for n := 0; !l.stopped.Load(); n++ {
-				key := fmt.Sprintf("ledger:%d:%d", writer, n%40)
+				key := fmt.Sprintf("tally:%d:%d", writer, n%40)
 				_, err := r.try("RPUSH", key, fmt.Sprint(n))
 				sure := err == nil
 				if sure && replicas > 0 {
@@ -162,7 +162,7 @@ func (c *testCluster) startLedger(replicas int) *ledger {
 	return l
 }
 
-func (l *ledger) note(key string, n int, sure bool) {
+func (l *tally) note(key string, n int, sure bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.confirmed[key] == nil {
@@ -177,18 +177,18 @@ func (l *ledger) note(key string, n int, sure bool) {
 }
 
 // advance waits for more confirmed writes than there are lists.
-func (l *ledger) advance() {
+func (l *tally) advance() {
 	goal := l.acks.Load() + 150
 	eventually(l.cluster.t, "writes are confirmed", func() bool { return l.acks.Load() >= goal })
 }
 
-func (l *ledger) stop() {
+func (l *tally) stop() {
 	l.stopped.Store(true)
 	l.writers.Wait()
 }
 
-// audit finds every confirmed number once and in order, and returns how many writes were in doubt.
-func (l *ledger) audit() (doubts int) {
+// audit finds every confirmed number once and in order.
+func (l *tally) audit() {
 	t, r := l.cluster.t, l.cluster.router()
 	t.Helper()
 	l.stop()
@@ -203,9 +203,8 @@ func (l *ledger) audit() (doubts int) {
 				found++
 			}
 		}
-		if doubts += len(l.doubtful[key]); found != len(confirmed) {
+		if found != len(confirmed) {
 			t.Fatalf("%s has %d of its %d confirmed writes", key, found, len(confirmed))
 		}
 	}
-	return doubts
 }
