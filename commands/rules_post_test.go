@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -29,13 +30,29 @@ type testReceiver struct {
 
 func (c *testClient) newReceiver() *testReceiver {
 	r := &testReceiver{status: http.StatusOK}
-	server := httptest.NewServer(r)
+	r.url = c.serveAllowed(r)
+	return r
+}
+
+// serveAllowed starts a receiver, makes it the only one allowed, and returns its URL.
+func (c *testClient) serveAllowed(handler http.Handler) string {
+	server := httptest.NewServer(handler)
 	c.t.Cleanup(server.Close)
-	r.url = server.URL
 	settings := *c.inst.Settings()
 	settings.WebhookAllow, _ = webhook.ParseAllowList(server.URL)
 	c.inst.settings.Store(&settings)
-	return r
+	return server.URL
+}
+
+// standInForReceiver plays the service that refills the pool in docs/events.md, and puts its address in the page.
+func (c *testClient) standInForReceiver(page []byte) []byte {
+	const posts = "POST http://127.0.0.1:8080"
+	if !bytes.Contains(page, []byte(posts)) {
+		return page
+	}
+	service := c.connect()
+	url := c.serveAllowed(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { service.send("RPUSH pool id-3") }))
+	return bytes.ReplaceAll(page, []byte(posts), []byte("POST "+url))
 }
 
 func (r *testReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {

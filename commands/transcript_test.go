@@ -25,6 +25,7 @@ func TestTranscriptsInTheDocs(t *testing.T) {
 				t.Fatal(err)
 			}
 			c := newClient(t)
+			text = c.standInForReceiver(text)
 			for _, block := range blockPattern.FindAllStringSubmatch(string(text), -1) {
 				if stray := strings.TrimSpace(stepPattern.ReplaceAllString(block[1], "")); stray != "" {
 					t.Errorf("these lines follow no command:\n%s", stray)

@@ -20,22 +20,30 @@ type importFlags struct {
 	server  endpoint.Endpoint
 	stream  string
 	skipBad bool
+	redis   redisImportFlags
 }
 
 func newImportCommand() *cobra.Command {
 	var f importFlags
 	cmd := &cobra.Command{
-		Use:   "import KEY FILE",
-		Short: "Load places from a file into a running server",
+		Use:   "import (KEY FILE | --from URL)",
+		Short: "Load places from a file, or the keys of a Redis, into a running server",
 		Long: `Reads CSV, TSV, JSON Lines or GeoJSON (FILE - is standard input) into the geo key KEY. Points become
 members, their other columns fields, and polygons fences. The whole file is checked first: if a row
-is bad, nothing is imported.`,
+is bad, nothing is imported.
+
+With --from, copies the keys of a running Redis or Valkey with their deadlines, and names all that
+it could not copy. The source is only read.`,
 		Example: `  ninegrid import places places.csv
   ninegrid import shops shops.csv --id ref --lon x --lat y --encoding windows-1252
-  gunzip -c zones.geojson.gz | ninegrid import drivers - --stream zone-events`,
+  gunzip -c zones.geojson.gz | ninegrid import drivers - --stream zone-events
+  ninegrid import --from redis://localhost:6380 --geo 'drivers:*'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 2 {
-				return errors.New("import takes a key and a file; see ninegrid import --help")
+			if f.redis.from != "" && len(args) == 0 {
+				return f.redis.run(cmd, f.server)
+			}
+			if len(args) != 2 || f.redis.given() {
+				return errors.New("import takes either a key and a file, or --from and its flags; see ninegrid import --help")
 			}
 			return f.importFile(cmd, args[0], args[1])
 		},
@@ -49,6 +57,7 @@ is bad, nothing is imported.`,
 	flags.StringVar(&f.Encoding, "encoding", "", "the file's encoding, if it is not UTF-8")
 	flags.BoolVar(&f.skipBad, "skip-bad", false, "import the good rows even if others are bad")
 	flags.StringVar(&f.stream, "stream", "", "the `key` that gets the events of imported fences (default: {KEY}:events)")
+	f.redis.addFlags(flags)
 	f.server.AddFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("id", "number-rows")
 	return cmd

@@ -28,6 +28,7 @@ func suites() []suite {
 		arenaSuite(),
 		commandsSuite(), hashesSuite(),
 		boardSuite(), evenGraphSuite(), starGraphSuite(), followersSuite(),
+		rulesSuite(), statisticsSuite(),
 	}
 }
 

@@ -33,6 +33,8 @@ type Endpoint struct {
 	TLS            bool
 	CACert         string
 	Cert, Key      string
+	// Foreign marks a server that is not ninegrid, and so is never sent the password from the environment.
+	Foreign bool
 }
 
 // AddFlags binds the fields to a subcommand's flags.
@@ -113,7 +115,11 @@ func (e Endpoint) tlsConfig() (*tls.Config, error) {
 
 func (e Endpoint) logIn(client *resp.Client) error {
 	var steps [][]string
-	if password := cmp.Or(e.Password, os.Getenv(passwordVariable)); e.User != "" || password != "" {
+	password := e.Password
+	if password == "" && !e.Foreign {
+		password = os.Getenv(passwordVariable)
+	}
+	if e.User != "" || password != "" {
 		steps = append(steps, []string{"AUTH", cmp.Or(e.User, "default"), password})
 	}
 	if e.Database != 0 {
