@@ -54,6 +54,9 @@ func (s *Session) settingsChanged(old *config.Settings) {
 	if next.RequirePass != old.RequirePass {
 		s.inst.users.RequirePassword(next.RequirePass)
 	}
+	if next.MaxMemory != old.MaxMemory {
+		s.inst.meter(s.tx)
+	}
 	if next.NotifyKeyspaceEvents != old.NotifyKeyspaceEvents {
 		s.inst.reviewObserver(s.tx)
 	}

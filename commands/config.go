@@ -94,6 +94,7 @@ func runConfigSet(c *call) error {
 func runConfigResetStat(c *call) error {
 	c.session.flushCounts()
 	c.inst.stats.reset()
+	c.inst.evictor.evicted.Store(0)
 	c.inst.host.ResetTraffic()
 	c.inst.gauges.reset(c.inst.keyspace)
 	c.out.OK()

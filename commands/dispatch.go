@@ -116,7 +116,10 @@ func (s *Session) admit(c *call) error {
 	if s.inst.linkDown.Load() && !c.spec.is(flagStale|flagWrite) && !s.inst.Settings().ReplicaServeStaleData {
 		return errMasterDown
 	}
-	return s.admitToTransaction(c)
+	if err := s.admitToTransaction(c); err != nil {
+		return err
+	}
+	return s.makeRoom(c)
 }
 
 // admitToTransaction tells a client early what would make its EXEC fail. Once that runs, nothing may stop it.

@@ -53,6 +53,7 @@ type Instance struct {
 	slowlog  slowlog
 	hub      hub
 	tracking tracking
+	evictor  evictor
 
 	watchGroups watchGroups
 
@@ -82,6 +83,11 @@ func NewInstance(options Options) *Instance {
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()
 		inst.reviewObserver(tx)
+		tx.Release()
+	}
+	if options.Settings.MaxMemory > 0 {
+		tx := inst.keyspace.NewTx()
+		inst.meter(tx)
 		tx.Release()
 	}
 	return inst
@@ -151,5 +157,9 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 	inst.timeOutBlocked()
 	inst.watchGroups.sweep(inst.keyspace.Now())
 	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.
-	return !inst.stillPaused() && inst.refusal.Load() == nil && inst.keyspace.Sweep(budget)
+	if inst.stillPaused() || inst.refusal.Load() != nil {
+		return false
+	}
+	more = inst.keyspace.Sweep(budget)
+	return inst.trim(budget) || more
 }

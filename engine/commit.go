@@ -48,7 +48,7 @@ func (fx *Effects) close() {
 	case !fx.shared && !tx.replaying && e.value.Empty():
 		fx.Delete()
 	default:
-		fx.shard.recount(e, e.Size())
+		tx.ks.recount(fx.shard, e, e.Size())
 		s.scheduleAlarm(fx.shard, e)
 	}
 	if !fx.dirty {

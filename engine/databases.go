@@ -132,6 +132,7 @@ func (tx *Tx) rearrange(op Op, affects func(db int) bool, change func(*stripe)) 
 		change(s)
 		tx.alertExisting(s, affects)
 	}
+	tx.ks.remeter()
 	tx.Counts.Changes++
 	if tx.ks.observer != nil {
 		tx.notices = append(tx.notices, notice{kind: noticeFlushed})

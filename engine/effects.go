@@ -10,6 +10,7 @@ import (
 const (
 	classGeneric = 'g'
 	classExpired = 'x'
+	classEvicted = 'e'
 	classMiss    = 'm'
 	classNew     = 'n'
 )
@@ -211,7 +212,7 @@ func (fx *Effects) unlink() bool {
 		return false
 	}
 	fx.shard.keys.DeleteString(e.key)
-	fx.shard.recount(e, 0)
+	fx.tx.ks.recount(fx.shard, e, 0)
 	fx.tx.ks.stripes[fx.stripe].unschedule(fx.shard, e)
 	e.value = nil
 	return e.stamp.Load()&unbornBit == 0

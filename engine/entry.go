@@ -58,9 +58,12 @@ func (e *Entry) touch(seconds uint32) {
 }
 
 // recount brings the shard's total up to date with the entry's size.
-func (sh *shard) recount(e *Entry, size int64) {
+func (ks *Keyspace) recount(sh *shard, e *Entry, size int64) {
 	units := uint32(min((size+sizeUnit-1)/sizeUnit, 1<<32-1))
 	if units != e.size.Load() {
-		sh.bytes.Add((int64(units) - int64(e.size.Swap(units))) * sizeUnit)
+		change := (int64(units) - int64(e.size.Swap(units))) * sizeUnit
+		if sh.bytes.Add(change); ks.metered {
+			ks.bytes.Add(change)
+		}
 	}
 }

@@ -53,6 +53,7 @@ type Keyspace struct {
 	observer Observer
 	parity   uint32 // the savedBit of entries that the running snapshot, if any, has no more need of
 	snapshot *snapshot
+	metered  bool
 
 	replica atomic.Bool
 	seconds atomic.Uint32 // the clock as of the last sweep, for last-access times
@@ -64,6 +65,8 @@ type Keyspace struct {
 
 	randomMu sync.Mutex
 	random   rand.PCG
+
+	bytes atomic.Int64 // see Meter; it lies apart from what every command reads
 }
 
 // A stripe is a lock and the keys under it. It fills two cache lines.

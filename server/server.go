@@ -23,6 +23,9 @@ type Config struct {
 	Settings map[string]string
 	// Logger takes the server's messages, in place of the logfile and loglevel settings.
 	Logger *slog.Logger
+	// SetMemoryLimit lets the server derive Go's memory limit from the maxmemory setting. That limit covers the whole
+	// process, so this suits a program that does little else.
+	SetMemoryLimit bool
 }
 
 // A Server is one ninegrid server. Its methods are safe for concurrent use.
@@ -44,7 +47,9 @@ func New(c Config) (*Server, error) {
 	if err := settings.Apply(c.Settings); err != nil {
 		return nil, err
 	}
-	n, err := node.New(node.Options{Settings: settings, Addr: c.Addr, Logger: c.Logger})
+	n, err := node.New(node.Options{
+		Settings: settings, Addr: c.Addr, Logger: c.Logger, SetMemoryLimit: c.SetMemoryLimit,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func serverConfig(cmd *cobra.Command, args []string) server.Config {
 			settings[flag.Name] = setting.text
 		}
 	})
-	c := server.Config{Settings: settings}
+	c := server.Config{Settings: settings, SetMemoryLimit: os.Getenv("GOMEMLIMIT") == ""}
 	if len(args) == 1 {
 		c.File = args[0]
 	}

@@ -25,6 +25,12 @@ func allowedURLs() value {
 	return scalar("urls", field, webhook.ParseAllowList, webhook.AllowList.String).asList()
 }
 
+func names(field func(*Settings) *[]string) value {
+	v := addresses(field)
+	v.syntax = "names"
+	return v
+}
+
 func users() value {
 	parse := func(text string) (users [][]string, err error) {
 		for line := range strings.Lines(text) {

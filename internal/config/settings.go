@@ -23,6 +23,8 @@ type Settings struct {
 	TCPKeepAlive    time.Duration
 	Timeout         time.Duration
 	ShutdownTimeout time.Duration
+	HTTP            string
+	HTTPHosts       []string
 
 	ProtectedMode  bool
 	RequirePass    string
@@ -60,6 +62,9 @@ type Settings struct {
 	ClusterMirrorMaxLag time.Duration
 	ClusterMaxMirrors   int
 
+	MaxMemory              int64
+	MaxMemoryPolicy        EvictionPolicy
+	MaxMemorySamples       int
 	MaxClients             int
 	ProtoMaxBulkLen        int
 	ProtoMaxArgs           int
@@ -96,6 +101,19 @@ const (
 	FsyncEverySec Fsync = "everysec"
 	FsyncAlways   Fsync = "always"
 	FsyncNo       Fsync = "no"
+)
+
+// An EvictionPolicy says what happens at maxmemory.
+type EvictionPolicy string
+
+// The values of maxmemory-policy.
+const (
+	NoEviction     EvictionPolicy = "noeviction"
+	AllKeysLRU     EvictionPolicy = "allkeys-lru"
+	AllKeysRandom  EvictionPolicy = "allkeys-random"
+	VolatileLRU    EvictionPolicy = "volatile-lru"
+	VolatileRandom EvictionPolicy = "volatile-random"
+	VolatileTTL    EvictionPolicy = "volatile-ttl"
 )
 
 // ClientAuth says whether TLS clients must show a certificate.

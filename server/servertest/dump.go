@@ -12,7 +12,7 @@ import (
 
 // Dump describes every key of every database, in order, for a failing test's message. Its format may change.
 func (s *Server) Dump() string {
-	client := &localClient{instance: s.node.Instance}
+	client := &localClient{node: s.node}
 	defer client.close()
 	ask := func(words ...string) resp.Value {
 		reply, _ := client.do(words...) // an error is shown as the reply

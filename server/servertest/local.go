@@ -1,63 +1,33 @@
 package servertest
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
 	"sync"
 
-	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/server/internal/node"
 )
 
-// A localClient runs commands without a socket. Its session opens on first use.
+// A localClient runs commands with every right. Its session opens on first use, and again after one has ended.
 type localClient struct {
-	instance *commands.Instance
+	node *node.Node
 
 	mu      sync.Mutex
-	session *commands.Session
+	session *node.Local
 }
 
-// noConn has no goroutine to wake and no socket to drop.
-type noConn struct{}
-
-func (noConn) Wake()                         {}
-func (noConn) Disconnect()                   {}
-func (noConn) Addrs() (remote, local string) { return "servertest:0", "servertest:0" }
-
 func (l *localClient) do(words ...string) (resp.Value, error) {
-	if len(words) == 0 {
-		return resp.Value{}, errors.New("servertest: no command")
-	}
-	args := make([][]byte, len(words))
-	for i, word := range words {
-		args[i] = []byte(word)
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.session == nil {
-		l.session = l.instance.NewSession(noConn{})
+		l.session = l.node.Local("servertest:0")
 		l.session.Trust()
 	}
-	session := l.session
-	session.Out.Buf = nil
-	outcome := session.Execute(args)
-	session.EndBatch()
-	if outcome != commands.Continue {
-		session.Close()
+	reply, err := l.session.Do(words...)
+	if l.session.Ended {
+		l.session.Close()
 		l.session = nil
 	}
-	if outcome == commands.Blocked {
-		return resp.Value{}, errors.New("servertest: the command would block; send it through a client")
-	}
-	if len(session.Out.Buf) == 0 {
-		return resp.Value{Kind: resp.KindNull}, nil
-	}
-	reply, err := resp.ReadValue(bufio.NewReader(bytes.NewReader(session.Out.Buf)))
-	if err != nil {
-		return reply, err
-	}
-	return reply, reply.Err()
+	return reply, err
 }
 
 func (l *localClient) close() {

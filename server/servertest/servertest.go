@@ -39,7 +39,7 @@ func Start(t TB) *Server {
 	if err != nil {
 		t.Fatalf("servertest: %v", err)
 	}
-	s.node, s.local.instance = n, n.Instance
+	s.node, s.local.node = n, n
 	t.Cleanup(func() {
 		s.Close()
 		s.local.close()

@@ -1,7 +1,9 @@
 package node
 
 import (
+	"math"
 	"net"
+	"runtime/debug"
 
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/internal/config"
@@ -13,6 +15,19 @@ type host struct{ *Node }
 func (h host) Reconfigure(settings *config.Settings) {
 	h.logLevel.Set(settings.LogLevel.Level())
 	h.replication.Review()
+	h.limitMemory(settings)
+}
+
+// limitMemory leaves room above the data for garbage, the log's buffers and clients.
+func (n *Node) limitMemory(settings *config.Settings) {
+	const overhead = 32 << 20
+	switch limit := settings.MaxMemory; {
+	case !n.setsMemoryLimit:
+	case limit == 0:
+		debug.SetMemoryLimit(math.MaxInt64)
+	default:
+		debug.SetMemoryLimit(limit + limit/4 + overhead)
+	}
 }
 
 func (h host) Port() int {

@@ -30,6 +30,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Clock, if set, returns Unix milliseconds in place of the system's clock.
 	Clock func() int64
+	// SetMemoryLimit makes Go's memory limit follow maxmemory.
+	SetMemoryLimit bool
 }
 
 // ErrClosed is what Start returns once the server has been told to stop.
@@ -49,6 +51,8 @@ type Node struct {
 	clients  clients
 	// replication is set with storage.
 	replication *replication.Node
+	// setsMemoryLimit is Options.SetMemoryLimit.
+	setsMemoryLimit bool
 	// fault, if set, is the error reply to every command from the network.
 	fault atomic.Pointer[string]
 
@@ -83,6 +87,8 @@ func New(options Options) (*Node, error) {
 	if err := n.openLog(&settings); err != nil {
 		return nil, err
 	}
+	n.setsMemoryLimit = options.SetMemoryLimit
+	n.limitMemory(&settings)
 	n.Keyspace = engine.New(engine.Options{Types: commands.Types(), Databases: settings.Databases, Clock: options.Clock})
 	n.Instance = commands.NewInstance(commands.Options{Keyspace: n.Keyspace, Settings: settings, Logger: n.logger})
 	n.Instance.SetHost(host{n})

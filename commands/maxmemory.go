@@ -1,0 +1,118 @@
+package commands
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/config"
+)
+
+const errOutOfMemory replyError = "OOM command not allowed when used memory > 'maxmemory'."
+
+// evictionShare is how much of the backlog one command frees. Sweep does the rest.
+const evictionShare = 256 << 10
+
+// An evictor removes keys for one caller at a time, so that no more go than must.
+type evictor struct {
+	evicted atomic.Int64
+	// backlog is the part of the excess that came from lowering maxmemory, which no one command should wait for.
+	// Any other excess is freed at once, so writers cannot outrun eviction.
+	backlog atomic.Int64
+
+	mu sync.Mutex
+	tx *engine.Tx
+}
+
+func evictionOf(settings *config.Settings) (policy engine.Eviction, evicts bool) {
+	policy.Samples = settings.MaxMemorySamples
+	switch settings.MaxMemoryPolicy {
+	case config.NoEviction:
+		return policy, false
+	case config.AllKeysLRU:
+		policy.Order = engine.LeastRecentlyUsed
+	case config.VolatileLRU:
+		policy.Volatile, policy.Order = true, engine.LeastRecentlyUsed
+	case config.VolatileTTL:
+		policy.Volatile, policy.Order = true, engine.SoonestDeadline
+	case config.VolatileRandom:
+		policy.Volatile = true
+	case config.AllKeysRandom:
+	}
+	return policy, true
+}
+
+// meter follows a change of maxmemory. It leaves every key locked.
+func (inst *Instance) meter(tx *engine.Tx) {
+	lockEverything(tx)
+	_ = tx.Meter(inst.Settings().MaxMemory > 0) // it can only ask for the locks that are held
+	inst.evictor.backlog.Store(max(0, inst.excess()))
+}
+
+// excess is how far the data is above maxmemory.
+func (inst *Instance) excess() int64 {
+	if limit := inst.Settings().MaxMemory; limit > 0 {
+		return inst.keyspace.Bytes() - limit
+	}
+	return 0
+}
+
+// makeRoom evicts keys before a command that may add data, or refuses it. A transaction is judged whole, at EXEC.
+func (s *Session) makeRoom(c *call) error {
+	if s.inst.excess() <= 0 || c.mode != callDirect || !s.mayAddData(c.spec) {
+		return nil
+	}
+	// Nothing is evicted for a command that is about to be held, refused or sent to another node.
+	if c.paused() || s.inst.refusal.Load() != nil || s.inst.cluster != nil && c.route() != nil {
+		return nil
+	}
+	s.tx.Release()
+	if !s.inst.evict(s.inst.excess() - s.inst.evictor.backlog.Load() + evictionShare) {
+		return errOutOfMemory
+	}
+	return nil
+}
+
+func (s *Session) mayAddData(sp *spec) bool {
+	if s.transaction != nil && sp.name == "exec" {
+		return slices.ContainsFunc(s.transaction.commands, func(q queuedCommand) bool { return q.spec.is(flagDenyOOM) })
+	}
+	return sp.is(flagDenyOOM)
+}
+
+// evict removes keys until the data fits or it has freed share bytes, and reports whether it could. The caller holds
+// no keys.
+func (inst *Instance) evict(share int64) bool {
+	policy, evicts := evictionOf(inst.Settings())
+	if !evicts {
+		return inst.excess() <= 0
+	}
+	e := &inst.evictor
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.tx == nil {
+		e.tx = inst.keyspace.NewTx()
+	}
+	defer func() { e.backlog.Store(max(0, min(e.backlog.Load(), inst.excess()))) }()
+	for share > 0 && inst.excess() > 0 {
+		size, evicted := e.tx.Evict(policy)
+		if !evicted {
+			return false
+		}
+		share -= size
+		e.evicted.Add(1)
+	}
+	return true
+}
+
+// trim is Sweep's part in eviction. It reports whether more can be done.
+func (inst *Instance) trim(budget time.Duration) (more bool) {
+	for start := time.Now(); inst.excess() > 0 && inst.evict(evictionShare); {
+		if budget > 0 && time.Since(start) > budget {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,115 @@
+package commands
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ninegrid/ninegrid/internal/peer"
+)
+
+// datasetBytes sums the shards, which the running total does not use.
+func (c *testClient) datasetBytes() int64 {
+	n, _ := strconv.ParseInt(peer.ParseInfo(c.run("INFO memory").Text)["used_memory_dataset"], 10, 64)
+	return n
+}
+
+func (c *testClient) fill(prefix string, keys int, options string) {
+	for i := range keys {
+		c.run(fmt.Sprintf("SET %s%04d %s %s", prefix, i, strings.Repeat("x", 500), options))
+	}
+}
+
+func (c *testClient) countKeys(pattern string) int { return len(c.run("KEYS " + pattern).Elems) }
+
+func TestNoEvictionRefusesOnlyWhatAddsData(t *testing.T) {
+	c := newClient(t)
+	queued := c.connect()
+	queued.run("MULTI", "DEL k0000", "SET late v")
+	c.fill("k", 10, "")
+	c.run("CONFIG SET maxmemory " + fmt.Sprint(c.datasetBytes()-1))
+	c.wantError("SET new v", "OOM")
+	c.wantError("GEOUPDATE g 1 1 a", "OOM")
+	queued.wantError("EXEC", "EXECABORT Transaction discarded because of: OOM")
+	c.advance(time.Second)
+	c.want("DBSIZE", "10")
+	c.run("MULTI", "DEL k0001", "EXEC", "SET new v")
+	c.run("CONFIG SET maxmemory 1 maxmemory-policy volatile-lru")
+	c.wantError("SET newer v", "OOM")
+	c.run("FLUSHALL", "SET new v")
+}
+
+func TestEachPolicyEvictsItsOwnKeys(t *testing.T) {
+	// Of 400 keys each, 300 in all must go. Bounds are on how many of each kind are left.
+	for policy, left := range map[string]map[string][2]int{
+		"allkeys-lru":     {"cold*": {100, 145}, "soon*": {395, 400}, "late*": {355, 400}},
+		"allkeys-random":  {"cold*": {250, 350}, "soon*": {250, 350}, "late*": {250, 350}},
+		"volatile-lru":    {"cold*": {400, 400}, "soon*": {360, 400}, "late*": {95, 140}},
+		"volatile-random": {"cold*": {400, 400}, "soon*": {200, 300}, "late*": {200, 300}},
+		"volatile-ttl":    {"cold*": {400, 400}, "soon*": {95, 140}, "late*": {360, 400}},
+	} {
+		t.Run(policy, func(t *testing.T) {
+			c := newClient(t)
+			c.fill("cold", 400, "")
+			c.advance(time.Minute)
+			c.fill("late", 400, "EX 9000")
+			c.advance(time.Minute)
+			c.fill("soon", 400, "EX 1000")
+			limit := c.datasetBytes()
+			c.run(fmt.Sprintf("CONFIG SET maxmemory %d maxmemory-policy %s", limit*3/4, policy))
+			c.advance(time.Second)
+			for pattern, bounds := range left {
+				if n := c.countKeys(pattern); n < bounds[0] || n > bounds[1] {
+					t.Errorf("%d of %s are left, want %v", n, pattern, bounds)
+				}
+			}
+			c.wantInfo(map[string]string{"evicted_keys": "300"})
+		})
+	}
+}
+
+func TestWritersCannotOutrunEviction(t *testing.T) {
+	c := newClient(t)
+	c.run("CONFIG SET maxmemory 1mb maxmemory-policy allkeys-random")
+	for round := range 5 {
+		c.fill(fmt.Sprint("k", round), 2000, "")
+		c.run("SETRANGE big 900000 "+strings.Repeat("x", 100), "COPY big twin REPLACE", "SET last v")
+		if got := c.datasetBytes(); got > 1<<20+1000 {
+			t.Fatalf("%d bytes", got)
+		}
+	}
+}
+
+func TestEvictionIsAnnounced(t *testing.T) {
+	c := newClient(t)
+	listener, watcher := c.connect(), c.connect()
+	c.run("SET k v", "CONFIG SET notify-keyspace-events Ee")
+	listener.run("HELLO 3", "CLIENT TRACKING ON", "GET k", "SUBSCRIBE __keyevent@0__:evicted")
+	watcher.run("WATCH k", "MULTI", "PING")
+	c.run("CONFIG SET maxmemory 1 maxmemory-policy allkeys-lru", "SET other v")
+	listener.wantNext(`["message" "__keyevent@0__:evicted" "k"]`)
+	listener.wantNext(`["invalidate" ["k"]]`)
+	watcher.want("EXEC", "nil")
+}
+
+func TestTheRunningTotalEqualsTheSumOfTheKeys(t *testing.T) {
+	c, random := newClient(t), rand.New(rand.NewPCG(1, 1))
+	c.run("SET before v", "CONFIG SET maxmemory 1gb")
+	lines := []string{
+		"SET k%d v%d", "APPEND k%d padding-padding%d", "GEOUPDATE k%d 1 1 m%d PX 50", "RPUSH k%d e%d", "RENAME k%d k%d",
+		"COPY k%d k%d REPLACE", "MOVE k%d %d", "SWAPDB %d %d", "PEXPIRE k%d %d", "DEL k%d k%d", "SUNIONSTORE k%d k%d",
+	}
+	for i := range 1500 {
+		line := fmt.Sprintf(lines[random.IntN(len(lines))], random.IntN(4), random.IntN(4))
+		if i%200 == 199 {
+			line = "FLUSHDB"
+		}
+		c.do(c.words(line)...)
+		if c.advance(time.Millisecond); c.inst.keyspace.Bytes() != c.datasetBytes() {
+			t.Fatalf("after %s: %d, but the keys sum to %d", line, c.inst.keyspace.Bytes(), c.datasetBytes())
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package node
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+
+	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+// ErrWouldWait says that a command blocked or was paused. Its Local can then only be closed.
+var ErrWouldWait = errors.New("the command would have to wait")
+
+// A Local runs commands without a socket, for one goroutine at a time. It starts as a new connection does.
+type Local struct {
+	*commands.Session
+	// Ended says that the session takes no more commands.
+	Ended bool
+}
+
+// noConn has no goroutine to wake and no socket to drop.
+type noConn struct{ remote string }
+
+func (noConn) Wake()                           {}
+func (noConn) Disconnect()                     {}
+func (c noConn) Addrs() (remote, local string) { return c.remote, c.remote }
+
+// Local opens a session that CLIENT LIST and MONITOR show under that address.
+func (n *Node) Local(remote string) *Local {
+	return &Local{Session: n.Instance.NewSession(noConn{remote})}
+}
+
+// Do runs a command. An error reply is returned both as the value and as the error.
+func (l *Local) Do(words ...string) (resp.Value, error) {
+	if len(words) == 0 {
+		return resp.Value{}, errors.New("no command was given")
+	}
+	args := make([][]byte, len(words))
+	for i, word := range words {
+		args[i] = []byte(word)
+	}
+	l.Out.Buf = nil
+	outcome := l.Execute(args)
+	l.EndBatch()
+	switch l.Ended = outcome != commands.Continue; {
+	case outcome == commands.Blocked:
+		return resp.Value{}, ErrWouldWait
+	case len(l.Out.Buf) == 0:
+		return resp.Value{Kind: resp.KindNull}, nil
+	}
+	reply, err := resp.ReadValue(bufio.NewReader(bytes.NewReader(l.Out.Buf)))
+	if err != nil {
+		return reply, err
+	}
+	return reply, reply.Err()
+}
