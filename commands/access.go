@@ -25,6 +25,17 @@ func (s *Session) Trust() {
 	s.logOut()
 }
 
+// MayRead reports whether some rule lets the session's user read a key. Unlike a command, asking leaves ACL LOG alone.
+func (s *Session) MayRead(key string) bool {
+	selectors := s.user.Load().Rights().Selectors
+	for i := range selectors {
+		if selectors[i].AllowsKey(key, acl.Reads) {
+			return true
+		}
+	}
+	return false
+}
+
 // Subscribed reports that the session waits for messages, as a subscriber or a monitor.
 func (s *Session) Subscribed() bool { return s.modes&(modeSubscribed|modeMonitor) != 0 }
 

@@ -36,6 +36,21 @@ func (noHost) Shutdown(Shutdown) error      { return errorf("there is no server 
 // SetHost is called before the first session opens.
 func (inst *Instance) SetHost(host Host) { inst.host = host }
 
+// NotReady returns why the instance cannot serve as its role promises, or nothing.
+func (inst *Instance) NotReady() string {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	switch {
+	case inst.loading.Load():
+		return "loading the data"
+	case inst.linkDown.Load():
+		return "the link to the primary is down"
+	case inst.refusals[RefusedByStorage] != "":
+		return "the log cannot be written"
+	}
+	return ""
+}
+
 // TakeWrote reports whether the batches since it was last called changed any data.
 func (s *Session) TakeWrote() bool {
 	wrote := s.wrote

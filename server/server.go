@@ -9,6 +9,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/server/internal/node"
+	"github.com/ninegrid/ninegrid/server/internal/web"
 )
 
 // Config describes a server. The zero value is the ninegrid program without arguments: it listens on
@@ -48,7 +49,7 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	n, err := node.New(node.Options{
-		Settings: settings, Addr: c.Addr, Logger: c.Logger, SetMemoryLimit: c.SetMemoryLimit,
+		Settings: settings, Addr: c.Addr, Logger: c.Logger, SetMemoryLimit: c.SetMemoryLimit, Routes: web.New,
 	})
 	if err != nil {
 		return nil, err
@@ -64,6 +65,15 @@ func (s *Server) Start() error { return s.node.Start() }
 // the Unix socket's path. It is empty before Start.
 func (s *Server) Addr() string {
 	if addr := s.node.Addr(); addr != nil {
+		return addr.String()
+	}
+	return ""
+}
+
+// HTTPAddr returns the address of the console and metrics once Start has returned, or nothing if the http setting
+// is empty.
+func (s *Server) HTTPAddr() string {
+	if addr := s.node.HTTPAddr(); addr != nil {
 		return addr.String()
 	}
 	return ""

@@ -22,6 +22,8 @@ func main() {
 // subcommands lists the tools beside the server. The blank lines keep unrelated additions apart.
 func subcommands() []*cobra.Command {
 	return []*cobra.Command{
+		newDemoCommand(),
+
 		// data files
 		newCheckCommand(),
 

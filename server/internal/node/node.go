@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Options struct {
 	Clock func() int64
 	// SetMemoryLimit makes Go's memory limit follow maxmemory.
 	SetMemoryLimit bool
+	// Routes makes the handler for the http setting. It is passed in so that servertest need not link it.
+	Routes func(*Node) http.Handler
 }
 
 // ErrClosed is what Start returns once the server has been told to stop.
@@ -53,6 +56,8 @@ type Node struct {
 	replication *replication.Node
 	// setsMemoryLimit is Options.SetMemoryLimit.
 	setsMemoryLimit bool
+	routes          func(*Node) http.Handler
+	httpListener    net.Listener
 	// fault, if set, is the error reply to every command from the network.
 	fault atomic.Pointer[string]
 
@@ -87,7 +92,7 @@ func New(options Options) (*Node, error) {
 	if err := n.openLog(&settings); err != nil {
 		return nil, err
 	}
-	n.setsMemoryLimit = options.SetMemoryLimit
+	n.setsMemoryLimit, n.routes = options.SetMemoryLimit, options.Routes
 	n.limitMemory(&settings)
 	n.Keyspace = engine.New(engine.Options{Types: commands.Types(), Databases: settings.Databases, Clock: options.Clock})
 	n.Instance = commands.NewInstance(commands.Options{Keyspace: n.Keyspace, Settings: settings, Logger: n.logger})
@@ -156,6 +161,9 @@ func (n *Node) open() error {
 		return err
 	}
 	n.listeners.Store(&listeners)
+	if err := n.openHTTP(); err != nil {
+		return err
+	}
 	storage, err := openStorage(n.Instance, n.Keyspace, n.logger)
 	if err != nil {
 		return err
@@ -168,6 +176,7 @@ func (n *Node) open() error {
 		return err
 	}
 	n.acceptOn(listeners)
+	n.serveHTTP()
 	n.chores.Go(n.tendClients)
 	if err := storage.load(n.stopping); err != nil {
 		return err
@@ -191,6 +200,9 @@ func (n *Node) finish(err error) {
 	n.chores.Wait()
 	if n.member != nil {
 		err = errors.Join(err, n.member.Close())
+	}
+	if n.httpListener != nil {
+		n.httpListener.Close() // in case the start failed before it was served
 	}
 	n.closeReplication()
 	if n.storage != nil {
