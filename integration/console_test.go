@@ -88,16 +88,19 @@ func openBrowser(t *testing.T) browser {
 	return b
 }
 
-func (b browser) run(actions ...chromedp.Action) {
+func (b browser) run(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Run(b.ctx, actions...); err != nil {
+	if err := chromedp.Do(b.ctx, actions...); err != nil {
 		b.t.Fatal(err)
 	}
 }
 
-func (b browser) evaluate(expression string) (text string) {
+func (b browser) evaluate(expression string) string {
 	b.t.Helper()
-	b.run(chromedp.Evaluate("String("+expression+")", &text))
+	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
 	return text
 }
 
@@ -131,9 +134,11 @@ func (b browser) photograph(name string) {
 	if *screenshots == "" {
 		return
 	}
-	var picture []byte
-	b.run(chromedp.CaptureScreenshot(&picture))
-	if err := os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644); err != nil {
+	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644)
+	}
+	if err != nil {
 		b.t.Fatal(err)
 	}
 }
