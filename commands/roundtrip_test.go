@@ -78,12 +78,15 @@ func TestEveryTypeSurvivesARoundTrip(t *testing.T) {
 
 				// A snapshot holds the data of its cut, whatever is written while it is emitted.
 				atCut, restored := c.inst.keyspace.Digest(), engine.New(engine.Options{Types: Types()})
-				applier, next := restored.NewApplier(), size+1
+				loader, next := restored.NewLoader(), size+1
 				err := c.inst.keyspace.Snapshot(func() {}, func(chunk []byte) error {
 					c.addSample(sample, next, next+50)
 					next += 51
-					return applier.Apply(chunk)
+					return loader.Load(chunk)
 				})
+				if err == nil {
+					err = loader.Finish()
+				}
 				if err != nil || restored.Digest() != atCut {
 					t.Fatalf("the snapshot differs from the data at its cut: %v", err)
 				}

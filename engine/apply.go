@@ -14,6 +14,7 @@ type Applier struct {
 	tx      *Tx
 	effects []effect
 	ops     codec.Reader
+	loading bool // it belongs to a Loader
 }
 
 // NewApplier returns an Applier for one goroutine.
@@ -105,6 +106,11 @@ func (a *Applier) applyEffect(e effect) error {
 		return a.ops.Fail("the key holds another type")
 	}
 	fx.ops()
+	if bulk, ok := fx.entry.value.(Bulk); ok && a.loading && len(e.ops) >= minBulk {
+		if err := bulk.Load(&a.ops); err != nil {
+			return err
+		}
+	}
 	for a.ops.Len() > 0 {
 		op := Op(a.ops.Byte())
 		if err := applyOp(fx.entry.value, op, &a.ops); err != nil {

@@ -54,7 +54,7 @@ func inspect(f folder, ks *engine.Keyspace, then func(*scan, error) error) error
 		}
 		defer lock.Close()
 	}
-	found := &scan{folder: f, apply: ks.NewApplier().Apply, progress: func(_, _ int64) error { return nil }}
+	found := &scan{folder: f, keyspace: ks, progress: func(_, _ int64) error { return nil }}
 	err := found.run()
 	if err == nil && !found.hasLog && found.snapshotSize == 0 {
 		return fmt.Errorf("%s holds neither a snapshot nor a log", f)

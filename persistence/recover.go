@@ -25,7 +25,7 @@ func (s *Store) Recover(ctx context.Context) error {
 func (s *Store) recoverFolder(ctx context.Context) error {
 	start := time.Now()
 	found := &scan{
-		folder: s.folder, apply: s.Keyspace.NewApplier().Apply, tap: s.journal.tap, progress: s.loadProgress(ctx),
+		folder: s.folder, keyspace: s.Keyspace, tap: s.journal.tap, progress: s.loadProgress(ctx),
 	}
 	if err := found.run(); err != nil {
 		return err

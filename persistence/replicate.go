@@ -76,13 +76,16 @@ func (s *Store) Receive(name string, in *bufio.Reader) (Cut, error) {
 		defer d.discard()
 	}
 	fresh := s.Keyspace.Sibling()
-	applier := fresh.NewApplier()
+	loader := fresh.NewLoader()
 	t, _, err := readSnapshot(name, in, func(records []byte, _ int64) error {
-		if err := applier.Apply(records); err != nil || d == nil {
+		if err := loader.Load(records); err != nil || d == nil {
 			return err
 		}
 		return d.records(records)
 	})
+	if err == nil {
+		err = loader.Finish()
+	}
 	if err != nil {
 		return Cut{}, err
 	}

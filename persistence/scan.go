@@ -8,14 +8,17 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/ninegrid/ninegrid/engine"
 )
 
 // A scan reads a data folder from its snapshot to the end of its log, and changes nothing.
 type scan struct {
 	folder folder
-	// apply gets every record that makes up the data, and tap those that come from the log.
-	apply func(records []byte) error
-	tap   Tap
+	// keyspace gets every record that makes up the data, and tap those that come from the log.
+	keyspace *engine.Keyspace
+	applier  *engine.Applier
+	tap      Tap
 	// progress hears how many bytes have been read, and stops the scan with an error.
 	progress func(read, total int64) error
 
@@ -48,7 +51,7 @@ func (s *scan) run() error {
 	if err := s.readSnapshot(); err != nil {
 		return err
 	}
-	s.Cut = s.base.Cut
+	s.Cut, s.applier = s.base.Cut, s.keyspace.NewApplier()
 	s.segments = slices.DeleteFunc(segments, func(number uint64) bool { return number < s.base.firstSegment })
 	s.last = s.base.firstSegment
 	if !s.hasLog {
@@ -80,13 +83,20 @@ func (s *scan) readSnapshot() error {
 		return err
 	}
 	defer file.Close()
+	loader := s.keyspace.NewLoader()
 	s.base, s.snapshotSize, err = readSnapshot(file.Name(), bufio.NewReader(file), func(records []byte, read int64) error {
 		if err := s.progress(read, s.total); err != nil {
 			return err
 		}
-		return s.apply(records)
+		return loader.Load(records)
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	if err := loader.Finish(); err != nil {
+		return &FileError{Path: file.Name(), Offset: s.snapshotSize, Err: err}
+	}
+	return nil
 }
 
 // failure is an error in the segment being read.
@@ -162,7 +172,7 @@ func (s *scan) replay(e entry, offset int) error {
 			return nil // the snapshot has them
 		}
 		records := e.payload[int64(len(e.payload))-(e.end()-s.Position):]
-		if err := s.apply(records); err != nil {
+		if err := s.applier.Apply(records); err != nil {
 			return s.failure(offset, err)
 		}
 		if s.tap != nil {

@@ -109,8 +109,10 @@ func (p *piece) members(out []slot) []slot {
 }
 
 // fill replaces what p holds, and leaves room for at least one more unless that would be above maxMembers.
-func (s *Store) fill(p *piece, members []slot) {
-	want := (len(members)+1)*20/17 + 1
+func (s *Store) fill(p *piece, members []slot) { s.fillFor(p, members, len(members)+1) }
+
+func (s *Store) fillFor(p *piece, members []slot, room int) {
+	want := room*20/17 + 1
 	p.count, p.small = 0, nil
 	blocks := min((want+blockSlots-1)/blockSlots, maxBlocks)
 	p.slots = int32(blocks * blockSlots)
@@ -151,6 +153,12 @@ func (s *Store) refit(st *stripe, hash uint64) {
 		s.fill(p, members)
 		return
 	}
+	s.split(st, hash, members)
+}
+
+// split deals the members of a hash's piece out to two.
+func (s *Store) split(st *stripe, hash uint64, members []slot) {
+	p := st.piece(hash)
 	if p.depth == st.depth {
 		doubled := make([]*piece, 2*len(st.directory))
 		for i := range doubled {

@@ -1,0 +1,66 @@
+package geo
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+// usualOpSize is about the bytes of an op that places a member with a short name.
+const usualOpSize = 15
+
+// Load implements engine.Bulk. It fills the store in the order of names' hashes, and then the tree in that of places.
+func (ix *Index) Load(r *codec.Reader) error {
+	batch := ix.store.NewBatch(r.Len() / usualOpSize)
+	bounds := sphere.Rect{MinX: math.MaxUint32, MinY: math.MaxUint32}
+	for r.Len() > 0 {
+		before := *r
+		op := engine.Op(r.Byte())
+		if op != opPlace && op != opPut {
+			*r = before
+			break
+		}
+		name := r.Bytes()
+		at, extras := readMember(op, r)
+		if r.Err() != nil {
+			return r.Err()
+		}
+		batch.Add(name, at.Pack(), &extras)
+		bounds = sphere.Rect{
+			MinX: min(bounds.MinX, at.X), MinY: min(bounds.MinY, at.Y),
+			MaxX: max(bounds.MaxX, at.X), MaxY: max(bounds.MaxY, at.Y),
+		}
+	}
+	if !batch.Commit() {
+		return r.Fail("a geo member is listed twice")
+	}
+	// The key is the geohash within the bounds, at eight bits a side.
+	shift := max(bits.Len32(max(bounds.MaxX-bounds.MinX, bounds.MaxY-bounds.MinY))-8, 0)
+	batch.Sort(func(a *members.Arrival) uint16 {
+		at := sphere.Unpack(a.Pos)
+		return uint16(sphere.Point{X: at.X >> shift & 0xFF, Y: at.Y >> shift & 0xFF}.Hash())
+	})
+	ix.place(batch.Arrivals)
+	return nil
+}
+
+func (ix *Index) place(arrivals []members.Arrival) {
+	var r *region
+	var within square
+	for _, a := range arrivals {
+		at := sphere.Unpack(a.Pos)
+		if r == nil || !within.holds(at) {
+			r = ix.regionOf(at)
+			within = square{at, r.bits}
+		}
+		if r.insert(&ix.store, r.root, r.bits, entry{at, a.Handle}); r.crowded() {
+			ix.tidy()
+			r = nil
+		}
+	}
+	ix.tidy()
+}

@@ -1,0 +1,120 @@
+package members
+
+import (
+	"math/bits"
+	"slices"
+)
+
+const (
+	// A batch is sorted by a key of keyBits: the stripe, and then the first sortedBits of the hash.
+	keyBits    = 16
+	sortedBits = 10
+)
+
+// An Arrival is a member of a Batch.
+type Arrival struct {
+	Handle Handle
+	Pos    uint64
+	hash   uint64
+}
+
+// A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
+// wait for memory and pieces would be rebuilt again and again; in order, each piece is visited and sized once.
+type Batch struct {
+	Arrivals []Arrival
+	store    *Store
+	spare    []Arrival
+}
+
+// NewBatch returns a batch with room for n members.
+func (s *Store) NewBatch(n int) *Batch { return &Batch{store: s, Arrivals: make([]Arrival, 0, n)} }
+
+// Add takes a member, which is in the store after Commit.
+func (b *Batch) Add(name []byte, pos uint64, x *Extras) {
+	var r Ref
+	r.aim(b.store, name)
+	b.Arrivals = append(b.Arrivals, Arrival{r.Prepare(x), pos, r.hash})
+}
+
+// Sort orders the arrivals by key. A small batch ignores the key's low bits.
+func (b *Batch) Sort(key func(*Arrival) uint16) {
+	shift := max(keyBits-bits.Len(uint(len(b.Arrivals))), 0)
+	starts := make([]uint32, 1<<(keyBits-shift)+1)
+	for i := range b.Arrivals {
+		starts[int(key(&b.Arrivals[i]))>>shift+1]++
+	}
+	for i := 1; i < len(starts); i++ {
+		starts[i] += starts[i-1]
+	}
+	sorted := slices.Grow(b.spare[:0], len(b.Arrivals))[:len(b.Arrivals)]
+	for i := range b.Arrivals {
+		at := &starts[key(&b.Arrivals[i])>>shift]
+		sorted[*at] = b.Arrivals[i]
+		*at++
+	}
+	b.Arrivals, b.spare = sorted, b.Arrivals
+}
+
+// Commit reports whether every name was new. If not, the store is unusable.
+func (b *Batch) Commit() bool {
+	s := b.store
+	if !s.Striped() && s.Count()+len(b.Arrivals) > spreadAbove {
+		s.Spread()
+	}
+	b.Sort(func(a *Arrival) uint16 {
+		return uint16(s.stripeOf(a.hash))<<sortedBits | uint16(a.hash>>(64-sortedBits))
+	})
+	for rest := b.Arrivals; len(rest) > 0; {
+		st := &s.stripes[s.stripeOf(rest[0].hash)]
+		p, run := s.makeRoom(st, rest)
+		for _, a := range run {
+			if !s.addNew(p, a.hash, slot{a.Handle | st.parity, a.Pos}) {
+				return false
+			}
+			if a.Handle.Timed() {
+				s.retime(p, 0, a.Handle)
+			}
+		}
+		s.count.Add(int64(len(run)))
+		rest = rest[len(run):]
+	}
+	return true
+}
+
+// makeRoom returns the piece of the first arrival, with room for the run of those that belong to it too.
+func (s *Store) makeRoom(st *stripe, arrivals []Arrival) (*piece, []Arrival) {
+	var buf [maxMembers]slot
+	for first := arrivals[0].hash; ; {
+		p, n := st.piece(first), 1
+		limit := maxMembers
+		if p.depth >= sortedBits {
+			limit /= 2 // or one name, repeated, would split pieces for ever
+		}
+		for n < min(len(arrivals), limit) && (arrivals[n].hash^first)>>32>>(32-p.depth) == 0 &&
+			s.stripeOf(arrivals[n].hash) == s.stripeOf(first) {
+			n++
+		}
+		switch total := int(p.count) + n; {
+		case total >= maxMembers:
+			s.split(st, first, p.members(buf[:0]))
+			continue
+		case total > int(p.slots)*17/20:
+			s.fillFor(p, p.members(buf[:0]), total)
+		}
+		return p, arrivals[:n]
+	}
+}
+
+// addNew is add, unless the piece has that name.
+func (s *Store) addNew(p *piece, hash uint64, member slot) bool {
+	i := p.start(hash)
+	for ; p.at(i).handle != 0; i = p.next(i) {
+		other := p.at(i).handle &^ markBit
+		if (s.home(other)^hash)&homeMask == 0 && s.Compare(other, member.handle&^markBit) == 0 {
+			return false
+		}
+	}
+	*p.at(i) = member
+	p.count++
+	return true
+}
