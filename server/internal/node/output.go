@@ -40,8 +40,12 @@ func (c *conn) clearToSend() bool {
 	if hard := c.outputLimit().Hard; hard > 0 && int64(len(c.session.Out.Buf)-c.sent) > hard {
 		c.dropForOutput()
 	}
-	if c.dropped.Load() || c.node.storage.await(c.wrote, c.gone) != nil || c.wrote && !c.node.mayAcknowledge() {
+	if c.dropped.Load() || c.node.storage.await(c.wrote, c.gone) != nil {
 		c.Disconnect()
+		return false
+	}
+	if c.wrote && !c.node.mayAcknowledge() {
+		c.drop("the node stopped being a primary before it could acknowledge a write")
 		return false
 	}
 	c.wrote = false
