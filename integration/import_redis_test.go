@@ -74,8 +74,11 @@ func TestImportCopiesEveryKeyOfARedis(t *testing.T) {
 	}
 	want, got := theirs.data(), ours.data()
 	for key := range want {
-		if got[key] != want[key] {
-			t.Errorf("%q\n got %.600s\nwant %.600s", key, got[key], want[key])
+		if a, b := got[key], want[key]; a != b {
+			for min(len(a), len(b)) > 200 && a[:200] == b[:200] {
+				a, b = a[100:], b[100:]
+			}
+			t.Errorf("%q\n got %.400s\nwant %.400s", key, a, b)
 		}
 	}
 	if len(got) != len(want) {

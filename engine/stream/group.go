@@ -101,9 +101,8 @@ func (c *Consumer) Deliver(fx *engine.Effects, now, limit int64, track bool, vis
 	if !ok {
 		return 0
 	}
-	first, _ := s.First()
 	for e := range s.Ascend(from, MaxID()) {
-		if at.Read != Unknown && !at.LastID.Less(first.ID) && !s.hasGapFrom(at.LastID) {
+		if at.Read != Unknown && !s.hasGapFrom(at.LastID) {
 			at.Read = increment(at.Read)
 		} else {
 			at.Read = s.addedUpTo(e.ID)
