@@ -1,0 +1,15 @@
+package relation
+
+// Nodes yields, in no order, every node that has an edge.
+func (r *Relation) Nodes(yield func(name string) bool) {
+	for packed := range r.nodes.All() {
+		if !yield(packed.Key()) {
+			return
+		}
+	}
+	for h := range r.hubs.All() {
+		if !yield(h.name) {
+			return
+		}
+	}
+}
