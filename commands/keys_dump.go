@@ -1,46 +1,30 @@
 package commands
 
 import (
-	"bytes"
-	"encoding/binary"
-
-	"github.com/cespare/xxhash/v2"
+	"errors"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/str"
 )
 
-// A payload is dumpHeader, whose last byte is the version, the value as engine.Marshal writes it, and the xxhash of
-// both, least significant byte first.
-const (
-	dumpHeader       = "NGD\x01"
-	dumpChecksumSize = 8
-)
-
 func runDump(c *call) error {
 	v, err := c.tx.Read(c.bytes())
 	if v == nil {
 		c.out.Null()
-		return err
-	}
-	payload := engine.Marshal([]byte(dumpHeader), v)
-	if _, defining := v.(engine.Defining); defining && len(payload) == len(dumpHeader)+1 { // nothing but definitions
+	} else if payload := engine.Dump(v); payload == nil {
 		c.out.Null()
-		return nil
+	} else {
+		c.out.Bulk(payload)
 	}
-	c.out.Bulk(binary.LittleEndian.AppendUint64(payload, xxhash.Sum64(payload)))
-	return nil
+	return err
 }
 
 func valueOfPayload(c *call, payload []byte) (engine.Value, error) {
-	end := len(payload) - dumpChecksumSize
-	if end < len(dumpHeader) || !bytes.HasPrefix(payload, []byte(dumpHeader)) ||
-		binary.LittleEndian.Uint64(payload[end:]) != xxhash.Sum64(payload[:end]) {
-		return nil, errorf("DUMP payload version or checksum are wrong")
-	}
-	v, err := c.tx.Keyspace().Unmarshal(payload[len(dumpHeader):end])
-	if err != nil {
+	v, err := c.tx.Keyspace().Undump(payload)
+	if errors.Is(err, engine.ErrBadPayload) {
+		return nil, err
+	} else if err != nil {
 		return nil, errorf("Bad data format")
 	}
 	if s, ok := v.(*str.String); ok && s.Len() > c.maxStringLength() { // a payload leaves out runs of zeros

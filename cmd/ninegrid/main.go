@@ -30,7 +30,7 @@ func subcommands() []*cobra.Command {
 		newClusterCommand(),
 
 		// loading and measuring
-		newImportCommand(), newBenchCommand(),
+		newImportCommand(), newExportCommand(), newBenchCommand(),
 	}
 }
 

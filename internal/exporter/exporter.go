@@ -58,7 +58,9 @@ type source struct {
 	outcome Outcome
 }
 
-func (s *source) do(command ...string) (resp.Value, error) { return endpoint.Do(s.ctx, s.client, command...) }
+func (s *source) do(command ...string) (resp.Value, error) {
+	return endpoint.Do(s.ctx, s.client, command...)
+}
 
 // Write reads a key and writes it to w.
 func Write(ctx context.Context, c *resp.Client, key string, options Options, w io.Writer) (Outcome, error) {

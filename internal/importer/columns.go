@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine/polygon"
+	"github.com/ninegrid/ninegrid/internal/sheet"
 )
 
 // axis is the longitude or the latitude.
@@ -139,7 +140,7 @@ func (c *collector) add(r row) error {
 	}
 	for i, field := range r.cells {
 		if i != idAt && i != lonAt && i != latAt && field.value != "" {
-			m.Fields = append(m.Fields, field.name, field.value)
+			m.Fields = append(m.Fields, sheet.Field(field.name), field.value)
 		}
 	}
 	c.Members = append(c.Members, m)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ninegrid/ninegrid/internal/sheet"
 )
 
 const (
@@ -80,7 +82,7 @@ func findHeader(text string, columns columns) (*table, error) {
 func headerCells(titles []string) []cell {
 	cells := make([]cell, len(titles))
 	for i, title := range titles {
-		if cells[i].name = strings.TrimSpace(title); cells[i].name == "" {
+		if cells[i].name = cellValue(title); cells[i].name == "" {
 			cells[i].name = "column" + strconv.Itoa(i+1)
 		}
 	}
@@ -102,6 +104,8 @@ func (t *table) checkHeader(columns columns) error {
 	}
 	return nil
 }
+
+func cellValue(text string) string { return sheet.Unguard(strings.TrimSpace(text)) }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
@@ -127,7 +131,7 @@ func (t *table) rows(yield func(row) bool) {
 		}
 		for i := range cells {
 			if cells[i].value = ""; i < width {
-				cells[i].value = strings.TrimSpace(record[i])
+				cells[i].value = cellValue(record[i])
 			}
 		}
 		if len(record) < least || width > len(cells) {
