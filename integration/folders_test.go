@@ -21,7 +21,7 @@ func TestFoldersOfEarlierVersions(t *testing.T) {
 	if name := os.Getenv("NINEGRID_WRITE_FOLDER"); name != "" {
 		writeFolder(t, filepath.Join(foldersDir, name))
 	}
-	folders, _ := filepath.Glob(filepath.Join(foldersDir, "*"))
+	folders, _ := filepath.Glob(filepath.Join(foldersDir, "[^.]*"))
 	held := map[engine.TypeID]bool{}
 	for _, folder := range folders {
 		dir := t.TempDir()

@@ -24,11 +24,15 @@ func writesByType() map[engine.TypeID]string {
 		engine.TypeSet:    `2: SADD <k> <m>... | SPOP <k> | SUNIONSTORE <k> <k> <k>`,
 		engine.TypeZSet:   `2: ZADD <k> <n> <m> | ZPOPMIN <k> | ZINCRBY <k> 0.1 <m> | ZUNIONSTORE <k> 2 <k> <k>`,
 		engine.TypeStream: `3: XADD <k> MAXLEN ~ 50 * f <word> | XGROUP CREATE <k> g 0 MKSTREAM |
-			XREADGROUP GROUP g <m> COUNT 2 STREAMS <k> > | XAUTOCLAIM <k> g <m> 0 0 COUNT 2`,
+			XREADGROUP GROUP g <m> COUNT 2 STREAMS <k> > | XAUTOCLAIM <k> g <m> 0 0 COUNT 2 |
+			RULE.SET <k> r DO 2 INCR ruled`,
 		engine.TypeGeo: `4: GEOUPDATE <k> 2.<n> 48.<n> <m> [PX <ms>] [FIELDS 1 f <word>] | ZREM <k> <m> |
-			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken`,
+			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken |
+			FENCE.SET <k> f<small> BYBOUNDS 2.1 48.1 2.<n> 48.<n> [DWELL 1] STREAM events MAXLEN 100 |
+			FENCE.DEL <k> f<small>`,
 		engine.TypeGrid: `GRID.CREATE <k> 30 | 3: GRID.MOVE <k> <m> <n> <n> [PX <ms>] [FIELDS 1 f <word>] |
 			GRID.MMOVE <k> 2 <m> <n> <n> <m> <n> <n> | GRID.DEL <k> <m> | PHASE.MOVE <k> <k> <m>`,
+		engine.TypeStat:     `STAT.CREATE <k> DIMS 1 d | 3: STAT.ADD <k> 0.<n> DIMS 1 d <m>`,
 		engine.TypeBoard:    `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] | RANK.DEL <k> <m>`,
 		engine.TypeCache:    `CACHE.SET <k> <word> FRESH 1 STALE 1 | CACHE.GET <k> LEASE <ms>`,
 		engine.TypeRelation: `4: REL.ADD <k> <m> <m> [MUTUAL] | REL.DEL <k> <m> <m> | REL.DROP <k> <m>`,

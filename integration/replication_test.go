@@ -285,6 +285,22 @@ func TestReplicaServesReadsAndMessages(t *testing.T) {
 	middle.want("GET k", `"49"`)
 }
 
+func TestReplicaKeepsItsOwnWatchGroups(t *testing.T) {
+	t.Parallel()
+	primary := startReplNode(t)
+	primary.do("GRID.CREATE world 30")
+	primary.do("GRID.MOVE world me 0 0")
+	replica := primary.startReplica()
+	replica.do("GRID.WATCH world gateway ENTITIES 1 me")
+	frame := replica.do("GRID.POLL world gateway 0").Elems[0].Text
+	replica.c.Send("GRID.POLL", "world", "gateway", frame, "BLOCK", "0")
+	_ = replica.c.Flush() // a failure shows below
+	primary.do("GRID.MOVE world you 1 2")
+	news, _ := replica.c.Receive()
+	mustContain(t, spellReply(news), `["me" [["you" "1" "2"]] [] []]`)
+	primary.awaitCopies(replica)
+}
+
 func TestWritesCanDependOnReplicas(t *testing.T) {
 	t.Parallel()
 	primary := startReplNode(t, "--min-replicas-to-write", "1", "--min-replicas-max-lag", "1")
