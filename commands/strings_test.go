@@ -114,16 +114,8 @@ func (c *testClient) wantNoAllocations(lines ...string) {
 	c.t.Helper()
 	c.log.records = append(make([]byte, 0, 1<<20), c.log.records...)
 	for _, line := range lines {
-		var args [][]byte
-		for _, word := range c.words(line) {
-			args = append(args, []byte(word))
-		}
-		allocations := testing.AllocsPerRun(100, func() {
-			c.session.Execute(args)
-			c.session.EndBatch()
-			c.session.Out.Buf = c.session.Out.Buf[:0]
-		})
-		if allocations != 0 {
+		args := c.arguments(line)
+		if allocations := testing.AllocsPerRun(100, func() { c.execute(args) }); allocations != 0 {
 			c.t.Errorf("%s allocates %v times", line, allocations)
 		}
 	}

@@ -81,12 +81,12 @@ func (tx *Tx) RandomKey() (key string, found bool, err error) {
 			i++
 		}
 		if e := tx.ks.stripes[i].shard(tx.DB).keys.Random(random); tx.listed(e) {
-			return e.key, true, nil
+			return e.Key(), true, nil
 		}
 	}
 	// Nearly all have expired, so take the first that has not.
 	for cursor := uint64(1); cursor != 0 && !found && err == nil; {
-		cursor, err = tx.Scan(cursor, 100, func(e *Entry) { key, found = e.key, true })
+		cursor, err = tx.Scan(cursor, 100, func(e *Entry) { key, found = e.Key(), true })
 	}
 	return key, found, err
 }

@@ -27,7 +27,7 @@ func (ks *Keyspace) SetDormant(dormant func(key string) bool) {
 // Dormant reports whether a key is. The Tx holds some key.
 func (tx *Tx) Dormant(key string) bool { return tx.ks.dormant != nil && tx.ks.dormant(key) }
 
-func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.Dormant(e.key) }
+func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.Dormant(e.Key()) }
 
 // park takes an entry's timers out of the way of those behind them.
 func (s *stripe) park(sh *shard, e *Entry) {
@@ -54,8 +54,8 @@ func (ks *Keyspace) DeleteWhere(doomed func(key string) bool, proceed func() boo
 				break
 			}
 			cursor = sh.keys.Scan(cursor, sweepBatch, func(e *Entry) {
-				if doomed(e.key) {
-					keys = append(keys, e.key)
+				if doomed(e.Key()) {
+					keys = append(keys, e.Key())
 				}
 			})
 			for _, key := range keys {

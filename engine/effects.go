@@ -106,7 +106,7 @@ func (fx *Effects) Notify(class byte, event string) {
 // stableKey returns the key as a string that outlives the command.
 func (fx *Effects) stableKey() string {
 	if fx.entry != nil {
-		return fx.entry.key
+		return fx.entry.Key()
 	}
 	return strings.Clone(fx.key)
 }
@@ -147,7 +147,7 @@ func (fx *Effects) Create(empty Value) {
 		fx.shard = new(shard)
 		ks.stripes[fx.stripe].setShard(fx.db, fx.shard)
 	}
-	fx.entry = &Entry{key: strings.Clone(fx.key), value: empty}
+	fx.entry = newEntry(fx.key, empty)
 	fx.entry.stamp.Store(ks.seconds.Load()<<accessFrom | unbornBit | ks.parity)
 	if _, replaced := fx.shard.keys.PutHashed(fx.hash, fx.entry); replaced {
 		panic("engine: Create on a key that exists")
@@ -211,7 +211,7 @@ func (fx *Effects) unlink() bool {
 	if fx.entry = nil; e == nil || e.value == nil {
 		return false
 	}
-	fx.shard.keys.DeleteString(e.key)
+	fx.shard.keys.DeleteString(e.Key())
 	fx.tx.ks.recount(fx.shard, e, 0)
 	fx.tx.ks.stripes[fx.stripe].unschedule(fx.shard, e)
 	e.value = nil

@@ -1,6 +1,10 @@
 package engine
 
-import "sync/atomic"
+import (
+	"strings"
+	"sync/atomic"
+	"unsafe"
+)
 
 // The bits of Entry.stamp. The rest hold the last access in seconds, modulo 2^30.
 const (
@@ -12,21 +16,62 @@ const (
 
 const (
 	sizeUnit      = 16
-	entryOverhead = 48 + 24 // an Entry and its share of a table
+	entryOverhead = 40 + 16 // an Entry with the slack after its key, and its share of a table
 )
 
 // An Entry is a key with its value. It is valid while the key is locked. There is one for each key, so it is kept
-// to 48 bytes.
+// to 32 bytes, and the key follows it in the same allocation: see newEntry.
 type Entry struct {
-	key      string
 	value    Value
 	deadline int64
 	size     atomic.Uint32 // in sizeUnits, as counted in the shard
 	stamp    atomic.Uint32
 }
 
-// Key is the key's name.
-func (e *Entry) Key() string { return e.key }
+// An entryWith is an Entry and what holds its key: a byte of length and the text, or a longKey.
+type entryWith[K any] struct {
+	Entry
+	key K
+}
+
+type longKey struct {
+	length byte // longKeyMark
+	text   string
+}
+
+const longKeyMark = 0xff
+
+// newEntry copies the key. Each size fills one of the allocator's classes.
+func newEntry(key string, value Value) (e *Entry) {
+	switch len(key) / 16 {
+	case 0:
+		e = &new(entryWith[[16]byte]).Entry
+	case 1:
+		e = &new(entryWith[[32]byte]).Entry
+	case 2:
+		e = &new(entryWith[[48]byte]).Entry
+	case 3:
+		e = &new(entryWith[[64]byte]).Entry
+	case 4:
+		e = &new(entryWith[[80]byte]).Entry
+	default:
+		return &(&entryWith[longKey]{Entry{value: value}, longKey{longKeyMark, strings.Clone(key)}}).Entry
+	}
+	held := unsafe.Slice((*byte)(e.afterFields()), 1+len(key))
+	e.value, held[0] = value, byte(copy(held[1:], key))
+	return e
+}
+
+func (e *Entry) afterFields() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), unsafe.Sizeof(*e)) }
+
+// Key is the key's name. It never changes.
+func (e *Entry) Key() string {
+	at := e.afterFields()
+	if length := *(*byte)(at); length != longKeyMark {
+		return unsafe.String((*byte)(unsafe.Add(at, 1)), length)
+	}
+	return (*longKey)(at).text
+}
 
 // Type is the type of the key's value.
 func (e *Entry) Type() *Type { return e.value.Type() }
@@ -38,7 +83,7 @@ func (e *Entry) Value() Value { return e.value }
 func (e *Entry) Deadline() int64 { return e.deadline }
 
 // Size estimates the bytes that the key and its value take.
-func (e *Entry) Size() int64 { return entryOverhead + int64(len(e.key)) + e.value.Size() }
+func (e *Entry) Size() int64 { return entryOverhead + int64(len(e.Key())) + e.value.Size() }
 
 // Idle is the number of seconds from the last access to now.
 func (e *Entry) Idle(now int64) int64 {

@@ -71,7 +71,7 @@ func (tx *Tx) Digest() (digest uint64, err error) {
 				continue
 			}
 			for e := range sh.keys.All() {
-				buf = append(buf[:0], e.key...)
+				buf = append(buf[:0], e.Key()...)
 				for _, n := range [...]uint64{uint64(db), uint64(e.deadline), DigestValue(e.value)} {
 					buf = binary.LittleEndian.AppendUint64(buf, n)
 				}

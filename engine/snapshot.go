@@ -38,10 +38,10 @@ func (ks *Keyspace) unsaved(e *Entry) bool { return e.stamp.Load()&savedBit != k
 // save takes what the snapshot needs of an unsaved entry, whose stripe is held exclusively.
 func (snap *snapshot) save(sh *shard, e *Entry) {
 	e.stamp.Store(e.stamp.Load() ^ savedBit)
-	if snap.keep != nil && !snap.keep(e.key) {
+	if snap.keep != nil && !snap.keep(e.Key()) {
 		return
 	}
-	key := frozenKey{typeID: e.Type().ID, db: sh.dbAtCut, key: e.key, deadline: e.deadline}
+	key := frozenKey{typeID: e.Type().ID, db: sh.dbAtCut, key: e.Key(), deadline: e.deadline}
 	if freezer, ok := e.value.(Freezer); ok {
 		key.encode = freezer.Freeze()
 	}

@@ -20,7 +20,7 @@ func (t timer) Compare(other timer) int {
 	if t.at != other.at {
 		return cmp.Compare(t.at, other.at)
 	}
-	return strings.Compare(t.entry.key, other.entry.key)
+	return strings.Compare(t.entry.Key(), other.entry.Key())
 }
 
 // expect notes a timer. The caller holds the stripe exclusively, or shared and its side lock.
@@ -110,12 +110,12 @@ func (tx *Tx) sweep(index int) (now int64) {
 		if first.at == 0 || first.at > tx.Now() || tx.ks.replica.Load() {
 			break
 		}
-		if tx.Dormant(first.entry.key) {
+		if tx.Dormant(first.entry.Key()) {
 			s.park(s.shards[db], first.entry)
 			continue
 		}
 		tx.DB = db
-		fx, _ := tx.open(first.entry.key, Exclusive) // the stripe is held
+		fx, _ := tx.open(first.entry.Key(), Exclusive) // the stripe is held
 		if !isAlarm || tx.pastDeadline(fx.entry) {
 			fx.expire()
 			tx.Commit()

@@ -43,7 +43,7 @@ func (t *Table[E]) Len() int { return t.count }
 
 // Size is the bytes that the table takes, without what its elements point to.
 func (t *Table[E]) Size() int64 {
-	return int64(t.slots)*int64(unsafe.Sizeof(slot[E]{})) + int64(len(t.directory))*48
+	return int64(t.slots)*int64(unsafe.Sizeof(slotPair[E]{}))/2 + int64(len(t.directory))*48
 }
 
 func (t *Table[E]) index(h Hash) int { return int(uint64(h) >> (32 - t.depth)) }
@@ -64,7 +64,7 @@ func (t *Table[E]) GetHashed(h Hash, key string) (item E, found bool) {
 	if t.count > 0 {
 		p := t.directory[t.index(h)]
 		if i := p.find(h, key); i >= 0 {
-			return p.slots[i].item, true
+			return p.slots.item(i), true
 		}
 	}
 	return item, false
@@ -82,14 +82,15 @@ func (t *Table[E]) PutHashed(h Hash, item E) (old E, replaced bool) {
 	}
 	p := t.writable(h)
 	if i := p.find(h, item.Key()); i >= 0 {
-		old, p.slots[i].item = p.slots[i].item, item
+		old = p.slots.item(i)
+		p.slots.set(i, h, item)
 		return old, true
 	}
 	if p.full() {
 		t.rebuild(h, p)
 		p = t.directory[t.index(h)]
 	}
-	p.add(slot[E]{h, item})
+	p.add(h, item)
 	t.count++
 	return old, false
 }
@@ -108,13 +109,13 @@ func (t *Table[E]) DeleteString(key string) (old E, found bool) {
 		return old, false
 	}
 	p := t.writable(h)
-	old = p.slots[i].item
+	old = p.slots.item(i)
 	p.remove(i)
 	t.count--
 	switch {
 	case t.count < len(t.directory)/4:
 		t.collapse()
-	case len(p.slots) > 8 && int(p.count) < len(p.slots)/4:
+	case p.slots.size() > 8 && int(p.count) < p.slots.size()/4:
 		t.rebuild(h, p)
 	}
 	return old, true
@@ -122,7 +123,7 @@ func (t *Table[E]) DeleteString(key string) (old E, found bool) {
 
 func (t *Table[E]) newPiece(depth uint8, room int) *piece[E] {
 	p := &piece[E]{slots: roomFor[E](room), depth: depth, generation: t.generation}
-	t.slots += len(p.slots)
+	t.slots += p.slots.size()
 	return p
 }
 
@@ -145,21 +146,21 @@ func (t *Table[E]) writable(h Hash) *piece[E] {
 
 // rebuild replaces p, the piece of h, with one or more that fit its elements.
 func (t *Table[E]) rebuild(h Hash, p *piece[E]) {
-	t.slots -= len(p.slots)
+	t.slots -= p.slots.size()
 	t.distribute(h, p.depth, int(p.count), p.slots)
 }
 
 // distribute builds the pieces for the count elements of from whose first depth bits are h's. The directory never
 // outgrows the elements, so keys that collide make one large piece rather than exhaust memory.
-func (t *Table[E]) distribute(h Hash, depth uint8, count int, from []slot[E]) {
-	matches := func(s *slot[E], h Hash, depth uint8) bool {
-		return s.hash != 0 && uint64(s.hash^h)>>(32-depth) == 0
+func (t *Table[E]) distribute(h Hash, depth uint8, count int, from slots[E]) {
+	matches := func(i int, depth uint8) bool {
+		return from.hash(i) != 0 && uint64(from.hash(i)^h)>>(32-depth) == 0
 	}
 	if count <= maxPiece || depth == t.depth && (len(t.directory) > t.count || depth == 31) {
 		p := t.newPiece(depth, count)
-		for i := range from {
-			if matches(&from[i], h, depth) {
-				p.add(from[i])
+		for i := range from.size() {
+			if matches(i, depth) {
+				p.add(from.hash(i), from.item(i))
 			}
 		}
 		t.install(h, p)
@@ -173,8 +174,8 @@ func (t *Table[E]) distribute(h Hash, depth uint8, count int, from []slot[E]) {
 		t.directory, t.depth = doubled, t.depth+1
 	}
 	same := 0
-	for i := range from {
-		if matches(&from[i], h, depth+1) {
+	for i := range from.size() {
+		if matches(i, depth+1) {
 			same++
 		}
 	}
@@ -196,8 +197,8 @@ func (t *Table[E]) All() iter.Seq[E] {
 	return func(yield func(E) bool) {
 		for i := 0; i < len(t.directory); i += t.span(t.directory[i]) {
 			slots := t.directory[i].slots
-			for j := range slots {
-				if slots[j].hash != 0 && !yield(slots[j].item) {
+			for j := range slots.size() {
+				if slots.hash(j) != 0 && !yield(slots.item(j)) {
 					return
 				}
 			}
@@ -220,9 +221,9 @@ func (t *Table[E]) Scan(cursor uint32, count int, visit func(E)) (next uint32) {
 		if count < int(p.count) {
 			to = min(to, from+width*uint64(count)/uint64(p.count)+1)
 		}
-		for i := range p.slots {
-			if h := uint64(p.slots[i].hash); h != 0 && from <= h && h < to {
-				visit(p.slots[i].item)
+		for i := range p.slots.size() {
+			if h := uint64(p.slots.hash(i)); h != 0 && from <= h && h < to {
+				visit(p.slots.item(i))
 				count--
 			}
 		}
@@ -238,8 +239,8 @@ func (t *Table[E]) Random(random *rand.Rand) E {
 		p = t.directory[random.IntN(len(t.directory))]
 	}
 	for {
-		if s := &p.slots[random.IntN(len(p.slots))]; s.hash != 0 {
-			return s.item
+		if i := random.IntN(p.slots.size()); p.slots.hash(i) != 0 {
+			return p.slots.item(i)
 		}
 	}
 }
