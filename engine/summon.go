@@ -9,6 +9,6 @@ func (ks *Keyspace) SetSummoner(summon func(db int, key string, v Value)) {
 // that summons from Tick is found under whatever name a restart, a promotion or a move has left it.
 func (fx *Effects) Summon() {
 	if summon := fx.tx.ks.summon; summon != nil {
-		summon(fx.db, fx.entry.key, fx.entry.value)
+		summon(fx.db, fx.entry.Key(), fx.entry.value)
 	}
 }
