@@ -98,7 +98,7 @@ func (tx *Tx) sampleVictim(policy Eviction) (best victim, found bool) {
 				continue
 			}
 			if rank := policy.rank(e, now, random); !found || rank < best.rank {
-				best, found = victim{dbKey{db, e.key}, index, rank}, true
+				best, found = victim{dbKey{db, e.Key()}, index, rank}, true
 			}
 			wanted--
 		}
