@@ -1,9 +1,12 @@
 package commands
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -314,4 +317,35 @@ func TestNearbyAcrossPhasesEqualsOneKey(t *testing.T) {
 		c.want("NEARBY p0 "+query+" PHASES 5 p1 nokey p2 p1 p0", want.String())
 	}
 	c.wantError("NEARBY p0 FROMMEMBER nobody PHASES 1 p1", "not a member")
+}
+
+func TestPackedChangesAreAsTheManualDrawsThem(t *testing.T) {
+	page, err := os.ReadFile("../docs/games.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	drawn := ""
+	for _, line := range regexp.MustCompile(`(?m)^    ((?:[0-9a-f]+ )+) `).FindAllSubmatch(page, -1) {
+		drawn += strings.ReplaceAll(string(line[1]), " ", "")
+	}
+	reply := newClient(t).run("GRID.CREATE w 30", "GRID.MMOVE w 2 ann 10 10 bob 40 10",
+		"GRID.WATCH w g RADIUS 40 ENTITIES 2 bob cyd", "GRID.POLL w g 0 PACKED")
+	if got := fmt.Sprintf("%x", reply.Elems[2].Text); got != drawn {
+		t.Errorf("got %s, and the page has %s", got, drawn)
+	}
+}
+
+func TestGridMoveWithViewAllocatesNothing(t *testing.T) {
+	c := newClient(t)
+	c.run("GRID.CREATE w 10", "GRID.MMOVE w 2 a 1 1 b 2 2 c 15 2")
+	there, back := bytes.Fields([]byte("GRID.MOVE w a 12 3 VIEW COUNT 2")), bytes.Fields([]byte("GRID.MOVE w a 1 1 VIEW"))
+	c.log.records = slices.Grow(c.log.records, 1<<20)
+	if allocations := testing.AllocsPerRun(100, func() {
+		c.session.Execute(there)
+		c.session.Execute(back)
+		c.session.EndBatch()
+		c.session.Out.Buf = c.session.Out.Buf[:0]
+	}); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
 }

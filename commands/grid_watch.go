@@ -51,10 +51,8 @@ func runGridWatch(c *call) error {
 	if phases.given && !slices.EqualFunc(group.phases, phases.keys, bytes.Equal) {
 		group.phases, group.frame = cloneArgs(phases.keys), "" // also ends a poll that waits on the former keys
 	}
-	before, rule := group.Len(), sight.rule()
-	for _, entity := range entities {
-		group.Watch(entity, rule)
-	}
+	before := group.Len()
+	group.Watch(*sight.rule(), entities...)
 	c.tx.Wake(key)
 	c.out.Int(int64(group.Len() - before))
 	return nil

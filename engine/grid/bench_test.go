@@ -21,14 +21,14 @@ func BenchmarkFrame(b *testing.B) {
 				width = 30
 			}
 			var group Group
-			rule := &Rule{Ring: 1, Count: plan.count}
+			rule := Rule{Ring: 1, Count: plan.count}
 			at, speed, names := make([]Point, plan.players), make([]Point, plan.players), make([]string, plan.players)
 			for i := range at {
 				for axis := range plan.dim {
 					at[i][axis], speed[i][axis] = width*rng.Float64(), 2*rng.Float64()-1
 				}
 				names[i] = strconv.Itoa(i)
-				group.Watch([]byte(names[i]), rule)
+				group.Watch(rule, []byte(names[i]))
 			}
 			var blob, reply []byte
 			var world World

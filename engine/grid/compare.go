@@ -15,15 +15,19 @@ const (
 
 // news is the changes of a share of the observers, as the words of the packed form.
 type news struct {
-	words []int32
-	gaps  []gap
+	words   []int32
+	gaps    []gap
+	growths []growth
 }
 
-// A gap is a word whose row does not exist yet. It stands for a sighting, else for an entity, else for the observer.
+// A growth is a view that needs more room.
+type growth struct{ observer, room int32 }
+
+// A gap is a word that is left to settle. It stands for a sighting, else for an entity, else for the observer.
 type gap struct {
 	word, observer, sighting int32
 	ref                      ref
-	entering                 bool // the entity is to join the observer's view
+	joins                    bool // the entity is to join the observer's view
 }
 
 // A worker compares views with the world. It changes only its own observers, and counts of viewers.
@@ -59,7 +63,8 @@ func (w *worker) end() {
 func (w *worker) compareShare(share int) {
 	p := w.poll
 	observers := shareOf(p.observers, share, observerShare)
-	w.out = news{p.frame.news[share].words[:0], p.frame.news[share].gaps[:0]}
+	last := &p.frame.news[share]
+	w.out = news{last.words[:0], last.gaps[:0], last.growths[:0]}
 	w.locate(observers)
 	for i := range observers {
 		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
@@ -82,11 +87,11 @@ func (w *worker) report() {
 // preload reads a word of what comparing these observers will read. In a loop this short the cache misses overlap,
 // where compare would wait for each in turn.
 func (w *worker) preload(observers []observer) {
-	sum, sightings := int32(0), w.poll.sightings
+	sum, sightings, views := int32(0), w.poll.sightings, w.poll.views
 	for i := range observers {
 		o := &observers[i]
-		if sum += sightings[o.sighting].slot; len(o.view) > 0 {
-			sum += o.view[0] + o.view[len(o.view)-1]
+		if sum += sightings[o.sighting].slot; o.count > 0 {
+			sum += views[o.view] + views[o.view+int(o.count)-1]
 		}
 	}
 	runtime.KeepAlive(sum)
@@ -102,7 +107,7 @@ func (w *worker) locate(observers []observer) {
 			v.at, v.ref, v.sighting = s.at, w.world.phases[s.phase].base+s.slot, o.sighting
 			continue
 		}
-		e, r := w.world.follow(&o.track, o.name, w.poll.trusted)
+		e, r := w.poll.findObserver(w.world, o, w.poll.trusted)
 		if v.ref, v.sighting = r, 0; e != nil {
 			v.at, v.sighting = e.at, w.lookup[r]
 		}
@@ -121,11 +126,11 @@ func (w *worker) locate(observers []observer) {
 // look lists in refs what an observer may see: every entity in its view, and perhaps itself and some that the world
 // does not show.
 func (w *worker) look(o *observer, v *viewer) {
-	w.centre, w.self, w.rule = v.at, v.ref, o.rule
+	w.centre, w.self, w.rule = v.at, v.ref, &w.poll.rules[o.rule]
 	switch {
 	case v.ref == noRef:
 		w.refs = w.refs[:0]
-	case !o.rule.ByRadius && o.rule.Count == 0:
+	case !w.rule.ByRadius && w.rule.Count == 0:
 		w.inRing(v.cell)
 		w.work += len(w.refs)
 	default:
@@ -140,7 +145,7 @@ func (w *worker) look(o *observer, v *viewer) {
 // compare brings an observer's view up to date and writes its news. It leaves held all false, as it found it.
 func (w *worker) compare(o *observer, index int32, v *viewer) {
 	held := w.held
-	for _, s := range o.view {
+	for _, s := range w.poll.viewOf(o) {
 		held[s] = true
 	}
 	w.look(o, v)
@@ -151,7 +156,7 @@ func (w *worker) compare(o *observer, index int32, v *viewer) {
 	kept, moved := w.sift(words[start+changeHeader:cap(words)], v.ref)
 	held[v.sighting] = false
 	w.pairs += kept + len(w.entered)
-	entered, left := len(w.entered), len(o.view)-kept
+	entered, left := len(w.entered), int(o.count)-kept
 	if entered+moved+left == 0 {
 		w.out.words = words
 		return
@@ -195,10 +200,12 @@ func (w *worker) sift(rows []int32, self ref) (kept, moved int) {
 
 // leave takes out of a view what is still marked as held.
 func (w *worker) leave(o *observer, index int32) {
-	view := o.view[:0]
-	for _, s := range o.view {
+	view := w.poll.viewOf(o)
+	o.count = 0
+	for _, s := range view {
 		if !w.held[s] {
-			view = append(view, s)
+			view[o.count] = s
+			o.count++
 			continue
 		}
 		w.held[s] = false
@@ -206,29 +213,29 @@ func (w *worker) leave(o *observer, index int32) {
 		w.out.words = append(w.out.words, noRow)
 		w.spell(gap{word: int32(len(w.out.words) - 1), observer: index, sighting: s})
 	}
-	if o.view = view; cap(view) > 4*len(view)+64 {
-		o.view = slices.Clone(view)
-	}
 }
 
 func (w *worker) enter(o *observer, index int32, firstWord int) {
-	if len(o.view)+len(w.entered) > cap(o.view) {
-		o.view = slices.Grow(o.view, len(w.entered)+stride)
+	need := o.count + int32(len(w.entered))
+	if need > o.room {
+		w.out.growths = append(w.out.growths, growth{index, need + need/4 + stride})
 	}
 	for i, r := range w.entered {
 		s := w.lookup[r]
-		if s != 0 {
-			o.view = append(o.view, s)
+		joinsNow := s != 0 && need <= o.room
+		if joinsNow {
+			w.poll.views[o.view+int(o.count)] = s
+			o.count++
 			atomic.AddInt32(&w.poll.sightings[s].viewers, 1)
 		}
-		w.spell(gap{word: int32(firstWord + i), observer: index, sighting: s, ref: r, entering: true})
+		w.spell(gap{word: int32(firstWord + i), observer: index, sighting: s, ref: r, joins: !joinsNow})
 	}
 }
 
 // spell sets a word to its sighting's row, or leaves that for later.
 func (w *worker) spell(g gap) {
 	row := w.poll.frame.rowOf[g.sighting]
-	if w.out.words[g.word] = row; row == noRow {
+	if w.out.words[g.word] = row; row == noRow || g.joins {
 		w.out.gaps = append(w.out.gaps, g)
 	}
 }

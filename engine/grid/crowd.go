@@ -65,22 +65,33 @@ func newCrowd(g *Grid, b *block) crowd {
 // scanCrowd is scan for one crowd. Of a pile on one point, such as a spawn point, only the first Count can be seen.
 func (s *seeker) scanCrowd(p *phase, c crowd, area *box, reach float64) {
 	centre, wide := s.centre, widen(reach)
-	limit := wide * wide
 	from := sort.Search(len(c), func(i int) bool { return c[i].at[0] >= centre[0]-wide })
 	c = c[:sort.Search(len(c), func(i int) bool { return c[i].at[0] > centre[0]+wide })]
-	s.work += len(c) - from
-	for i := from; i < len(c); i++ {
-		squared := squaredDistance(&centre, &c[i].at)
-		if squared > limit {
+	clipped := *area != p.space.around(&centre, reach)
+	for _, i := range s.pilesWithin(c, from, wide*wide) {
+		if clipped && !area.holds(p.space.CellOf(&c[i].at)) {
 			continue
 		}
-		end, distance := int(c[i].pileEnd), math.Sqrt(squared)
-		if s.rule.ByRadius || area.holds(p.space.CellOf(&c[i].at)) {
-			for room := cmp.Or(s.rule.Count, len(c)); i < end && room > 0; i++ {
-				room -= oneIf(s.consider(p, c[i].slot, distance, reach))
-			}
+		end, distance := c[i].pileEnd, math.Sqrt(squaredDistance(&centre, &c[i].at))
+		for room := cmp.Or(s.rule.Count, len(c)); i < end && room > 0; i++ {
+			room -= oneIf(s.consider(p, c[i].slot, distance, reach))
+			s.work++
 		}
-		s.work -= end - i
-		i = end - 1
 	}
+}
+
+// pilesWithin returns the first member of each pile from an index on that is within a squared distance. It has no
+// branch that depends on a distance.
+func (s *seeker) pilesWithin(c crowd, from int, limit float64) []int32 {
+	s.piles = resized(s.piles, len(c)-from)
+	piles, centre, n, tried := s.piles, s.centre, 0, 0
+	for i := from; i < len(c); i++ {
+		piles[n] = int32(i)
+		n += oneIf(squaredDistance(&centre, &c[i].at) <= limit)
+		if tried++; int(c[i].pileEnd) > i+1 {
+			i = int(c[i].pileEnd) - 1
+		}
+	}
+	s.work += tried
+	return piles[:n]
 }

@@ -1,25 +1,34 @@
 package grid
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
-	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/members"
 )
 
 // A Group is observers whose views are polled together. It remembers what each was last told, and nothing of what has
-// happened since, so it does not grow between polls. It serves one caller at a time. The zero value is empty.
+// happened since, so it does not grow between polls. It holds no pointer for each observer or entity, which would make
+// every collection of garbage as dear as a poll. It serves one caller at a time. The zero value is empty.
 type Group struct {
 	observers []observer
-	places    map[string]*int32 // each name's index in observers
+	places    *members.Store // each name's index in observers
+	rules     []Rule
 
 	// sightings are the entities in some view, as last told. Number 0 is not used.
 	sightings []sighting
 	vacant    []int32
+	// views and names only grow, until pack drops what is no longer used.
+	views       []int32 // of sightings
+	names       []byte  // each after its uvarint length
+	packedNames int     // the length of names after pack
 
 	// The last poll's.
 	stamps  []stamp
 	now     instant
 	dim     int
+	pairs   int
 	sound   bool // it ended well, so views and sightings agree
 	current bool // no observer has changed since
 	tidy    int  // the jumps in the first poll after observers were sorted, or -1 before it
@@ -29,20 +38,31 @@ type Group struct {
 
 type observer struct {
 	track
-	sighting int32   // its own, if that has the same track
-	reach    float32 // where its last search by Count suggests starting
-	rule     *Rule
-	view     []int32 // sightings
-	name     string
-	place    *int32
+	sighting    int32   // its own, if that has the same track
+	reach       float32 // where its last search by Count suggests starting
+	rule        int32
+	count, room int32 // the length and capacity of its view
+	view        int   // where that starts
+	name        members.Handle
 }
 
-// A sighting keeps its own copy of the name, which observers must be told after the entity has gone.
+// A sighting has its own copy of the name, which observers must be told after the entity has gone.
 type sighting struct {
 	track
 	viewers int32 // changed atomically by a poll's workers; -1 if the sighting is vacant
 	at      Point
-	name    string
+	name    int // where it starts
+}
+
+func (g *Group) viewOf(o *observer) []int32 { return g.views[o.view : o.view+int(o.count)] }
+
+func (g *Group) nameOf(s *sighting) []byte {
+	length, size := binary.Uvarint(g.names[s.name:])
+	return g.names[s.name+size:][:length]
+}
+
+func appendName(names, name []byte) []byte {
+	return append(binary.AppendUvarint(names, uint64(len(name))), name...)
 }
 
 // A track is where a name was found by the last poll. An absent name has serial 0, in the phase after the last.
@@ -62,44 +82,84 @@ type stamp struct {
 // Len is the number of observers.
 func (g *Group) Len() int { return len(g.observers) }
 
-// Watch adds an observer or changes its rule, which it keeps, and reports whether it was added.
-func (g *Group) Watch(name []byte, rule *Rule) (added bool) {
-	g.current = false
-	if place := g.places[string(name)]; place != nil {
-		g.observers[*place].rule = rule
-		return false
-	}
+// Watch adds observers, or changes their rule.
+func (g *Group) Watch(rule Rule, names ...[]byte) {
 	if g.places == nil {
-		g.places = map[string]*int32{}
+		g.places = new(members.Store)
+		g.places.Init()
 	}
-	o := observer{track: track{phase: unknownPhase}, rule: rule, name: string(name), place: new(int32(len(g.observers)))}
-	g.observers, g.places[o.name] = append(g.observers, o), o.place
-	return true
+	if len(g.rules) > 2*len(g.observers) {
+		g.packRules()
+	}
+	if len(g.rules) == 0 || g.rules[len(g.rules)-1] != rule {
+		g.rules = append(g.rules, rule)
+	}
+	g.current = false
+	for _, name := range names {
+		h, place := g.places.Peek(name)
+		if h == 0 {
+			place = uint64(len(g.observers))
+			g.observers = append(g.observers, observer{track: track{phase: unknownPhase}, name: g.setPlace(name, int(place))})
+		}
+		g.observers[place].rule = int32(len(g.rules) - 1)
+	}
 }
 
-// Unwatch forgets an observer and its view, and reports whether there was one.
-func (g *Group) Unwatch(name []byte) bool {
-	place := g.places[string(name)]
-	if place == nil {
-		return false
+// packRules keeps one copy of each rule that is in use.
+func (g *Group) packRules() {
+	var rules []Rule
+	numbers := map[Rule]int32{}
+	for i := range g.observers {
+		o := &g.observers[i]
+		rule := g.rules[o.rule]
+		if _, kept := numbers[rule]; !kept {
+			numbers[rule], rules = int32(len(rules)), append(rules, rule)
+		}
+		o.rule = numbers[rule]
 	}
-	for _, s := range g.observers[*place].view {
+	g.rules = rules
+}
+
+// setPlace notes the index of an observer, or with -1 that it has gone.
+func (g *Group) setPlace(name []byte, index int) (h members.Handle) {
+	var ref members.Ref
+	g.places.Lock(&ref, name)
+	defer ref.Unlock()
+	if index >= 0 {
+		h = ref.Prepare(&members.Extras{})
+	}
+	ref.Commit(h, uint64(index))
+	return h
+}
+
+// Unwatch forgets an observer and its view, if there is one.
+func (g *Group) Unwatch(name []byte) {
+	if len(g.observers) == 0 {
+		return
+	}
+	h, place := g.places.Peek(name)
+	if h == 0 {
+		return
+	}
+	for _, s := range g.viewOf(&g.observers[place]) {
 		g.sightings[s].viewers--
 	}
+	var buf members.NameBuffer
 	last := len(g.observers) - 1
-	g.observers[*place] = g.observers[last]
-	*g.observers[last].place = *place
-	g.observers = slices.Delete(g.observers, last, last+1)
-	delete(g.places, string(name))
-	return true
+	g.setPlace(g.places.Name(g.observers[last].name, &buf), int(place))
+	g.setPlace(name, -1)
+	g.observers[place] = g.observers[last]
+	g.observers = g.observers[:last]
 }
 
 // forget empties every view.
 func (g *Group) forget() {
 	for i := range g.observers {
-		g.observers[i].view, g.observers[i].sighting = nil, 0
+		o := &g.observers[i]
+		o.sighting, o.view, o.count, o.room = 0, 0, 0, 0
 	}
-	g.sightings, g.vacant, g.stamps, g.frame = []sighting{{viewers: -1}}, nil, nil, frame{}
+	g.sightings, g.vacant, g.views, g.names = []sighting{{viewers: -1}}, nil, nil, nil
+	g.stamps, g.frame = nil, frame{}
 }
 
 // idle reports that no view can have changed since the last poll.
@@ -124,23 +184,36 @@ func (g *Group) trustedPhase(w *World) int32 {
 	return int32(len(w.phases))
 }
 
-// follow brings the track of a name up to date, and returns its entity and ref, or nil.
-func (w *World) follow(t *track, name string, trusted int32) (*entity, ref) {
-	if t.phase <= trusted {
-		if t.serial == 0 {
-			return nil, noRef
-		}
-		p := &w.phases[t.phase]
-		if e := &p.entities[t.slot]; e.serial == t.serial && !p.store.Expired(e.handle, w.clock) {
-			return e, p.base + t.slot
-		}
+// follow returns the entity of a track that still holds, with its ref, and otherwise whether the name must be sought.
+func (w *World) follow(t *track, trusted int32) (e *entity, r ref, lost bool) {
+	if t.phase > trusted || t.serial == 0 {
+		return nil, noRef, t.phase > trusted
 	}
-	r := w.find(unsafe.Slice(unsafe.StringData(name), len(name)), len(w.phases))
+	p := &w.phases[t.phase]
+	if e := &p.entities[t.slot]; e.serial == t.serial && !p.store.Expired(e.handle, w.clock) {
+		return e, p.base + t.slot, false
+	}
+	return nil, noRef, true
+}
+
+// retrack points t at the entity of a name, and returns that, or nil, with its ref.
+func (w *World) retrack(t *track, name []byte) (*entity, ref) {
+	r := w.find(name, len(w.phases))
 	if r == noRef {
 		*t = track{phase: int32(len(w.phases))}
 		return nil, noRef
 	}
 	return w.track(t, r), r
+}
+
+// findObserver brings an observer's track up to date, and returns its entity, or nil, with its ref.
+func (g *Group) findObserver(w *World, o *observer, trusted int32) (*entity, ref) {
+	e, r, lost := w.follow(&o.track, trusted)
+	if !lost {
+		return e, r
+	}
+	var buf members.NameBuffer
+	return w.retrack(&o.track, g.places.Name(o.name, &buf))
 }
 
 // track points t at an entity, and returns that.
@@ -155,43 +228,53 @@ func (g *Group) sortObservers(w *World, trusted int32) {
 	keys := make([]uint64, len(g.observers))
 	for i := range g.observers {
 		o := &g.observers[i]
-		if e, _ := w.follow(&o.track, o.name, trusted); e != nil {
+		if e, _ := g.findObserver(w, o, trusted); e != nil {
 			block := w.phases[0].blocks.keyOf(w.space.CellOf(&e.at))
 			keys[i] = uint64(block.Z&1023)<<54 | uint64(block.Y&2047)<<43 | uint64(block.X&2047)<<32
 		}
 		keys[i] |= uint64(i)
 	}
 	slices.Sort(keys)
+	var buf members.NameBuffer
 	sorted := make([]observer, len(keys))
 	for i, key := range keys {
 		sorted[i] = g.observers[uint32(key)]
-		*sorted[i].place = int32(i)
+		g.setPlace(g.places.Name(sorted[i].name, &buf), i)
 	}
 	g.observers, g.tidy = sorted, -1
-	g.renumberSightings()
+	g.pack()
 }
 
-// renumberSightings lays out sightings and views in the order of the observers, and drops vacant sightings.
-func (g *Group) renumberSightings() {
+// wasteful reports that pack is due.
+func (g *Group) wasteful() bool {
+	const little = 1024
+	return len(g.views) > 2*(g.pairs+stride*len(g.observers))+little || len(g.names) > 2*g.packedNames+little ||
+		2*len(g.vacant) > len(g.sightings)+little
+}
+
+// pack lays out views, sightings and names in the order of the observers, without those that are no longer used.
+func (g *Group) pack() {
 	room := 0
 	for i := range g.observers {
-		room += len(g.observers[i].view) + stride
+		room += int(g.observers[i].count) + stride
 	}
-	views, numbers := make([]int32, room), make([]int32, len(g.sightings))
+	views, numbers := make([]int32, 0, room+room/4), make([]int32, len(g.sightings))
 	sightings := append(make([]sighting, 0, len(g.sightings)-len(g.vacant)+len(g.sightings)/16), g.sightings[0])
+	names := make([]byte, 0, len(g.names))
 	for i := range g.observers {
-		o := &g.observers[i]
-		for j, s := range o.view {
-			if numbers[s] == 0 {
-				numbers[s], sightings = int32(len(sightings)), append(sightings, g.sightings[s])
+		o, from := &g.observers[i], len(views)
+		for _, number := range g.viewOf(o) {
+			if numbers[number] == 0 {
+				s := g.sightings[number]
+				s.name, names = len(names), appendName(names, g.nameOf(&s))
+				numbers[number], sightings = int32(len(sightings)), append(sightings, s)
 			}
-			views[j] = numbers[s]
+			views = append(views, numbers[number])
 		}
-		n := len(o.view)
-		o.view, views = views[:n:n+stride], views[n+stride:]
+		o.view, o.room, views = from, o.count+stride, views[:len(views)+stride]
 	}
 	for i := range g.observers {
 		g.observers[i].sighting = numbers[g.observers[i].sighting]
 	}
-	g.sightings, g.vacant = sightings, nil
+	g.sightings, g.vacant, g.views, g.names, g.packedNames = sightings, nil, views, names, len(names)
 }

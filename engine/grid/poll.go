@@ -78,7 +78,10 @@ func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error
 	for i, phase := range w.phases {
 		g.stamps[i] = stamp{phase.id, phase.version, phase.serial}
 	}
-	g.now, g.sound, g.current = w.now, true, true
+	g.now, g.pairs, g.sound, g.current = w.now, int(p.pairs.Load()), true, true
+	if full || g.wasteful() {
+		g.pack()
+	}
 	return full, nil
 }
 
@@ -142,11 +145,16 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 			}
 			continue
 		}
-		if e, r := p.world.follow(&s.track, s.name, p.trusted); e != nil {
-			if p.lookup[r] = first + int32(i); e.at != s.at {
-				s.at, rows[i], table = e.at, moved, AppendRow(table, s.name, &e.at, p.dim)
-				moved++
-			}
+		e, r, lost := p.world.follow(&s.track, p.trusted)
+		if lost {
+			e, r = p.world.retrack(&s.track, p.nameOf(s))
+		}
+		if e == nil {
+			continue
+		}
+		if p.lookup[r] = first + int32(i); e.at != s.at {
+			s.at, rows[i], table = e.at, moved, AppendRow(table, p.nameOf(s), &e.at, p.dim)
+			moved++
 		}
 	}
 	p.frame.tables[share] = table
@@ -186,35 +194,49 @@ func (p *poll) compareViews() {
 	f.scattered = jumps > p.tidy+len(p.observers)/2
 }
 
-// settle fills in the words that workers left open, because they need a new sighting or a new row.
+// settle does what workers left, because it needs a new sighting, a new row or more room for a view.
 func (p *poll) settle() {
-	f := &p.frame
-	f.hasNews = false
-	var buf members.NameBuffer
-	for share := range f.news {
-		n := &f.news[share]
-		f.hasNews = f.hasNews || len(n.words) > 0
-		for _, gap := range n.gaps {
-			o, s := &p.observers[gap.observer], gap.sighting
-			if s == 0 && gap.ref != noRef {
-				if s = p.sight(gap.ref, &buf); gap.entering {
-					o.view = append(o.view, s)
-					p.sightings[s].viewers++
-				}
-			}
-			if s == 0 {
-				n.words[gap.word] = p.addRow(o.name, new(Point))
-				continue
-			}
-			if f.rowOf[s] == noRow {
-				f.rowOf[s] = p.addRow(p.sightings[s].name, &p.sightings[s].at)
-			}
-			n.words[gap.word] = f.rowOf[s]
+	p.frame.hasNews = false
+	for share := range p.frame.news {
+		n := &p.frame.news[share]
+		p.frame.hasNews = p.frame.hasNews || len(n.words) > 0
+		for _, g := range n.growths {
+			o, from := &p.observers[g.observer], len(p.views)
+			p.views = resized(p.views, from+int(g.room))
+			copy(p.views[from:], p.viewOf(o))
+			o.view, o.room = from, g.room
+		}
+		for _, g := range n.gaps {
+			n.words[g.word] = p.fill(g)
+		}
+		if n.gaps = n.gaps[:0]; cap(n.gaps) > 4*observerShare { // only a full poll has so many
+			n.gaps = nil
 		}
 	}
 }
 
-func (p *poll) addRow(name string, at *Point) int32 {
+// fill returns the row for a gap.
+func (p *poll) fill(g gap) int32 {
+	var buf members.NameBuffer
+	o, number := &p.observers[g.observer], g.sighting
+	if number == 0 && g.ref == noRef {
+		return p.addRow(p.places.Name(o.name, &buf), new(Point))
+	} else if number == 0 {
+		number = p.sight(g.ref, &buf)
+	}
+	s := &p.sightings[number]
+	if g.joins {
+		p.views[o.view+int(o.count)] = number
+		o.count++
+		s.viewers++
+	}
+	if p.frame.rowOf[number] == noRow {
+		p.frame.rowOf[number] = p.addRow(p.nameOf(s), &s.at)
+	}
+	return p.frame.rowOf[number]
+}
+
+func (p *poll) addRow(name []byte, at *Point) int32 {
 	p.frame.extra = AppendRow(p.frame.extra, name, at, p.dim)
 	p.frame.rows++
 	return p.frame.rows - 1
@@ -232,7 +254,8 @@ func (p *poll) sight(r ref, buf *members.NameBuffer) int32 {
 		p.sightings, p.frame.rowOf = append(p.sightings, sighting{}), append(p.frame.rowOf, noRow)
 	}
 	s := &p.sightings[p.lookup[r]]
-	s.at, s.name, s.viewers = p.world.track(&s.track, r).at, string(p.world.name(r, buf)), 0
+	s.at, s.name, s.viewers = p.world.track(&s.track, r).at, len(p.names), 0
+	p.names = appendName(p.names, p.world.name(r, buf))
 	return p.lookup[r]
 }
 

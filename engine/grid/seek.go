@@ -40,6 +40,7 @@ type seeker struct {
 
 	hits   []hit
 	refs   []ref
+	piles  []int32
 	blocks []*block
 	name   members.NameBuffer
 	random uint64

@@ -1,0 +1,61 @@
+package grid
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+)
+
+// Ids come and go and a crowd forms and leaves, while the rules of a group keep changing.
+func TestMemoryLevelsOffUnderChurn(t *testing.T) {
+	g, rng := New(), rand.New(rand.NewPCG(1, 2))
+	g.Define(nil, Space{10, 2})
+	var group Group
+	var world World
+	const live, observers = 300, 100
+	for id := range 60_000 {
+		g.Move(nil, []byte("entity:"+strconv.Itoa(id)), &Move{To: Point{rng.Float64() * 99, float64(id) / 10}}, instant(0))
+		g.Remove(nil, []byte("entity:"+strconv.Itoa(id-live)), instant(0))
+		group.Watch(Rule{ByRadius: true, Radius: 5, Hide: 5 + rng.Float64()}, []byte("entity:"+strconv.Itoa(id)))
+		if group.Unwatch([]byte("entity:" + strconv.Itoa(id-observers))); id%50 != 0 {
+			continue
+		}
+		world.Reset(1)
+		world.Add(g)
+		if full, err := group.Poll(&world, false, 1e6); err != nil || full != (id == 0) {
+			t.Fatalf("poll at %d: full %t, %v", id, full, err)
+		}
+	}
+	for what, ratio := range map[string]int{
+		"slots": len(g.entities) / live, "buckets": len(g.blocks.buckets) / 16, "rules": len(group.rules) / observers,
+		"sightings": len(group.sightings) / live, "names": len(group.names) / (13 * live),
+		"views": len(group.views) / (16 * observers),
+	} {
+		if ratio > 3 {
+			t.Errorf("the %s take %d times what is in use", what, ratio)
+		}
+	}
+	if !group.HasNews() || group.Len() != observers {
+		t.Errorf("the group ends with %d observers and news %t", group.Len(), group.HasNews())
+	}
+}
+
+func TestIdleWorldIsNotRead(t *testing.T) {
+	g := New()
+	g.Define(nil, Space{10, 2})
+	var group Group
+	for id := range 1000 {
+		g.Move(nil, []byte(strconv.Itoa(id)), &Move{To: Point{float64(id)}}, instant(0))
+		group.Watch(Rule{Ring: 1}, []byte(strconv.Itoa(id)))
+	}
+	var world World
+	world.Reset(1)
+	world.Add(g)
+	if _, err := group.Poll(&world, false, 1e6); err != nil || !group.HasNews() {
+		t.Fatalf("the first poll has no news: %v", err)
+	}
+	// Any search would pass a limit of one pair.
+	if _, err := group.Poll(&world, false, 1); err != nil || group.HasNews() {
+		t.Errorf("the idle poll has news %t, %v", group.HasNews(), err)
+	}
+}
