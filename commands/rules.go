@@ -171,6 +171,7 @@ func (c *call) checkRule(key string, d *stream.Definition) error {
 	if err := checkRuleStreams(user, key, d); err != nil {
 		return err
 	}
+	keys := [][]byte{[]byte(failedStreamOf(key, d))}
 	for i, sp := range compiled.specs {
 		probe := &call{}
 		probe.prepare(sp, bytesOf(d.Commands[i]))
@@ -179,8 +180,16 @@ func (c *call) checkRule(key string, d *stream.Definition) error {
 			refused.user = user.Name
 			return replyError("NOPERM " + refused.explain())
 		}
+		for _, k := range probe.keys {
+			keys = append(keys, probe.args[k.index])
+		}
 	}
-	return nil
+	for _, key := range keys {
+		if c.tx.Bounds != nil {
+			err = cmp.Or(err, c.tx.Bounds.Touch(key, true))
+		}
+	}
+	return err
 }
 
 func runRuleDel(c *call) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,6 +70,9 @@ func (m *ruleMatcher) match(_ context.Context, awaitLog func() error) (rest time
 	}
 	m.release()
 	defer func() { clear(m.batch) }() // entries keep their pages alive
+	if err := m.makeRoom(); err != nil {
+		return 0, err
+	}
 	if m.compiled.ReadsData() {
 		for i, place := 0, status.Place; i < len(m.batch) && err == nil; i++ {
 			err = m.transact(r, place, m.batch[i:i+1])
@@ -82,6 +86,16 @@ func (m *ruleMatcher) match(_ context.Context, awaitLog func() error) (rest time
 		return 0, err
 	}
 	return 0, awaitLog()
+}
+
+// makeRoom holds a rule that adds data to maxmemory, as a client is held. It waits rather than fail its events.
+func (m *ruleMatcher) makeRoom() error {
+	inst := m.inst
+	if inst.excess() > 0 && slices.ContainsFunc(m.compiled.specs, m.session.mayAddData) &&
+		!inst.evict(inst.excess()-inst.evictor.backlog.Load()+evictionShare) {
+		return fmt.Errorf("paused: %w", errOutOfMemory)
+	}
+	return nil
 }
 
 // collect takes the next events, and reports whether there are any to work on.
@@ -151,7 +165,8 @@ func (m *ruleMatcher) transact(expected *stream.Rule, place stream.ID, batch []r
 			_, err = m.evaluate(batch)
 		}
 		if err == nil && m.holdsKeys() {
-			return m.perform(r, fx, batch)
+			m.runBatch(r, fx, batch)
+			return nil
 		}
 		m.tx.Commit()
 		m.tx.WantHeld()
@@ -196,13 +211,8 @@ func (m *ruleMatcher) holdsKeys() bool {
 	return held && m.holdsLinks(m.queued)
 }
 
-// perform moves the rule's place and then runs the commands, which may do anything to the stream itself.
-func (m *ruleMatcher) perform(r *stream.Rule, fx *engine.Effects, batch []ruleOutcome) error {
-	for _, sp := range m.compiled.specs {
-		if err := m.inst.refusalOf(sp); err != nil {
-			return fmt.Errorf("paused: %w", err)
-		}
-	}
+// runBatch moves the rule's place and then runs the commands, which may do anything to the stream itself.
+func (m *ruleMatcher) runBatch(r *stream.Rule, fx *engine.Effects, batch []ruleOutcome) {
 	d, matched := r.Definition(), 0
 	for i := range batch {
 		if batch[i].matched {
@@ -229,7 +239,6 @@ func (m *ruleMatcher) perform(r *stream.Rule, fx *engine.Effects, batch []ruleOu
 			m.fail(d, o.ruleEvent, reason)
 		}
 	}
-	return nil
 }
 
 // runCommands follows MULTI: if one command is denied none runs, and one that fails stops no other. It returns the

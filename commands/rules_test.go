@@ -298,3 +298,14 @@ func TestEachEventMeetsOneVersionUnderLoad(t *testing.T) {
 	}
 	c.wantRule("s r", fmt.Sprint("lag 0 matched ", events))
 }
+
+func TestARuleWaitsForMemoryRatherThanFail(t *testing.T) {
+	c := newClient(t)
+	c.run("RULE.SET s r DO 2 INCR n", "XADD s * a 1", "CONFIG SET maxmemory 1")
+	c.runRules()
+	c.wantRuleError("s r", "paused: OOM")
+	c.run("CONFIG SET maxmemory 0")
+	c.runRules()
+	c.want("GET n", `"1"`)
+	c.wantRule("s r", "failed 0")
+}

@@ -51,7 +51,7 @@ func fillForImport(t *testing.T, c *resp.Client) {
 	runLines(t, c, `SET "\x00\xff {" ""`, "PFADD hll a b c", "SETBIT bits 100000 1", "ZADD odd inf a -inf b 5e-324 c",
 		"GEOADD drivers:small 13.4 52.5 a 2.3 48.8 b", "HSET drivers:names a Ann", "EXPIRE hash 5000",
 		"XGROUP CREATE stream g 0", "XREADGROUP GROUP g ann COUNT 1200 STREAMS stream >", "XDEL stream 12605-1",
-		"XCLAIM stream g bo 0 5-1", "XGROUP CREATECONSUMER stream g idle", "XGROUP CREATE stream late $",
+		"XCLAIM stream g bo 0 5-1", "XGROUP CREATECONSUMER stream g cy", "XGROUP CREATE stream late $",
 		"XADD emptied MAXLEN 0 7-7 a 1", "XGROUP CREATE unused g $ MKSTREAM",
 		"SELECT 3", "RPUSH list a b a", "SADD set 1 2", "PEXPIRE set 900000", "SELECT 0")
 }

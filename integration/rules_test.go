@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -183,5 +184,45 @@ func TestAStalledReceiverDelaysNoOtherRuleNorTheShutdown(t *testing.T) {
 	eventually(t, "the other receiver has both events", func() bool { return lively.requests.Load() == 2 })
 	if err := server.Stop(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestRulesMoveWithTheirSlots(t *testing.T) {
+	const streams = 12
+	cluster := startCluster(t, 2, 0)
+	r := cluster.router()
+	for i := range streams {
+		r.must(t, "RULE.SET", fmt.Sprintf("{%d}", i), "r", "DO", "2", "INCR", "${event.key}")
+	}
+	if reply, _ := r.try("RULE.SET", "{0}", "r", "DO", "2", "INCR", "{1}n"); !strings.HasPrefix(reply.Text, "CROSSSLOT") {
+		t.Errorf("a rule for a key of another slot got %s", reply)
+	}
+	r.must(t, "XADD", "{0}", "*", "key", "{1}n")
+	var resizing sync.WaitGroup
+	var resized atomic.Bool
+	added, joining := 0, startNodes(t, 1).addrs()[0]
+	resizing.Go(func() {
+		defer resized.Store(true)
+		cluster.admin("add", cluster.nodes[0].Addr, joining)
+		cluster.admin("rebalance", cluster.nodes[0].Addr)
+	})
+	for ; !resized.Load(); added++ {
+		for i := range streams {
+			r.must(t, "XADD", fmt.Sprintf("{%d}", i), "*", "key", fmt.Sprintf("{%d}n", i))
+		}
+	}
+	resizing.Wait()
+	for i := range streams {
+		key := fmt.Sprintf("{%d}", i)
+		eventually(t, "the rule has caught up", func() bool { return r.must(t, "RULE.GET", key, "r").Elems[5].Int == 0 })
+		if got := r.must(t, "GET", key+"n").Text; got != strconv.Itoa(added) {
+			t.Errorf("the rule of %s ran %s times for %d events", key, got, added)
+		}
+	}
+	if got := r.must(t, "XRANGE", "{0}:failed", "-", "+").String(); !strings.Contains(got, "CROSSSLOT") {
+		t.Errorf("the event for another slot left %s", got)
+	}
+	if got := mustDo(t, dial(t, joining), "DBSIZE").Int; got == 0 {
+		t.Error("no stream moved")
 	}
 }

@@ -138,13 +138,9 @@ func (g *Group) Lag() (lag int64, known bool) {
 	return s.marks.Added - read, read != Unknown
 }
 
-// hasGapFrom reports that an entry was deleted at or after id, and after the first that remains.
+// hasGapFrom reports that an entry was deleted at or after id.
 func (s *Stream) hasGapFrom(id ID) bool {
-	if s.marks.MaxDeleted == (ID{}) || s.marks.MaxDeleted.Less(id) {
-		return false
-	}
-	first, found := s.First()
-	return found && !s.marks.MaxDeleted.Less(first.ID)
+	return s.marks.MaxDeleted != (ID{}) && !s.marks.MaxDeleted.Less(id)
 }
 
 // addedUpTo counts the entries ever added up to id. Only at the stream's ends is that not Unknown.
