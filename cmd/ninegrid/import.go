@@ -117,6 +117,9 @@ func (f *importFlags) reportFaults(cmd *cobra.Command, file *importer.File) erro
 		}
 		cmd.PrintErrf("line %d: %v\n", bad.Line, bad.Cause)
 	}
+	for _, note := range file.Notes {
+		cmd.PrintErrln(note)
+	}
 	good := len(file.Members) + len(file.Fences)
 	switch {
 	case good == 0:

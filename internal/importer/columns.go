@@ -105,20 +105,26 @@ type collector struct {
 	columns
 	File
 	memberLines, fenceLines map[string]int // by name
+	idGiven                 bool           // an option chose the IDColumn
 	decimalCommas           bool           // some coordinate had one
 }
 
-func collect(rows iter.Seq[row], columns columns, id string) *File {
-	c := collector{columns: columns, File: File{IDColumn: id},
+func collect(rows iter.Seq[row], columns columns, id string, idGiven bool) *File {
+	c := collector{columns: columns, File: File{IDColumn: id}, idGiven: idGiven,
 		memberLines: make(map[string]int), fenceLines: make(map[string]int)}
 	for r := range rows {
 		if err := c.add(r); err != nil {
+			if r.item != 0 {
+				err = fmt.Errorf("item %d: %w", r.item, err)
+			}
 			c.Bad = append(c.Bad, BadRow{r.line, err})
 		}
 	}
 	if c.decimalCommas {
 		useDecimalPoints(c.Members)
 	}
+	c.dropTotals()
+	c.Notes = noteSpelledNumbers(c.Members)
 	return &c.File
 }
 
@@ -135,7 +141,7 @@ func (c *collector) add(r row) error {
 		return err
 	}
 	var idAt int
-	if m.Name, idAt, err = c.name(r, c.memberLines); err != nil {
+	if m.Name, idAt, err = c.name(r, c.IDColumn, c.memberLines); err != nil {
 		return err
 	}
 	for i, field := range r.cells {
@@ -152,7 +158,11 @@ func (c *collector) addFence(r row) error {
 	if _, err := polygon.ParseGeoJSON([]byte(r.area), math.MaxInt32); err != nil {
 		return err
 	}
-	name, _, err := c.name(r, c.fenceLines)
+	column := c.IDColumn
+	if at := slices.IndexFunc(r.cells, named("name")); !c.idGiven && at >= 0 && r.cells[at].value != "" {
+		column = "name" // events show it, and files of areas often lack some ids
+	}
+	name, _, err := c.name(r, column, c.fenceLines)
 	if err == nil {
 		c.Fences = append(c.Fences, Fence{r.line, name, r.area})
 	}
@@ -187,44 +197,19 @@ func (c *collector) locate(r row, m *Member) (lonAt, latAt int, err error) {
 
 // name returns a row's name and the cell that it came from, or -1. Bad rows use up a number too, so that mending one
 // does not rename the rest.
-func (c *collector) name(r row, taken map[string]int) (name string, at int, err error) {
-	if c.IDColumn == "" {
+func (c *collector) name(r row, column string, taken map[string]int) (name string, at int, err error) {
+	if column == "" {
 		return strconv.Itoa(len(c.Members) + len(c.Fences) + len(c.Bad) + 1), -1, nil
 	}
-	at = slices.IndexFunc(r.cells, named(c.IDColumn))
+	at = slices.IndexFunc(r.cells, named(column))
 	if at < 0 || r.cells[at].value == "" {
-		return "", 0, errors.New("the " + c.IDColumn + " is missing; name another column with --id, or use --number-rows")
+		return "", 0, errors.New("the " + column + " is missing; name another column with --id, or use --number-rows")
 	}
 	name = r.cells[at].value
 	if line, seen := taken[name]; seen {
 		return "", 0, fmt.Errorf("%s %.40q is already on line %d; name a column of unique values with --id, "+
-			"or use --number-rows", c.IDColumn, name, line)
+			"or use --number-rows", column, name, line)
 	}
 	taken[name] = r.line
 	return name, at, nil
-}
-
-// useDecimalPoints rewrites the columns that hold nothing but numbers with decimal commas, so that WHERE can compare
-// them.
-func useDecimalPoints(members []Member) {
-	isText := make(map[string]bool)
-	for _, m := range members {
-		for i := 0; i < len(m.Fields); i += 2 {
-			if name := m.Fields[i]; !isText[name] {
-				isText[name] = !isCommaNumber(m.Fields[i+1])
-			}
-		}
-	}
-	for _, m := range members {
-		for i := 0; i < len(m.Fields); i += 2 {
-			if !isText[m.Fields[i]] {
-				m.Fields[i+1] = strings.Replace(m.Fields[i+1], ",", ".", 1)
-			}
-		}
-	}
-}
-
-func isCommaNumber(text string) bool {
-	_, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	return err == nil && !strings.Contains(text, ".")
 }

@@ -50,12 +50,14 @@ type File struct {
 	Members  []Member
 	Fences   []Fence
 	Bad      []BadRow
-	IDColumn string // where the members' names came from; empty if the rows were numbered
+	Notes    []string // of what is imported, but perhaps not as meant
+	IDColumn string   // where the members' names came from; empty if the rows were numbered
 }
 
 // row is a record of any format. Its cells are valid only until the next row.
 type row struct {
 	line  int
+	item  int // its number in an array, if it shares its line with the one before
 	cells []cell
 	point *[2]string // longitude and latitude, if the format keeps them apart from the cells
 	area  string     // a polygon's GeoJSON, in place of a position
@@ -90,7 +92,7 @@ func Read(r io.Reader, options Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(rows, columns, id), nil
+	return collect(rows, columns, id, options.ID != "" || options.NumberRows), nil
 }
 
 func decode(r io.Reader, name string) (string, error) {
@@ -110,7 +112,9 @@ func decode(r io.Reader, name string) (string, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		if number++; bytes.IndexByte(line, 0) >= 0 {
+			return "", fmt.Errorf("line %d has a NUL byte; if the file is UTF-16, say --encoding utf-16le", number)
+		} else if !utf8.Valid(line) {
 			return "", fmt.Errorf("line %d is not UTF-8 text; name the file's encoding, as in --encoding windows-1252", number)
 		}
 	}

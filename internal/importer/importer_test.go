@@ -26,7 +26,7 @@ func describe(f *File) []string {
 	for _, bad := range f.Bad {
 		lines = append(lines, fmt.Sprintf("line %d: %v", bad.Line, bad.Cause))
 	}
-	return lines
+	return append(lines, f.Notes...)
 }
 
 // expect compares the members and then the bad rows, of which want gives only the start.
@@ -146,6 +146,12 @@ func TestPolygonsBecomeFences(t *testing.T) {
 	expect(t, feature("a", strings.ReplaceAll(triangle, ",", ", "))+feature("a", `{"type":"Point","coordinates":[1,2]}`)+
 		feature("a", triangle)+feature("b", strings.Replace(triangle, "[1,1]", "[1,91]", 1)),
 		Options{}, "a 1 2 ", "a "+triangle, `line 3: name "a" is already on line 1`, "line 4: ")
+
+	collection := `{"type":"FeatureCollection","features":[` + strings.Replace(feature("a", triangle), "{", `{"id":7,`, 1) +
+		"," + feature("b", triangle) + "]}"
+	collection = strings.ReplaceAll(collection, "\n", "")
+	expect(t, collection, Options{}, "a "+triangle, "b "+triangle)
+	expect(t, collection, Options{ID: "id"}, "7 "+triangle, "line 1: item 2: the id is missing")
 }
 
 func TestMembersNames(t *testing.T) {
@@ -157,7 +163,20 @@ func TestMembersNames(t *testing.T) {
 func TestDecimalCommasChangeOnlyColumnsOfNumbers(t *testing.T) {
 	expect(t, "id;lat;lon;n;gates\n1,5;1,5;2;-0,25;1,2\nb;3;4;7;1,2,3\n", Options{},
 		"1,5 2 1.5 n|-0.25|gates|1,2", "b 4 3 n|7|gates|1,2,3")
-	expect(t, "id;lat;lon;n\na;1.5;2;1,234\n", Options{}, "a 2 1.5 n|1,234")
+	expect(t, "id;lat;lon;n\na;1.5;2;1,234\n", Options{}, "a 2 1.5 n|1,234", `line 2: n "1,234" stays text`)
+}
+
+func TestGroupedDigitsAreKeptAndNamed(t *testing.T) {
+	for _, number := range []string{"1,200.5", "1.200,5", "1\u00a0200,5", "1'200"} {
+		expect(t, "id;lat;lon;n;phone\na;1,5;2;7;555 123\nb;3;4;"+number+";none\n", Options{},
+			"a 2 1.5 n|7|phone|555 123", "b 4 3 n|"+number+"|phone|none", "line 3: n ")
+	}
+}
+
+func TestARowOfTotalsIsNotAPlace(t *testing.T) {
+	const rows = "id,lat,lon\na,1.25,2.01\nb,-3.5,4.02\n"
+	expect(t, rows+"Total,-2.25,6.03\n", Options{}, "a 2.01 1.25 ", "b 4.02 -3.5 ", "line 4: it holds the totals")
+	expect(t, rows+"Total,-2.25,6.04\n", Options{}, "a 2.01 1.25 ", "b 4.02 -3.5 ", "Total 6.04 -2.25 ")
 }
 
 func TestFaultsOfTheWholeFile(t *testing.T) {

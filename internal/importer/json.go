@@ -65,12 +65,14 @@ func hasObjectLine(text string) bool {
 // documentRows yields the elements of an array or a FeatureCollection, or else the value itself. text is valid JSON
 // that starts on the given line.
 func documentRows(text string, line int, yield func(row) bool) bool {
-	counted, more := 0, true
+	counted, items, more := 0, 0, true
 	emit := func(_, value gjson.Result) bool {
-		line += strings.Count(text[counted:value.Index], "\n")
-		counted = value.Index
+		breaks := strings.Count(text[counted:value.Index], "\n")
+		line, counted, items = line+breaks, value.Index, items+1
 		r := objectRow(value)
-		r.line = line
+		if r.line = line; breaks == 0 && items > 1 {
+			r.item = items
+		}
 		more = yield(r)
 		return more
 	}
