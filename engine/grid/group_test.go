@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// Ids come and go and a crowd forms and leaves, while the rules of a group keep changing.
+// Entities and observers come and go in a band that travels, and every observer has a rule of its own.
 func TestMemoryLevelsOffUnderChurn(t *testing.T) {
 	g, rng := New(), rand.New(rand.NewPCG(1, 2))
 	g.Define(nil, Space{10, 2})
