@@ -193,3 +193,31 @@ func TestSecretsStayOutOfMonitorAndTheLogs(t *testing.T) {
 		}
 	}
 }
+
+func TestNoJoinFilterPhaseFenceOrRuleReachesAnotherUsersKey(t *testing.T) {
+	admin := newClient(t)
+	admin.run("ACL SETUSER tenant on nopass +@all ~mine:*", "GEOUPDATE mine:geo 1 1 a", "SET mine:a a",
+		"GRID.CREATE mine:grid 9", "GRID.MOVE mine:grid a 1 1", "RANK.SET mine:board a", "REL.ADD mine:rel me a",
+		"GEOUPDATE theirs:geo 1 1 secret", "GRID.CREATE theirs:grid 9", "GRID.MOVE theirs:grid secret 1 1",
+		"SET theirs:a secret", "SADD theirs:set a", "REL.ADD theirs:rel a secret",
+		"GRID.WATCH mine:grid wide PHASES 1 theirs:grid ENTITIES 1 a")
+	c := admin.connect()
+	c.run("AUTH tenant x")
+	for _, line := range []string{
+		"NEARBY mine:geo 1 1 GET theirs:*", "NEARBY mine:geo 1 1 GET mine:* THEN theirs:*",
+		"NEARBY mine:geo 1 1 INREL theirs:rel a", "NEARBY mine:geo 1 1 PHASES 1 theirs:geo",
+		"GEOCLAIM mine:geo 1 1 GET theirs:* SET 1 f v", "GRID.VIEW mine:grid FROMPOS 1 1 PHASES 1 theirs:grid",
+		"GRID.VIEW mine:grid FROMPOS 1 1 GET theirs:*", "GRID.MOVE mine:grid b 1 1 VIEW IN theirs:set",
+		"GRID.WATCH mine:grid g PHASES 1 theirs:grid ENTITIES 1 a", "GRID.POLL mine:grid wide 0",
+		"RANK.TOP mine:board GET theirs:*", "RANK.TOP mine:board NOTIN theirs:set",
+		"REL.LIST mine:rel me OUT GET theirs:*", "REL.WALK mine:rel me OUT HOP theirs:rel OUT",
+		"FENCE.SET mine:geo f BYBOUNDS 0 0 2 2 STREAM theirs:log",
+		`RULE.TEST mine:log DO 3 SET mine:copy ${get("theirs:a")} EVENT 1 f v`,
+		"RULE.SET mine:log r DO 2 INCR mine:n FAILED theirs:log",
+	} {
+		if reply := c.do(strings.Fields(line)...); !strings.Contains(reply.Text, "NOPERM") {
+			t.Errorf("%s: %s", line, reply)
+		}
+	}
+	admin.want("EXISTS theirs:log", "0")
+}

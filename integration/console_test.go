@@ -149,7 +149,7 @@ func TestTheConsoleInChromium(t *testing.T) {
 	b.run(chromedp.Navigate(demo.console))
 	b.see("#caption", "^drivers: [12],[0-9]{3} in view$")
 	b.see("#events", "(enter|exit)driver:[0-9]+(marais|eiffel-tower)")
-	b.run(chromedp.MouseClickXY(520, 470))
+	b.run(chromedp.MouseClickXY(745, 475))
 	b.see("#picked", `^(driver:\d+[\d.]+ k?mstatus (free|busy)){5}$`)
 	b.see("#figures", "Commands[0-9,]{5,}/s")
 	b.seeDrawn(0xff, 0xc8, 0x57)

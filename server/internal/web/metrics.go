@@ -78,7 +78,8 @@ func (out seriesWriter) add(name, help string, value float64, labels prometheus.
 		kind = prometheus.CounterValue
 	}
 	// It fails for a label that is not UTF-8, which a replica may have announced.
-	if m, err := prometheus.NewConstMetric(prometheus.NewDesc("ninegrid_"+name, help, nil, labels), kind, value); err == nil {
+	desc := prometheus.NewDesc("ninegrid_"+name, help, nil, labels)
+	if m, err := prometheus.NewConstMetric(desc, kind, value); err == nil {
 		out <- m
 	}
 }

@@ -25,8 +25,8 @@ export class GridScene {
   async fit() {
     const { members, cellSize } = this.world = await this.#ask("grid", { x: 0, y: 0, radius: everywhere });
     const [xs, ys] = ["x", "y"].map((axis) => (members.length ? members.map((member) => member[axis]) : [0]));
-    const margin = cellSize / 2;
-    this.stage.fit(Math.min(...xs) - margin, Math.min(...ys) - margin, Math.max(...xs) + margin, Math.max(...ys) + margin);
+    const pad = cellSize / 2;
+    this.stage.fit(Math.min(...xs) - pad, Math.min(...ys) - pad, Math.max(...xs) + pad, Math.max(...ys) + pad);
   }
 
   confine() {

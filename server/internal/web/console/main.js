@@ -37,7 +37,8 @@ async function loadKeys() {
     listed = names;
     byId("keys").replaceChildren(...keys.map((row) => {
       const drawn = row.kind in scenes;
-      const line = element(drawn ? "button" : "div", "row", element("span", "name", row.name.text), element("span", "dim"));
+      const line = element(drawn ? "button" : "div", "row",
+        element("span", "name", row.name.text), element("span", "dim"));
       if (drawn) Object.assign(line, { value: row.name.escaped, onclick: () => open(row) });
       return element("li", "", line);
     }));

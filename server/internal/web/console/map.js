@@ -1,6 +1,6 @@
 // A geo key on a Mercator map, whose plane is in degrees of longitude.
 
-import { ask, byId, count, element, repeat, showPicked, showProblem } from "./page.js";
+import { ask, byId, count, element, repeat, showPicked, showProblem, urlOf } from "./page.js";
 import { earthRadius, ringsOf, wrap } from "./shapes.js";
 import { colours } from "./stage.js";
 
@@ -13,7 +13,7 @@ const onPlane = (ring) => ring.map(([lon, lat]) => [lon, heightOf(lat)]);
 const spellMetres = (m) => (m < 1000 ? `${count(m)} m` : `${+(m / 1000).toFixed(1)} km`);
 
 let countries = [];
-const countriesLoaded = fetch(`${location.origin}${location.pathname}countries.json`).then((r) => r.json()).then((file) => {
+const countriesLoaded = fetch(urlOf("countries.json")).then((r) => r.json()).then((file) => {
   countries = file.rings.map((steps) => {
     let [lon, lat] = [0, 0];
     return onPlane(Array.from({ length: steps.length / 2 }, (_, i) =>
@@ -81,7 +81,7 @@ export class MapScene {
     const { fences, total } = await this.#ask("fences");
     this.fences = fences.map((fence) => ({ ...fence, rings: ringsOf(fence.shape).map(onPlane) }));
     byId("events-section").hidden = total === 0;
-    byId("events-note").textContent = fences.length < total ? `${fences.length} of ${count(total)} fences are shown.` : "";
+    byId("events-note").textContent = fences.length < total ? `${fences.length} of ${count(total)} fences` : "";
   }
 
   async #loadEvents() {
@@ -114,7 +114,8 @@ export class MapScene {
     const [left, bottom, right, top] = this.stage.view;
     pen.beginPath();
     for (const ring of rings) {
-      ring.box ??= ring.reduce(([l, b, r, t], [x, y]) => [Math.min(l, x), Math.min(b, y), Math.max(r, x), Math.max(t, y)],
+      ring.box ??= ring.reduce(
+        ([l, b, r, t], [x, y]) => [Math.min(l, x), Math.min(b, y), Math.max(r, x), Math.max(t, y)],
         [Infinity, Infinity, -Infinity, -Infinity]);
       const [l, b, r, t] = ring.box;
       for (const shift of [-360, 0, 360]) {
@@ -143,7 +144,7 @@ export class MapScene {
 
   #drawScale(pen) {
     const { stage } = this;
-    const metresInPixel = earthRadius * radians * Math.cos(Math.min(Math.abs(latitudeOf(stage.y)), edge) * radians) / stage.scale;
+    const metresInPixel = earthRadius * radians / Math.cosh(stage.y * radians) / stage.scale;
     const power = 10 ** Math.floor(Math.log10(150 * metresInPixel));
     const metres = [5, 2, 1].map((n) => n * power).find((m) => m <= 150 * metresInPixel);
     pen.fillStyle = colours.text;

@@ -1,6 +1,7 @@
 // Requests and elements. Users' text reaches the page only as text nodes.
 
 export const byId = (id) => document.getElementById(id);
+export const urlOf = (path) => location.origin + location.pathname + path; // fetch refuses a URL with a password
 export const count = (n) => Math.round(n).toLocaleString("en");
 
 export function element(tag, className, ...children) {
@@ -14,7 +15,7 @@ export function element(tag, className, ...children) {
 export async function ask(route, parameters, signal) {
   const query = Object.entries({ ...parameters, db: byId("db").value }).flatMap(([name, values]) =>
     [values].flat().map((value) => `${name}=${value.escaped ?? encodeURIComponent(value)}`));
-  const response = await fetch(`${location.origin}${location.pathname}api/${route}?${query.join("&")}`, { signal });
+  const response = await fetch(urlOf(`api/${route}?${query.join("&")}`), { signal });
   if (!response.ok) throw new Error((await response.text()).trim());
   return response.json();
 }

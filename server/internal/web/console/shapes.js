@@ -34,7 +34,8 @@ function box(lon, lat, width, height) {
 function cells(lon, lat, precision, rings) {
   const [width, height] = [360 / 2 ** Math.ceil(2.5 * precision), 180 / 2 ** Math.floor(2.5 * precision)];
   const [west, south] = [Math.floor(lon / width) * width, Math.floor(lat / height) * height];
-  return rectangle(west - rings * width, south - rings * height, west + (rings + 1) * width, south + (rings + 1) * height);
+  const [across, up] = [rings * width, rings * height];
+  return rectangle(west - across, south - up, west + width + across, south + height + up);
 }
 
 // Each edge goes the short way round, and a ring that circles the globe is closed over the nearer pole.
