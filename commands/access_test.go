@@ -215,7 +215,8 @@ func TestNoJoinFilterPhaseFenceOrRuleReachesAnotherUsersKey(t *testing.T) {
 		`RULE.TEST mine:log DO 3 SET mine:copy ${get("theirs:a")} EVENT 1 f v`,
 		"RULE.SET mine:log r DO 2 INCR mine:n FAILED theirs:log",
 	} {
-		if reply := c.do(strings.Fields(line)...); !strings.Contains(reply.Text, "NOPERM") {
+		reply := c.do(strings.Fields(line)...).String()
+		if !strings.Contains(reply, "NOPERM") || strings.Contains(reply, "secret") {
 			t.Errorf("%s: %s", line, reply)
 		}
 	}

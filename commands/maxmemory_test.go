@@ -3,6 +3,7 @@ package commands
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -110,6 +111,49 @@ func TestTheRunningTotalEqualsTheSumOfTheKeys(t *testing.T) {
 		c.do(c.words(line)...)
 		if c.advance(time.Millisecond); c.inst.keyspace.Bytes() != c.datasetBytes() {
 			t.Fatalf("after %s: %d, but the keys sum to %d", line, c.inst.keyspace.Bytes(), c.datasetBytes())
+		}
+	}
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// maxmemory is only as good as the sizes that values report, and Go's memory limit allows for a quarter more.
+// In a line, # counts up, @ is the key's number, and ? is a coordinate.
+func TestSizesAreCloseToWhatTheHeapHolds(t *testing.T) {
+	const writes = 3000
+	warmUp := []string{"MSET"} // makes the shards
+	for i := range 5000 {
+		warmUp = append(warmUp, strconv.Itoa(i), "v")
+	}
+	for _, lines := range []string{
+		"SET k# v", "SET k# v EX 100", "HSET k@ f# value", "RPUSH k@ element#", "SADD k@ m#", "ZADD k@ ? m#",
+		"XADD k@ * field value#", "GEOUPDATE k@ ? ? m#", "GEOUPDATE k@ ? ? m# EX 100 FIELDS 1 f v#",
+		"GRID.CREATE k@ 1; GRID.MOVE k@ e# ? ?", "RANK.SET k@ m# SCORE ? TAGS 1 t", "REL.ADD k@ a# b?",
+		"CACHE.SET k# v FRESH 100",
+	} {
+		for _, perKey := range []int{3, writes} {
+			c, random := newClient(t), rand.New(rand.NewPCG(1, 1))
+			c.inst.keyspace.SetLog(nil)
+			c.do(warmUp...)
+			heap, reported := -liveHeap(), -c.datasetBytes()
+			for i := range writes {
+				line := strings.ReplaceAll(strings.ReplaceAll(lines, "#", strconv.Itoa(i)), "@", strconv.Itoa(i/perKey))
+				for strings.Contains(line, "?") {
+					line = strings.Replace(line, "?", strconv.FormatFloat(50*random.Float64(), 'f', 4, 64), 1)
+				}
+				c.run(strings.Split(line, "; ")...)
+			}
+			heap, reported = heap+liveHeap(), reported+c.datasetBytes()
+			if ratio := float64(heap) / float64(reported); ratio > 1.25 || ratio < 0.6 {
+				t.Errorf("%s, %d to a key: the heap holds %d bytes, %.2f times their size", lines, perKey, heap, ratio)
+			}
+			c.run("FLUSHALL")
 		}
 	}
 }
