@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +66,17 @@ func TestResizingUnderLoadLosesAndDuplicatesNothing(t *testing.T) {
 	}
 	mustDo(t, subscribed, "SSUBSCRIBE", key)
 	writes := cluster.startTally(0)
+	r, events, added := cluster.router(), "{"+key+"}events", 0
+	r.must(t, "RULE.SET", events, "count", "DO", "2", "INCR", "{"+key+"}${event.to}")
+	adding, stopAdding := context.WithCancel(t.Context())
+	var adder sync.WaitGroup
+	adder.Go(func() {
+		for ; adding.Err() == nil; time.Sleep(time.Millisecond) {
+			if _, err := r.try("XADD", events, "*", "to", "count"); err == nil {
+				added++
+			}
+		}
+	})
 
 	cluster.nodes = append(cluster.nodes, startNodes(t, 1).nodes...)
 	cluster.admin("add", first, cluster.nodes[2].Addr)
@@ -79,6 +92,13 @@ func TestResizingUnderLoadLosesAndDuplicatesNothing(t *testing.T) {
 	writes.advance()
 	cluster.admin("remove", first, first)
 	writes.advance()
+	stopAdding()
+	adder.Wait()
+	length := r.must(t, "XLEN", events)
+	eventually(t, "the rule has run once for each event", func() bool {
+		return length.Int >= int64(added) && r.must(t, "GET", "{"+key+"}count").Text == length.Text
+	})
+	r.must(t, "DEL", events, "{"+key+"}count")
 	cluster.nodes = cluster.nodes[1:]
 	cluster.awaitDigest(writes, before)
 }

@@ -48,6 +48,7 @@ func testRouting(t *testing.T, cluster *testCluster) {
 		{"GEOUPDATE {HERE}geo 1 1 ada", "1"}, {"NEARBY {HERE}geo 1 1 IN THERE", "(error) CROSSSLOT"},
 		{"NEARBY {HERE}geo 1 1 NOTIN {HERE}blocked", `["ada"]`},
 		{"FENCE.SET {HERE}geo f FROMLONLAT 1 1 BYRADIUS 1 km STREAM THERE", "(error) CROSSSLOT"},
+		{"RULE.SET {HERE}events r DO 2 INCR THERE", "(error) CROSSSLOT The key"},
 		{"MULTI", "OK"}, {"INCR HERE", "QUEUED"}, {"INCR THERE", moved(there, 1)}, {"EXEC", "(error) EXECABORT"},
 		{"MULTI", "OK"}, {"INCR HERE", "QUEUED"}, {"INCR " + keyIn("other", 0, 3), "QUEUED"}, {"EXEC", "(error) CROSSSLOT"},
 		{"MULTI", "OK"}, {"INCR HERE", "QUEUED"}, {"INCR {HERE}a", "QUEUED"}, {"EXEC", "[2 2]"},
