@@ -70,7 +70,7 @@ func (tx *Tx) Evict(policy Eviction) (size int64, evicted bool) {
 		}
 		tx.DB = v.db
 		fx, _ := tx.open(v.key, Exclusive) // the stripe is held
-		if e := fx.entry; e != nil && !tx.Dormant(e.key) && (e.deadline != 0 || !policy.Volatile) {
+		if e := fx.entry; e != nil && !tx.Dormant(e.Key()) && (e.deadline != 0 || !policy.Volatile) {
 			size, evicted = e.Size(), fx.remove(opDelete)
 			fx.Notify(classEvicted, "evicted")
 		}
@@ -94,7 +94,7 @@ func (tx *Tx) sampleVictim(policy Eviction) (best victim, found bool) {
 		s.mu.RLock()
 		for db, sh := range s.shards {
 			e := policy.sample(sh, random)
-			if e == nil || tx.Dormant(e.key) {
+			if e == nil || tx.Dormant(e.Key()) {
 				continue
 			}
 			if rank := policy.rank(e, now, random); !found || rank < best.rank {
