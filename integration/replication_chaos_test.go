@@ -36,7 +36,6 @@ func writesByType() map[engine.TypeID]string {
 		engine.TypeBoard:    `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] | RANK.DEL <k> <m>`,
 		engine.TypeCache:    `CACHE.SET <k> <word> FRESH 1 STALE 1 | CACHE.GET <k> LEASE <ms>`,
 		engine.TypeRelation: `4: REL.ADD <k> <m> <m> [MUTUAL] | REL.DEL <k> <m> <m> | REL.DROP <k> <m>`,
-		engine.TypeStat:     `STAT.CREATE <k> DIMS 1 d | 3: STAT.ADD <k> <n> DIMS 1 d <m>`,
 	}
 }
 

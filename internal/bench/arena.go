@@ -44,6 +44,8 @@ func arenaSuite() suite {
 			{name: "arena-crowd", about: "5,000 players in one cell, who see the nearest 50",
 				run: variant(arenaPlan{players: 5000, dim: 2, moveEvery: 1, crowded: true})},
 			{name: "arena-10x", about: "ten times the players and the area", run: tenfoldArena, slowOnPeers: true},
+			{name: "arena-phases", about: "arena as three phases on three nodes: each node's CPU, and the mirrors' lag",
+				run: phasedArena, ninegridOnly: true, needsProcess: true},
 			{name: "arena-60hz", about: "the most players for whom 95% of frames take under 1/60 s", run: largestArena,
 				once: true},
 		}}
@@ -120,7 +122,7 @@ type arenaClient interface {
 // play makes a world, runs frames for the run's duration, checks the views and removes the world.
 func (p arenaPlan) play(t *turn) (total *tally, bytesEach float64, err error) {
 	world := newArena(p, t)
-	var client arenaClient = &gridClient{arena: world}
+	var client arenaClient = &gridClient{arena: world, key: arenaKey}
 	if !t.native {
 		client = &setClient{arena: world}
 	}

@@ -22,6 +22,11 @@ const (
 // reply and follows every reference in it. It keeps the views of the checked players.
 type gridClient struct {
 	*arena
+	key string
+	// With other phases, it has only its share of the players, starting at first.
+	others []string
+	first  int
+
 	names   []string
 	frameID string
 	views   map[int]map[int]grid.Point
@@ -32,18 +37,26 @@ type gridClient struct {
 	forwarded   int     // the sum of the ids in all news, which stands for sending them on
 }
 
+func (c *gridClient) has(id int) bool { return id%(len(c.others)+1) == c.first }
+
 func (c *gridClient) enter(l *link) error {
-	if _, err := l.do("GRID.CREATE", arenaKey, strconv.Itoa(arenaCell/100), "DIM", strconv.Itoa(c.dim)); err != nil {
+	if _, err := l.do("GRID.CREATE", c.key, strconv.Itoa(arenaCell/100), "DIM", strconv.Itoa(c.dim)); err != nil {
 		return err
 	}
+	var own []string
 	for id := range c.players {
-		c.names = append(c.names, strconv.Itoa(id))
+		if c.names = append(c.names, strconv.Itoa(id)); c.has(id) {
+			own = append(own, c.names[id])
+		}
 	}
-	watch := []string{"GRID.WATCH", arenaKey, arenaGroup}
+	watch := []string{"GRID.WATCH", c.key, arenaGroup}
 	if c.crowded {
 		watch = append(watch, "COUNT", strconv.Itoa(crowdCount))
 	}
-	for names := range slices.Chunk(c.names, arenaBatch) {
+	if len(c.others) > 0 {
+		watch = append(append(watch, "PHASES", strconv.Itoa(len(c.others))), c.others...)
+	}
+	for names := range slices.Chunk(own, arenaBatch) {
 		if _, err := l.do(slices.Concat(watch, []string{"ENTITIES", strconv.Itoa(len(names))}, names)...); err != nil {
 			return err
 		}
@@ -57,7 +70,8 @@ func (c *gridClient) frame(l *link) (bytes int, err error) { return c.play(l, c.
 
 func (c *gridClient) play(l *link, moveEvery int) (bytes int, err error) {
 	batches := 0
-	for id := 0; moveEvery > 0 && id < c.players; batches++ {
+	moveEvery *= len(c.others) + 1
+	for id := c.first; moveEvery > 0 && id < c.players; batches++ {
 		count := min(arenaBatch, (c.players-id+moveEvery-1)/moveEvery)
 		blob := grid.AppendHeader(c.blob[:0], c.dim, count)
 		for ; count > 0; count, id = count-1, id+moveEvery {
@@ -65,12 +79,12 @@ func (c *gridClient) play(l *link, moveEvery int) (bytes int, err error) {
 			at := grid.Point(c.all[id].point())
 			blob = grid.AppendRow(blob, c.names[id], &at, c.dim)
 		}
-		c.blob, l.out = blob, resp.AppendCommand(l.out, []byte("GRID.MMOVEPACKED"), []byte(arenaKey), blob)
+		c.blob, l.out = blob, resp.AppendCommand(l.out, []byte("GRID.MMOVEPACKED"), []byte(c.key), blob)
 		if bytes += len(l.out); err == nil {
 			err = l.flush()
 		}
 	}
-	l.out = resp.AppendCommand(l.out, "GRID.POLL", arenaKey, arenaGroup, c.frameID, "PACKED")
+	l.out = resp.AppendCommand(l.out, "GRID.POLL", c.key, arenaGroup, c.frameID, "PACKED")
 	bytes += len(l.out)
 	if err = cmp.Or(err, l.flush()); err == nil {
 		err = l.skim(batches)
@@ -142,6 +156,9 @@ func (c *gridClient) hold(id int, change grid.Change) {
 
 func (c *gridClient) check(l *link) error {
 	for id := 0; id < c.players; id += c.checkEvery() {
+		if !c.has(id) {
+			continue
+		}
 		if err := c.checkView(id, slices.Collect(maps.Keys(c.views[id]))); err != nil {
 			return err
 		}
@@ -151,6 +168,6 @@ func (c *gridClient) check(l *link) error {
 			}
 		}
 	}
-	_, err := l.do("GRID.UNWATCH", arenaKey, arenaGroup)
+	_, err := l.do("GRID.UNWATCH", c.key, arenaGroup)
 	return err
 }
