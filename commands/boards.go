@@ -26,7 +26,7 @@ func boardFamily() family {
 	}}
 }
 
-func (a *cursor) tier(name string) int64 { return a.whole(name, board.MinTier, board.MaxTier) }
+func (a *cursor) tier(name string) int32 { return int32(a.whole(name, math.MinInt32, math.MaxInt32)) }
 
 // seconds reads a duration of at least low seconds, and returns milliseconds.
 func (a *cursor) seconds(name string, low int64) int64 {
@@ -36,10 +36,10 @@ func (a *cursor) seconds(name string, low int64) int64 {
 // A rankChange is the options of RANK.SET.
 type rankChange struct {
 	hasTier, hasScore, adds, hasTags bool
-	tier                             int64
+	tier, fallbackTier               int32
 	score                            float64
 	tags                             [][]byte
-	fallbackTier, fallbackIn         int64
+	fallbackIn                       int64
 }
 
 func (r *rankChange) parse(c *call) {
@@ -156,7 +156,7 @@ func runRankGet(c *call) error {
 	m, _ := b.Get(name, c.tx.Now())
 	c.out.Map(4)
 	c.out.BulkString("tier")
-	c.out.Int(m.Tier)
+	c.out.Int(int64(m.Tier))
 	c.out.BulkString("score")
 	c.out.Double(m.Score)
 	c.out.BulkString("tags")
@@ -172,7 +172,7 @@ func runRankGet(c *call) error {
 func runRankCount(c *call) error {
 	key := c.bytes()
 	var tag tagOption
-	var tier int64
+	var tier int32
 	hasTier := false
 	for c.more() {
 		if keyword := c.keyword(); keyword == "TIER" {
@@ -250,7 +250,7 @@ func runRankTop(c *call) (err error) {
 	c.out.Array(len(q.pager.rows))
 	for _, place := range q.pager.rows {
 		if q.rows.beginRow(c, place.Name()); q.withTier {
-			c.out.Int(place.Tier)
+			c.out.Int(int64(place.Tier))
 		}
 		if q.withScore {
 			c.out.Double(place.Score)

@@ -15,13 +15,17 @@ import (
 
 // A Place is a member where it stands. Higher tiers come first, then higher scores, then lower names.
 type Place struct {
-	Tier  int64
 	Score float64 // never NaN
-	name  string
+	// The name is held in parts so that a Place takes 24 bytes, not 32: a write's cost is the memory that it touches.
+	nameData   *byte
+	nameLength uint32
+	Tier       int32
 }
 
+func (p Place) name() string { return unsafe.String(p.nameData, p.nameLength) }
+
 // Name is the member's name, read-only.
-func (p Place) Name() []byte { return bytesOf(p.name) }
+func (p Place) Name() []byte { return bytesOf(p.name()) }
 
 // Compare implements tree.Item.
 func (p Place) Compare(other Place) int {
@@ -33,13 +37,16 @@ func (p Place) Compare(other Place) int {
 	case p.Score < other.Score:
 		return 1
 	}
-	return strings.Compare(p.name, other.name)
+	return strings.Compare(p.name(), other.name())
 }
 
 func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // A Fallback is the tier that a member takes from a Unix millisecond on. The zero value is none.
-type Fallback struct{ At, Tier int64 }
+type Fallback struct {
+	At   int64
+	Tier int32
+}
 
 // A Member is all that a board knows of one name.
 type Member struct {
@@ -49,7 +56,7 @@ type Member struct {
 }
 
 // Key implements table.Element.
-func (m Member) Key() string { return m.name }
+func (m Member) Key() string { return m.name() }
 
 // at returns the member as it is at that time, whether or not its fallback has been carried out.
 func (m Member) at(now int64) Member {
@@ -106,8 +113,8 @@ func (b *Board) Get(name []byte, now int64) (m Member, found bool) {
 // Put gives a name the tier, score, tags and fallback of m, and reports whether it is new.
 func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 	old, found := b.members.Get(name)
-	if m.name = old.name; !found {
-		m.name = string(name)
+	if m.nameData, m.nameLength = old.nameData, uint32(len(name)); !found {
+		m.nameData = unsafe.StringData(string(name))
 	} else if m == old {
 		return false
 	}
@@ -154,7 +161,7 @@ func (b *Board) Remove(fx *engine.Effects, name []byte) bool {
 }
 
 func (b *Board) enter(m Member) {
-	b.bytes += int64(len(m.name))
+	b.bytes += int64(m.nameLength)
 	b.order.Insert(m.Place)
 	b.tag(m)
 	b.schedule(m)
@@ -195,13 +202,13 @@ func (b *Board) untag(m Member) {
 
 func (b *Board) schedule(m Member) {
 	if m.Fallback.At != 0 {
-		b.timers.Insert(timer{m.Fallback.At, m.name})
+		b.timers.Insert(timer{m.Fallback.At, m.name()})
 		b.alarm.Advance(m.Fallback.At)
 	}
 }
 
 func (b *Board) unschedule(m Member) {
 	if m.Fallback.At != 0 {
-		b.timers.Delete(timer{m.Fallback.At, m.name})
+		b.timers.Delete(timer{m.Fallback.At, m.name()})
 	}
 }

@@ -62,9 +62,13 @@ func (l *List) Position(p Place) int {
 	return rank - left + taken
 }
 
-// CountTier counts the members of a tier from MinTier to MaxTier.
-func (l *List) CountTier(tier int64) int {
-	return l.Position(Place{Tier: tier - 1, Score: math.Inf(1)}) - l.Position(Place{Tier: tier, Score: math.Inf(1)})
+// CountTier counts the members of a tier.
+func (l *List) CountTier(tier int32) int {
+	end := l.Len()
+	if tier > math.MinInt32 {
+		end = l.Position(Place{Tier: tier - 1, Score: math.Inf(1)})
+	}
+	return end - l.Position(Place{Tier: tier, Score: math.Inf(1)})
 }
 
 // Each yields the places from that position on.

@@ -5,10 +5,19 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"unique"
 )
 
-// Tags is a set of names in byte order, each after its length as a varint. The zero value is empty.
-type Tags struct{ packed string }
+// Tags is a set of names in byte order, each after its length as a varint. Members with the same tags share them.
+// The zero value is empty.
+type Tags struct{ shared unique.Handle[string] }
+
+func (t Tags) packed() string {
+	if t == (Tags{}) {
+		return ""
+	}
+	return t.shared.Value()
+}
 
 // Replaced returns the set of these names. It allocates nothing for a few that are what t holds.
 func (t Tags) Replaced(names [][]byte) Tags {
@@ -20,16 +29,19 @@ func (t Tags) Replaced(names [][]byte) Tags {
 	for _, name := range slices.CompactFunc(names, bytes.Equal) {
 		packed = append(binary.AppendUvarint(packed, uint64(len(name))), name...)
 	}
-	if string(packed) == t.packed {
+	switch string(packed) {
+	case t.packed():
 		return t
+	case "":
+		return Tags{}
 	}
-	return Tags{string(packed)}
+	return Tags{unique.Make(string(packed))}
 }
 
 // All yields the names in order.
 func (t Tags) All() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for rest := t.packed; rest != ""; {
+		for rest := t.packed(); rest != ""; {
 			length, from := binary.Uvarint(bytesOf(rest))
 			to := from + int(length)
 			if !yield(rest[from:to]) {

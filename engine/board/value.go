@@ -9,12 +9,6 @@ import (
 	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
-// The range of tiers.
-const (
-	MinTier = math.MinInt32
-	MaxTier = math.MaxInt32
-)
-
 const (
 	opPut    engine.Op = iota + 1 // see Member.encode
 	opRemove                      // Bytes: member
@@ -44,7 +38,8 @@ func (b *Board) Size() int64 {
 func (b *Board) Encoding() string { return "btree" }
 
 func (m *Member) encode(w *codec.Writer) {
-	w.String(m.name).Int(m.Tier).Float(m.Score).Int(m.Fallback.At).Int(m.Fallback.Tier).Uint(uint64(m.Tags.Len()))
+	w.String(m.name()).Int(int64(m.Tier)).Float(m.Score).Int(m.Fallback.At).Int(int64(m.Fallback.Tier))
+	w.Uint(uint64(m.Tags.Len()))
 	for tag := range m.Tags.All() {
 		w.String(tag)
 	}
@@ -65,14 +60,20 @@ func (b *Board) Apply(op engine.Op, r *codec.Reader) error {
 }
 
 func (b *Board) applyPut(r *codec.Reader) error {
-	name, m := r.Bytes(), Member{Place: Place{Tier: r.Int(), Score: r.Float()}, Fallback: Fallback{r.Int(), r.Int()}}
+	tier := func() int32 {
+		n := r.Int()
+		if n != int64(int32(n)) {
+			_ = r.Fail("a tier is out of range")
+		}
+		return int32(n)
+	}
+	name, m := r.Bytes(), Member{Place: Place{Tier: tier(), Score: r.Float()}, Fallback: Fallback{r.Int(), tier()}}
 	var tags [][]byte
 	for range r.Count() {
 		tags = append(tags, r.Bytes())
 	}
-	if r.Err() != nil || math.IsNaN(m.Score) || m.Fallback.At < 0 ||
-		min(m.Tier, m.Fallback.Tier) < MinTier || max(m.Tier, m.Fallback.Tier) > MaxTier {
-		return r.Fail("a score, tier or time is out of range")
+	if r.Err() != nil || math.IsNaN(m.Score) || m.Fallback.At < 0 {
+		return r.Fail("a score or time is out of range")
 	}
 	m.Tags = m.Tags.Replaced(tags)
 	b.Put(nil, name, m)

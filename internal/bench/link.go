@@ -142,11 +142,16 @@ func (s *skimmer) advance(data []byte) (int, error) {
 	return at, nil
 }
 
-// skipShortStrings is the inner loop for a list of ids: it passes over up to count strings of under ten bytes.
+// skipShortStrings is the inner loop for a list: it passes over up to count strings of under a hundred bytes.
 func skipShortStrings(data []byte, at, count int) (next, left int) {
-	for count > 0 && at+2 < len(data) && data[at] == '$' && data[at+2] == '\r' {
-		at += int(data[at+1]-'0') + len("$0\r\n\r\n")
-		count--
+	for ; count > 0 && at+3 < len(data) && data[at] == '$'; count-- {
+		if first := int(data[at+1] - '0'); data[at+2] == '\r' {
+			at += first + len("$0\r\n\r\n")
+		} else if first < 10 && data[at+3] == '\r' {
+			at += 10*first + int(data[at+2]-'0') + len("$10\r\n\r\n")
+		} else {
+			break
+		}
 	}
 	return at, count
 }
