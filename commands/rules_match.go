@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 
 const (
 	// A batch of events is one transaction, which these keep short.
-	ruleBatchCommands = 128
+	ruleBatchCommands = 256
 	ruleBatchBytes    = 256 << 10
 	// ruleOutboxLead is how far a rule without commands matches ahead of its receiver, so that a receiver that has
 	// stalled costs nothing.
@@ -32,8 +33,12 @@ type ruleMatcher struct {
 	wake     func()
 	compiled *compiledRule
 	batch    []ruleOutcome
-	output   rule.Output
-	queued   []queuedCommand
+	trimmed  int64 // the rule's count when the batch was taken
+
+	output  rule.Output
+	queued  []queuedCommand
+	claimed [][]byte // their keys
+	roams   bool     // they may open others too
 }
 
 // A ruleOutcome is what a rule makes of one event.
@@ -104,7 +109,7 @@ func (m *ruleMatcher) collect(r *stream.Rule) bool {
 	if commands == 0 && r.Unposted() >= ruleOutboxLead {
 		return false // the other lane wakes this one
 	}
-	m.batch = m.batch[:0]
+	m.batch, m.trimmed = m.batch[:0], r.Status().Trimmed
 	for e, depth := range r.Ahead() {
 		m.batch = append(m.batch, ruleOutcome{ruleEvent: ruleEvent{e, depth}})
 		if len(m.batch)*max(commands, 1) >= ruleBatchCommands {
@@ -122,7 +127,7 @@ var errChainTooLong = fmt.Errorf("a chain of rules stops after %d; do they form 
 // evaluate fills in the outcomes, and returns those that it got to. Its only error is engine.ErrRelock.
 func (m *ruleMatcher) evaluate(batch []ruleOutcome) ([]ruleOutcome, error) {
 	m.output.Reset()
-	m.queued = m.queued[:0]
+	m.queued, m.claimed, m.roams = m.queued[:0], m.claimed[:0], false
 	for i := range batch {
 		o := &batch[i]
 		o.first = len(m.queued)
@@ -131,7 +136,7 @@ func (m *ruleMatcher) evaluate(batch []ruleOutcome) ([]ruleOutcome, error) {
 			return nil, o.err
 		}
 		for j, args := range m.output.Commands[o.first:] {
-			m.queued = append(m.queued, queuedCommand{m.compiled.specs[j], args})
+			m.claim(m.compiled.specs[j], args)
 		}
 		if o.end = len(m.queued); o.end > o.first && o.depth >= maxRuleDepth {
 			o.err = errChainTooLong
@@ -158,7 +163,7 @@ func (m *ruleMatcher) transact(expected *stream.Rule, place stream.ID, batch []r
 		if err != nil {
 			return err
 		}
-		if r != expected || r.Definition() != d || r.Status().Place != place || !isNext(r, batch) {
+		if r != expected || r.Definition() != d || r.Status().Place != place || !m.isNext(r, batch) {
 			return errRuleChanged
 		}
 		if reads {
@@ -174,7 +179,10 @@ func (m *ruleMatcher) transact(expected *stream.Rule, place stream.ID, batch []r
 }
 
 // isNext reports that no entry of the batch has been deleted.
-func isNext(r *stream.Rule, batch []ruleOutcome) bool {
+func (m *ruleMatcher) isNext(r *stream.Rule, batch []ruleOutcome) bool {
+	if r.Status().Trimmed == m.trimmed {
+		return true
+	}
 	for e := range r.Ahead() {
 		if e.ID != batch[0].ID {
 			break
@@ -186,29 +194,39 @@ func isNext(r *stream.Rule, batch []ruleOutcome) bool {
 	return false
 }
 
+// claim queues a command and notes its keys. A rule often names one key for every event, which is noted once.
+func (m *ruleMatcher) claim(sp *spec, args [][]byte) {
+	const lookBack = 4
+	m.queued = append(m.queued, queuedCommand{sp, args})
+	m.prepare(sp, args)
+	m.roams = m.roams || sp.roams() || m.mayJoin()
+	for _, k := range m.keys {
+		key := args[k.index]
+		if !slices.ContainsFunc(newest(m.claimed, lookBack), func(other []byte) bool { return bytes.Equal(key, other) }) {
+			m.claimed = append(m.claimed, key)
+		}
+	}
+}
+
 func (m *ruleMatcher) wantKeys() {
-	for _, q := range m.queued {
-		if m.prepare(q.spec, q.args); q.spec.roams() || m.mayJoin() {
-			m.tx.WantAll(engine.Exclusive)
-		}
-		for _, k := range m.keys {
-			m.tx.Want(q.args[k.index], engine.Exclusive)
-		}
+	if m.roams {
+		m.tx.WantAll(engine.Exclusive)
+	}
+	for _, key := range m.claimed {
+		m.tx.Want(key, engine.Exclusive)
 	}
 }
 
 // holdsKeys reports that the commands can open every key that they may need, and otherwise asks for more locks.
 func (m *ruleMatcher) holdsKeys() bool {
-	held := true
-	for _, q := range m.queued {
-		if m.prepare(q.spec, q.args); q.spec.roams() || m.mayJoin() {
-			return m.tx.NeedAll(engine.Exclusive) == nil
-		}
-		for _, k := range m.keys {
-			held = m.tx.Need(q.args[k.index], engine.Exclusive) == nil && held
-		}
+	if m.roams {
+		return m.tx.NeedAll(engine.Exclusive) == nil
 	}
-	return held && m.holdsLinks(m.queued)
+	held := true
+	for _, key := range m.claimed {
+		held = m.tx.Need(key, engine.Exclusive) == nil && m.tx.NeedLinks(key) == nil && held
+	}
+	return held
 }
 
 // runBatch moves the rule's place and then runs the commands, which may do anything to the stream itself.

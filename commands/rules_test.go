@@ -309,3 +309,45 @@ func TestARuleWaitsForMemoryRatherThanFail(t *testing.T) {
 	c.want("GET n", `"1"`)
 	c.wantRule("s r", "failed 0")
 }
+
+// BenchmarkRule runs one HINCRBY for each event. Adding the events is not timed.
+func BenchmarkRule(b *testing.B) {
+	const batch = 10_000
+	c := newClient(b)
+	c.inst.keyspace.SetLog(&c.log)
+	c.run("RULE.SET s r DO 4 HINCRBY counts ${event.user} 1")
+	for done := 0; done < b.N; done += batch {
+		b.StopTimer()
+		c.log.records = c.log.records[:0]
+		c.run("XTRIM s MAXLEN 0")
+		for i := range batch {
+			c.sendArgs("XADD", "s", "*", "item", "tea", "amount", "12", "user", fmt.Sprint((done+i)*7919%100_000))
+			c.session.Out.Buf = c.session.Out.Buf[:0]
+		}
+		b.StartTimer()
+		c.runRules()
+	}
+}
+
+func TestARuleThatMovesMembersFiresFences(t *testing.T) {
+	c := newClient(t)
+	c.run("FENCE.SET drivers airport FROMLONLAT 1 1 BYRADIUS 1 km STREAM zones",
+		"RULE.SET reports r DO 5 GEOUPDATE ${event.fleet} 1 1 ${event.who}",
+		"RULE.SET zones r DO 3 RPUSH arrived ${event.member}",
+		"XADD reports * fleet drivers who ann", "XADD reports * fleet others who bo", "XADD reports * fleet drivers who cy")
+	c.runRules()
+	c.want("LRANGE arrived 0 -1", `["ann" "cy"]`)
+	c.wantRule("reports r", "matched 3 failed 0")
+}
+
+// A batch is locked before it runs, so these commands gain a linked key in the middle of a transaction.
+func TestARuleMaySetAFenceAndThenFireIt(t *testing.T) {
+	c := newClient(t)
+	c.run("RULE.SET s r DO 11 FENCE.SET k ${event.n} FROMLONLAT 1 1 BYRADIUS 1 km STREAM out:${event.n} "+
+		"DO 5 GEOUPDATE k 1 1 ${event.n}", "XADD s * n 1", "XADD s * n 2")
+	c.run("FENCE.SET fenced f FROMLONLAT 1 1 BYRADIUS 1 km STREAM far", "XGROUP CREATE t g $ MKSTREAM",
+		"RULE.SET t r DO 3 RENAME fenced moved DO 5 GEOUPDATE moved 1 1 a", "XADD t * n 1")
+	c.runRules()
+	c.want("XLEN out:2", "2")
+	c.want("XLEN far", "1")
+}

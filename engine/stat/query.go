@@ -43,12 +43,9 @@ func (s *Stat) Query(now int64, q Query) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	type rowKey struct {
-		start  int64
-		values [MaxDims]string
-	}
 	var rows []Row
-	found, bucket := map[rowKey]int{}, span{start: q.From}
+	var key []byte
+	found, bucket := map[string]int{}, span{start: q.From} // the bucket's rows, by their values
 	for _, pc := range pieces {
 		for c := range s.cells[pc.period].Ascend(s.rankOf(pc.period, pc.start)) {
 			if c.start >= pc.end {
@@ -61,14 +58,16 @@ func (s *Stat) Query(now int64, q Query) ([]Row, error) {
 			if q.By != AllTime && s.follow(&bucket, q.By, c.start) {
 				clear(found)
 			}
-			key := rowKey{start: bucket.start}
-			for i, dim := range q.GroupBy {
-				key.values[i] = values[dim]
+			key = key[:0]
+			for _, dim := range q.GroupBy {
+				key = append(append(key, byte(len(values[dim]))), values[dim]...)
 			}
-			i, known := found[key]
+			i, known := found[string(key)]
 			if !known {
-				i, found[key] = len(rows), len(rows)
-				rows = append(rows, Row{Start: key.start, Values: slices.Clone(key.values[:len(q.GroupBy)])})
+				group := string(key)
+				i, found[group] = len(rows), len(rows)
+				own := splitGroup(group)
+				rows = append(rows, Row{Start: bucket.start, Values: slices.Clone(own[:len(q.GroupBy)])})
 			}
 			rows[i].merge(c.Totals)
 		}

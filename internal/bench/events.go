@@ -72,10 +72,6 @@ func ruleLag(t *turn) (int, error) {
 
 // counted takes the rate over the time until the rule has caught up, so a backlog earns nothing.
 func (p purchases) counted(t *turn) (figures, error) {
-	plain, err := p.add(t, "PING")
-	if err != nil {
-		return nil, err
-	}
 	before, err := t.cpu()
 	if err != nil {
 		return nil, err
@@ -101,11 +97,18 @@ func (p purchases) counted(t *turn) (figures, error) {
 	if err == nil && sum != total.operations {
 		err = fmt.Errorf("wrong answer: the rule counted %d of %d events", sum, total.operations)
 	}
+	if err = cmp.Or(cpuErr, err); err != nil {
+		return nil, err
+	}
+	plain, err := p.add(t, "PING")
+	if err != nil {
+		return nil, err
+	}
 	return figures{
 		{"", perSecond, rate},
 		{cpuEach, seconds, (after - before) / float64(total.operations)},
 		{"÷ XADD alone", multiple, rate / plain.rate()},
-	}, cmp.Or(cpuErr, err)
+	}, nil
 }
 
 // stalled starts a second server, since the receiver has to be allowed at start-up.
