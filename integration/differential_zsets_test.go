@@ -102,9 +102,10 @@ func scoresByValue(generators []generator) []generator {
 }
 
 func withPlainScores(v resp.Value) resp.Value {
+	isLong := len(v.Text) > 16 && strings.Contains(v.Text, ".")
 	if v.Text == "-0" {
 		v.Text = "0"
-	} else if score, err := strconv.ParseFloat(v.Text, 64); err == nil && len(v.Text) > 16 && strings.Contains(v.Text, ".") {
+	} else if score, err := strconv.ParseFloat(v.Text, 64); err == nil && isLong {
 		v.Text = string(resp.AppendDouble(nil, score))
 	}
 	for i := range v.Elems {

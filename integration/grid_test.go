@@ -94,7 +94,9 @@ func packedCodecOf(t *testing.T, language string) (command []string) {
 	return []string{filepath.Join(dir, "packed.exe")}
 }
 
-func runPackedCodec(t *testing.T, command []string, dim int, moves []packedEntity, changes string) (string, []packedChange) {
+func runPackedCodec(
+	t *testing.T, command []string, dim int, moves []packedEntity, changes string,
+) (string, []packedChange) {
 	input, _ := json.Marshal(map[string]any{"dim": dim, "moves": moves, "changes": hex.EncodeToString([]byte(changes))})
 	cmd := program(t, command[0], command[1:]...)
 	cmd.Stdin = strings.NewReader(string(input))

@@ -152,8 +152,9 @@ func (c *Changes) Decode(packed []byte) error {
 		return errors.Join(errDamagedChanges, err)
 	}
 	c.Dim, c.Rows = dim, resized(c.Rows, rows)
+	var ok bool
 	for i := range c.Rows {
-		row, ok := &c.Rows[i], false
+		row := &c.Rows[i]
 		row.At[2] = 0
 		if row.Name, rest, ok = cutRow(rest, dim, &row.At); !ok {
 			return errDamagedChanges

@@ -18,7 +18,7 @@ type Rule struct {
 }
 
 // blockWork is the work of trying a block, where that of measuring a distance is 1.
-const blockWork = 8
+const blockWork = 16
 
 type hit struct {
 	distance float64

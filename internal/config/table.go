@@ -175,7 +175,7 @@ var table = []Setting{
 	{Name: "query-max-work", Default: "1000000",
 		Help:  "Most members or edges that a walk or a filtered list examines, and most lookups that joins make",
 		value: integer(func(s *Settings) *int { return &s.QueryMaxWork }, 1, maxInt)},
-	{Name: "grid-max-pairs", Default: "30000000",
+	{Name: "grid-max-pairs", Default: "10000000",
 		Help:  "Most entities in all the views of one watch group",
 		value: integer(func(s *Settings) *int { return &s.GridMaxPairs }, 1, maxInt)},
 	{Name: "tracking-table-max-keys", Default: "1000000",
