@@ -110,7 +110,7 @@ func TestBoardAgainstAModel(t *testing.T) {
 			inTier := slices.DeleteFunc(list, func(m *modelRank) bool { return m.tier != tier })
 			c.want(fmt.Sprint("RANK.COUNT k TIER ", tier, tagged), fmt.Sprint(len(inTier)))
 		default:
-			filter := []string{"", "", "IN few", "IN most", "NOTIN few", "IN few IN most"}[random.IntN(6)]
+			filter := []string{"", "", "IN few", "IN most", "NOTIN few", "IN few IN most", "IN few NOTIN few"}[random.IntN(7)]
 			var rows []string
 			for _, m := range list {
 				var id int

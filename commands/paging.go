@@ -127,7 +127,7 @@ func (p *pager[T]) drive(list ranking[T], names members.Listable, filter *member
 	}
 	start := len(p.rows)
 	for name := range names.Names() {
-		if m, found := list.Find(name); found && p.within(m) && filter.KeepsName(name) {
+		if m, found := list.Find(name); found && p.within(m) && filter.KeepsDriven(names, name) {
 			p.rows = append(p.rows, m)
 		}
 	}

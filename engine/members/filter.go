@@ -133,6 +133,16 @@ func (f *Filter) KeepsName(name []byte) bool {
 	return true
 }
 
+// KeepsDriven is KeepsName for one of the Driver's own names, which it does not look up there again.
+func (f *Filter) KeepsDriven(driver Set, name []byte) bool {
+	for _, m := range f.memberships {
+		if (!m.wanted || m.set != driver) && m.set.Has(name) != m.wanted {
+			return false
+		}
+	}
+	return true
+}
+
 // KeepsFields tests the conditions on fields. A missing field fails every one.
 func (f *Filter) KeepsFields(fields Fields) bool {
 	for i := range f.conditions {

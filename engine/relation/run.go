@@ -79,12 +79,17 @@ func (r run) seek(e Edge, compare order) (from, to int) {
 }
 
 func (r run) find(name []byte) (e Edge, found bool) {
-	for len(r) > 0 {
-		// Names tend to share their start, so the last byte rejects most of them.
-		if e, r = r.next(); len(e.node) == len(name) && (len(name) == 0 || e.node[len(name)-1] == name[len(name)-1]) &&
-			string(e.node) == string(name) {
+	for at := 0; at < len(r); {
+		// Most names are rejected by their length or, since they tend to share their start, by their last byte.
+		if n := int(r[at]); n < 0x80 && (n != len(name) || n > 0 && r[at+n] != name[n-1]) {
+			at += 1 + n + timeSize
+			continue
+		}
+		e, rest := r[at:].next()
+		if string(e.node) == string(name) {
 			return e, true
 		}
+		at = len(r) - len(rest)
 	}
 	return Edge{}, false
 }
