@@ -253,11 +253,11 @@ func TestGroupLapsesAndItsFramesAreNotReused(t *testing.T) {
 
 func TestPollRefusesViewsBeyondItsLimit(t *testing.T) {
 	p := &poller{newClient(t), "0"}
-	p.run("GRID.CREATE w 1", "CONFIG SET grid-max-pairs 5000")
+	p.run("GRID.CREATE w 1", "CONFIG SET grid-max-pairs 39799")
 	for i := range 200 {
-		p.run(fmt.Sprintf("GRID.MOVE w e%d %d 0", i, i*100), fmt.Sprintf("GRID.WATCH w g RADIUS 1e300 ENTITIES 1 e%d", i))
+		p.run(fmt.Sprintf("GRID.MOVE w e%d %d 0", i, i), fmt.Sprintf("GRID.WATCH w g RADIUS 1e300 ENTITIES 1 e%d", i))
 	}
-	p.wantError("GRID.POLL w g 0", "grid-max-pairs (5000)")
+	p.wantError("GRID.POLL w g 0", "grid-max-pairs (39799)")
 	p.run("CONFIG SET grid-max-pairs 39800")
 	if reply := p.run("GRID.POLL w g 0"); len(reply.Elems[2].Elems) != 200 {
 		t.Errorf("%d observers have news", len(reply.Elems[2].Elems))
