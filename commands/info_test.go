@@ -13,7 +13,7 @@ func (c *testClient) wantInfo(want map[string]string) {
 	c.t.Helper()
 	info := peer.ParseInfo(c.run("INFO everything").Text)
 	for name, value := range want {
-		if got := info[name]; got != value && !(strings.HasSuffix(value, ",") && strings.HasPrefix(got, value)) {
+		if got := info[name]; got != value && (!strings.HasSuffix(value, ",") || !strings.HasPrefix(got, value)) {
 			c.t.Errorf("%s is %q, want %q", name, got, value)
 		}
 	}

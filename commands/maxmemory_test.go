@@ -123,10 +123,10 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// maxmemory is only as good as the sizes that values report, and Go's memory limit allows for a quarter more.
+// maxmemory is only as good as the sizes that values report.
 // In a line, # counts up, @ is the key's number, and ? is a coordinate.
 func TestSizesAreCloseToWhatTheHeapHolds(t *testing.T) {
-	const writes = 3000
+	const writes, noise = 3000, 32 << 10
 	warmUp := []string{"MSET"} // makes the shards
 	for i := range 5000 {
 		warmUp = append(warmUp, strconv.Itoa(i), "v")
@@ -135,7 +135,7 @@ func TestSizesAreCloseToWhatTheHeapHolds(t *testing.T) {
 		"SET k# v", "SET k# v EX 100", "HSET k@ f# value", "RPUSH k@ element#", "SADD k@ m#", "ZADD k@ ? m#",
 		"XADD k@ * field value#", "GEOUPDATE k@ ? ? m#", "GEOUPDATE k@ ? ? m# EX 100 FIELDS 1 f v#",
 		"GRID.CREATE k@ 1; GRID.MOVE k@ e# ? ?", "RANK.SET k@ m# SCORE ? TAGS 1 t", "REL.ADD k@ a# b?",
-		"CACHE.SET k# v FRESH 100",
+		"CACHE.SET k# v FRESH 100", "HSET k# name n# bio " + strings.Repeat("x", 90),
 	} {
 		for _, perKey := range []int{3, writes} {
 			c, random := newClient(t), rand.New(rand.NewPCG(1, 1))
@@ -150,9 +150,10 @@ func TestSizesAreCloseToWhatTheHeapHolds(t *testing.T) {
 				c.run(strings.Split(line, "; ")...)
 			}
 			heap, reported = heap+liveHeap(), reported+c.datasetBytes()
-			if ratio := float64(heap) / float64(reported); ratio > 1.25 || ratio < 0.6 {
-				t.Errorf("%s, %d to a key: the heap holds %d bytes, %.2f times their size", lines, perKey, heap, ratio)
+			if ratio := float64(heap-noise) / float64(reported); ratio > 1.25 || reported > heap*3/2 {
+				t.Errorf("%s: the heap holds %.2f times the reported size", lines, ratio)
 			}
+			t.Logf("%.30s, %d to a key: %d bytes, reported as %d", lines, perKey, heap, reported)
 			c.run("FLUSHALL")
 		}
 	}
