@@ -23,7 +23,8 @@ func TestReplicaLogsInOverTLS(t *testing.T) {
 	primary.fill("k", 10, 100_000)
 	trusting := func(authority identity) *replNode {
 		return startReplNode(t, "--replicaof", "127.0.0.1", strconv.Itoa(port), "--tls-replication", "yes",
-			"--tls-cert-file", theirs.certFile, "--tls-key-file", theirs.keyFile, "--tls-ca-cert-file", authority.certFile)
+			"--tls-cert-file", theirs.certFile, "--tls-key-file", theirs.keyFile,
+			"--tls-ca-cert-file", authority.certFile)
 	}
 	trusting(stranger).awaitInfo("master_link_error", "unknown authority")
 

@@ -32,8 +32,9 @@ func writesByType() map[engine.TypeID]string {
 			FENCE.DEL <k> f<small>`,
 		engine.TypeGrid: `GRID.CREATE <k> 30 | 3: GRID.MOVE <k> <m> <n> <n> [PX <ms>] [FIELDS 1 f <word>] |
 			GRID.MMOVE <k> 2 <m> <n> <n> <m> <n> <n> | GRID.DEL <k> <m> | PHASE.MOVE <k> <k> <m>`,
-		engine.TypeStat:     `STAT.CREATE <k> DIMS 1 d | 3: STAT.ADD <k> 0.<n> DIMS 1 d <m>`,
-		engine.TypeBoard:    `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] | RANK.DEL <k> <m>`,
+		engine.TypeStat: `STAT.CREATE <k> DIMS 1 d | 3: STAT.ADD <k> 0.<n> DIMS 1 d <m>`,
+		engine.TypeBoard: `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] |
+			RANK.DEL <k> <m>`,
 		engine.TypeCache:    `CACHE.SET <k> <word> FRESH 1 STALE 1 | CACHE.GET <k> LEASE <ms>`,
 		engine.TypeRelation: `4: REL.ADD <k> <m> <m> [MUTUAL] | REL.DEL <k> <m> <m> | REL.DROP <k> <m>`,
 	}

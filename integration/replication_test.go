@@ -43,7 +43,8 @@ func (n *replNode) do(line string) resp.Value {
 func (n *replNode) want(line, want string) {
 	n.t.Helper()
 	reply, err := n.c.Do(strings.Fields(line)...)
-	if got := spellReply(reply); err != nil || got != want && (reply.Err() == nil || !strings.HasPrefix(reply.Text, want)) {
+	got := spellReply(reply)
+	if err != nil || got != want && (reply.Err() == nil || !strings.HasPrefix(reply.Text, want)) {
 		n.t.Fatalf("%s: got %s, %v; want %s", line, got, err, want)
 	}
 }

@@ -43,7 +43,8 @@ func TestSentinelFailsOverWithoutLosingConfirmedWrites(t *testing.T) {
 	preferred := startReplNode(t, following...)
 	other := startReplNode(t, append(following, "--replica-priority", "0")...)
 	primary.want("WAIT 2 0", "2")
-	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "main", SentinelAddrs: startSentinels(t, primary)})
+	sentinels := startSentinels(t, primary)
+	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "main", SentinelAddrs: sentinels})
 	defer client.Close()
 
 	// Once the primary is gone there is only one replica left to confirm.

@@ -17,7 +17,8 @@ import (
 // limitFiles stands in for a full disk: the server's writes stop, half done, at that size of file.
 func limitFiles(t *testing.T, server *peer.Server, size uint64) {
 	t.Helper()
-	if err := unix.Prlimit(server.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil); err != nil {
+	limit := unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}
+	if err := unix.Prlimit(server.PID(), unix.RLIMIT_FSIZE, &limit, nil); err != nil {
 		t.Fatal(err)
 	}
 }

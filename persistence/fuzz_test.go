@@ -14,7 +14,8 @@ func FuzzSnapshot(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var again bytes.Buffer
 		w := &snapshotWriter{out: &again}
-		first, _, err := readSnapshot("fuzz", bufio.NewReader(bytes.NewReader(data)), func(records []byte, _ int64) error {
+		in := bufio.NewReader(bytes.NewReader(data))
+		first, _, err := readSnapshot("fuzz", in, func(records []byte, _ int64) error {
 			return w.records(records)
 		})
 		if err != nil {

@@ -105,7 +105,9 @@ func (n *node) change(tx *engine.Tx, key string, do func(*hash.Hash, *engine.Eff
 
 // apply sets a field without waiting for the log.
 func (n *node) apply(key, field, value string) {
-	n.change(n.Keyspace.NewTx(), key, func(h *hash.Hash, fx *engine.Effects) { h.Put(fx, []byte(field), []byte(value)) })
+	n.change(n.Keyspace.NewTx(), key, func(h *hash.Hash, fx *engine.Effects) {
+		h.Put(fx, []byte(field), []byte(value))
+	})
 }
 
 // put returns once the write is acknowledged.

@@ -112,7 +112,8 @@ func TestWaitersShareASync(t *testing.T) {
 }
 
 func TestFailureHoldsWritersAndLosesNothing(t *testing.T) {
-	for _, fault := range []string{"full disk", "sync before the reply", "sync in the background", "switch of segments"} {
+	faults := []string{"full disk", "sync before the reply", "sync in the background", "switch of segments"}
+	for _, fault := range faults {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			var d faultyDisk

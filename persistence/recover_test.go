@@ -140,7 +140,8 @@ func TestFlippedBitStopsTheStart(t *testing.T) {
 				continue // the final mark holds no data, and may pass for a torn tail
 			}
 			failure, ok := errors.AsType[*FileError](err)
-			if !ok || failure.Path != filepath.Join(dir, path) || failure.Offset > int64(i) || failure.Offset < int64(i-150) {
+			if !ok || failure.Path != filepath.Join(dir, path) ||
+				failure.Offset > int64(i) || failure.Offset < int64(i-150) {
 				t.Fatalf("a flip in byte %d of %s gave %v", i, path, err)
 			}
 		}
@@ -308,7 +309,8 @@ func TestRepairKeepsACopyAndCutsAtTheDamage(t *testing.T) {
 
 func TestRepairLeavesAloneWhatItCannotOrNeedNotCut(t *testing.T) {
 	folder, _ := sample(t)
-	for i, f := range []files{folder, folder.without("snapshot"), folder.with("snapshot", flip(folder["snapshot"], 500))} {
+	damaged := folder.with("snapshot", flip(folder["snapshot"], 500))
+	for i, f := range []files{folder, folder.without("snapshot"), damaged} {
 		dir := f.write(t)
 		if _, err := Repair(dir, newKeyspace()); (err == nil) != (i == 0) || !maps.Equal(readFiles(t, dir), f) {
 			t.Errorf("case %d: got %v, or files changed", i, err)

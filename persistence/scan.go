@@ -84,7 +84,8 @@ func (s *scan) readSnapshot() error {
 	}
 	defer file.Close()
 	loader := s.keyspace.NewLoader()
-	s.base, s.snapshotSize, err = readSnapshot(file.Name(), bufio.NewReader(file), func(records []byte, read int64) error {
+	in := bufio.NewReader(file)
+	s.base, s.snapshotSize, err = readSnapshot(file.Name(), in, func(records []byte, read int64) error {
 		if err := s.progress(read, s.total); err != nil {
 			return err
 		}

@@ -206,7 +206,8 @@ func (l *link) load(snapshot io.Reader) error {
 func (l *link) stream(ctx context.Context, w *wire) error {
 	n := l.node
 	for position := n.Offset(); ; {
-		if acked := l.acked.Load(); acked < 0 || position > acked && (w.in.Buffered() == 0 || position-acked > ackEvery) {
+		acked := l.acked.Load()
+		if acked < 0 || position > acked && (w.in.Buffered() == 0 || position-acked > ackEvery) {
 			if err := n.Store.Await(true, ctx.Done()); err != nil {
 				return err
 			}

@@ -35,7 +35,8 @@ func FuzzFrame(f *testing.F) {
 	f.Add(encoded(frame{frameMessage, 7, message}))
 	f.Add(message)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := newWire(bytes.NewBuffer(data)).receive(anySize); err == nil && !bytes.HasPrefix(data, encoded(got)) {
+		got, err := newWire(bytes.NewBuffer(data)).receive(anySize)
+		if err == nil && !bytes.HasPrefix(data, encoded(got)) {
 			t.Fatalf("%v is not what was read", got)
 		}
 		if m, err := decodeMessage(data); err == nil {

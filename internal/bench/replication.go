@@ -66,7 +66,7 @@ func (r *replicated) attach() error {
 	if _, err := r.replica.do("REPLICAOF", r.primary.endpoint.Host, strconv.Itoa(r.primary.endpoint.Port)); err != nil {
 		return err
 	}
-	if err := r.awaitReplica(func(info map[string]string) bool { return info["master_link_status"] == "up" }); err != nil {
+	if err := r.awaitReplica(linkIsUp); err != nil {
 		return err
 	}
 	r.syncedIn = time.Since(start)
@@ -80,6 +80,8 @@ func (r *replicated) attach() error {
 	_, err := r.catchUp()
 	return cmp.Or(err, r.replica.settle(), r.primary.settle())
 }
+
+func linkIsUp(info map[string]string) bool { return info["master_link_status"] == "up" }
 
 func (r *replicated) awaitReplica(ready func(info map[string]string) bool) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(probePeriod) {
@@ -97,7 +99,7 @@ func (r *replicated) catchUp() (time.Duration, error) {
 	if err == nil {
 		err = r.awaitReplica(func(info map[string]string) bool {
 			applied, _ := strconv.ParseFloat(info["slave_repl_offset"], 64)
-			return applied >= target && info["master_link_status"] == "up"
+			return applied >= target && linkIsUp(info)
 		})
 	}
 	return time.Since(start), err

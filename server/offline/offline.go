@@ -33,7 +33,8 @@ func Check(out io.Writer, dir string) error {
 		return err
 	}
 	if report.SnapshotBytes > 0 {
-		fmt.Fprintf(out, "snapshot  %d bytes, taken %s\n", report.SnapshotBytes, report.SavedAt.UTC().Format(time.RFC3339))
+		fmt.Fprintf(out, "snapshot  %d bytes, taken %s\n",
+			report.SnapshotBytes, report.SavedAt.UTC().Format(time.RFC3339))
 	}
 	if report.Segments > 0 {
 		fmt.Fprintf(out, "log       %d bytes, segments: %d\n", report.LogBytes, report.Segments)
@@ -87,7 +88,8 @@ func Repair(out io.Writer, dir string) error {
 	case done.Copy == "":
 		_, err = fmt.Fprintln(out, "nothing to repair")
 	default:
-		_, err = fmt.Fprintf(out, "dropped %d bytes of the log, from offset %d of %s on\nthe files as they were are in %s\n",
+		_, err = fmt.Fprintf(out,
+			"dropped %d bytes of the log, from offset %d of %s on\nthe files as they were are in %s\n",
 			done.Bytes, done.Offset, done.Path, done.Copy)
 	}
 	return err
