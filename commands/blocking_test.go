@@ -196,7 +196,8 @@ func TestAGroupReaderLearnsThatItsGroupIsGone(t *testing.T) {
 	} {
 		c := newClient(t)
 		c.run("XGROUP CREATE k g $ MKSTREAM")
-		member, reader := c.blockedOn("XREADGROUP GROUP g c BLOCK 0 STREAMS k >"), c.blockedOn("XREAD BLOCK 0 STREAMS k $")
+		member := c.blockedOn("XREADGROUP GROUP g c BLOCK 0 STREAMS k >")
+		reader := c.blockedOn("XREAD BLOCK 0 STREAMS k $")
 		c.run(line)
 		if got := member.receive(); !strings.HasPrefix(got.Text, code) {
 			t.Errorf("after %s: got %s, want %s", line, got, code)

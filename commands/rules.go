@@ -156,6 +156,10 @@ func (c *call) checkRule(key string, d *stream.Definition) error {
 		return errorf("a rule needs DO or POST")
 	case d.Failed == key && key != "":
 		return errorf("the rule would loop: FAILED names its own stream")
+	case d.Condition == "" && slices.ContainsFunc(d.Commands, func(words []string) bool {
+		return len(words) > 1 && strings.EqualFold(words[0], "XADD") && words[1] == key
+	}):
+		return errorf("the rule would loop: it adds to its own stream and has no IF")
 	case !rule.IsLiteral(d.URL):
 		return errorf("the URL cannot hold an expression; the receiver gets the event in the body")
 	case d.URL != "":
@@ -175,7 +179,9 @@ func (c *call) checkRule(key string, d *stream.Definition) error {
 	for i, sp := range compiled.specs {
 		probe := &call{}
 		probe.prepare(sp, bytesOf(d.Commands[i]))
-		probe.keys = slices.DeleteFunc(probe.keys, func(k keyRef) bool { return !rule.IsLiteral(d.Commands[i][k.index]) })
+		probe.keys = slices.DeleteFunc(probe.keys, func(k keyRef) bool {
+			return !rule.IsLiteral(d.Commands[i][k.index])
+		})
 		if selectors, refused := allowing(user.Rights(), probe, nil); len(selectors) == 0 {
 			refused.user = user.Name
 			return replyError("NOPERM " + refused.explain())

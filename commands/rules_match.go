@@ -202,7 +202,8 @@ func (m *ruleMatcher) claim(sp *spec, args [][]byte) {
 	m.roams = m.roams || sp.roams() || m.mayJoin()
 	for _, k := range m.keys {
 		key := args[k.index]
-		if !slices.ContainsFunc(newest(m.claimed, lookBack), func(other []byte) bool { return bytes.Equal(key, other) }) {
+		isKey := func(other []byte) bool { return bytes.Equal(key, other) }
+		if !slices.ContainsFunc(newest(m.claimed, lookBack), isKey) {
 			m.claimed = append(m.claimed, key)
 		}
 	}

@@ -51,7 +51,9 @@ func (c *testClient) standInForReceiver(page []byte) []byte {
 		return page
 	}
 	service := c.connect()
-	url := c.serveAllowed(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { service.send("RPUSH pool id-3") }))
+	url := c.serveAllowed(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		service.send("RPUSH pool id-3")
+	}))
 	return bytes.ReplaceAll(page, []byte(posts), []byte("POST "+url))
 }
 

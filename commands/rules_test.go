@@ -144,6 +144,7 @@ func TestBadRulesAreRefused(t *testing.T) {
 		`DO 2 WATCH k`:                              "cannot run 'watch'",
 		`DO 4 CONFIG SET hz 1`:                      "cannot run 'config|set'",
 		`DO 3 RULE.DEL s r`:                         "cannot run 'rule.del'",
+		`DO 5 xadd s * a 1`:                         "would loop",
 		`DO 2 INCR k FAILED s`:                      "would loop",
 		`POST http://hooks.invalid/`:                "outside webhook-allow",
 		`POST http://hooks.invalid/${event.a}`:      "cannot hold an expression",
@@ -334,7 +335,8 @@ func TestARuleThatMovesMembersFiresFences(t *testing.T) {
 	c.run("FENCE.SET drivers airport FROMLONLAT 1 1 BYRADIUS 1 km STREAM zones",
 		"RULE.SET reports r DO 5 GEOUPDATE ${event.fleet} 1 1 ${event.who}",
 		"RULE.SET zones r DO 3 RPUSH arrived ${event.member}",
-		"XADD reports * fleet drivers who ann", "XADD reports * fleet others who bo", "XADD reports * fleet drivers who cy")
+		"XADD reports * fleet drivers who ann", "XADD reports * fleet others who bo",
+		"XADD reports * fleet drivers who cy")
 	c.runRules()
 	c.want("LRANGE arrived 0 -1", `["ann" "cy"]`)
 	c.wantRule("reports r", "matched 3 failed 0")

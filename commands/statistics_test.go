@@ -97,13 +97,16 @@ func TestStatisticsEqualARecount(t *testing.T) {
 		{"Asia/Kathmandu", "2028-02-29T18:15:00Z"},      // 5:45 ahead, in a leap year
 		{"Pacific/Apia", "2011-12-30T10:00:00Z"},        // a day left out
 	} {
-		for _, keep := range []string{"KEEP minute 999999 KEEP hour 99999", "KEEP minute 300 KEEP hour 100 KEEP day 20"} {
+		for _, keep := range []string{
+			"KEEP minute 999999 KEEP hour 99999", "KEEP minute 300 KEEP hour 100 KEEP day 20",
+		} {
 			t.Run(fmt.Sprint(scene.zone, "/", seed, "/", keep), func(t *testing.T) {
 				zone, _ := time.LoadLocation(scene.zone)
 				around, _ := time.Parse(time.RFC3339, scene.around)
 				c := newClient(t)
 				c.run("STAT.CREATE k DIMS 2 city item ZONE " + scene.zone + " " + keep)
-				c.compareWithRecount(rand.New(rand.NewPCG(uint64(seed), 1)), zone, around, !strings.Contains(keep, "day"))
+				random := rand.New(rand.NewPCG(uint64(seed), 1))
+				c.compareWithRecount(random, zone, around, !strings.Contains(keep, "day"))
 			})
 		}
 	}
@@ -129,7 +132,8 @@ func (c *testClient) compareWithRecount(r *rand.Rand, zone *time.Location, aroun
 	}
 	answered := 0
 	for range 120 {
-		a, b, period, item := anyBound(), anyBound(), anyOf("", "minute", "hour", "day", "week", "month"), anyOf("", "tea")
+		a, b := anyBound(), anyBound()
+		period, item := anyOf("", "minute", "hour", "day", "week", "month"), anyOf("", "tea")
 		from, to := min(a, b), max(a, b)
 		if r.IntN(5) == 0 {
 			from = 0
@@ -186,10 +190,12 @@ func TestStatisticArguments(t *testing.T) {
 	c.run("STAT.CREATE k DIMS 1 city", "STAT.CREATE k zone UTC dims 1 city", "CONFIG SET stat-max-groups 2",
 		"STAT.ADD k 1", "STAT.ADD k 1 DIMS 1 city a", "SET text 1")
 	for line, reason := range map[string]string{
-		"STAT.CREATE k": "other settings", "STAT.CREATE n ZONE Mars/Base": "unknown", "STAT.CREATE n ZONE Local": "unknown",
+		"STAT.CREATE k": "other settings", "STAT.CREATE n ZONE Mars/Base": "unknown",
+		"STAT.CREATE n ZONE Local": "unknown",
 		"STAT.CREATE n DIMS 2 a a": "twice", "STAT.CREATE n DIMS 9 a b c d e f g h i": "at most 8",
-		"STAT.CREATE n KEEP year 1": "period 'year'", "STAT.CREATE n KEEP day -1": "KEEP", "STAT.CREATE text": "WRONGTYPE",
-		"STAT.ADD n 1": "STAT.CREATE", "STAT.ADD k inf": "outside", "STAT.ADD k x": "not a number",
+		"STAT.CREATE n KEEP year 1": "period 'year'", "STAT.CREATE n KEEP day -1": "KEEP",
+		"STAT.CREATE text": "WRONGTYPE",
+		"STAT.ADD n 1":     "STAT.CREATE", "STAT.ADD k inf": "outside", "STAT.ADD k x": "not a number",
 		"STAT.ADD k 1 AT -1": "AT", "STAT.ADD k 1 DIMS 1 town a": "no dimension 'town'",
 		"STAT.ADD k 1 DIMS 2 city a city a": "twice", "STAT.ADD k 1 DIMS 1 city b": "stat-max-groups",
 		"STAT.ADD k 1 DIMS 1 city " + strings.Repeat("x", 256): "longer than 255",

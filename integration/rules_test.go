@@ -117,7 +117,9 @@ func (l *ruleLoad) audit(t *testing.T, c *resp.Client, mayHaveMore bool) {
 	}
 	l.receiver.mu.Lock()
 	defer l.receiver.mu.Unlock()
-	posted := slices.DeleteFunc(l.receiver.accepted, func(n string) bool { return mayHaveMore && !slices.Contains(told, n) })
+	posted := slices.DeleteFunc(l.receiver.accepted, func(n string) bool {
+		return mayHaveMore && !slices.Contains(told, n)
+	})
 	for what, pair := range map[string][2][]string{
 		"seen":   {mustDo(t, c, "LRANGE", "seen", "0", "-1").Strings(), all},
 		"told":   {mustDo(t, c, "LRANGE", "told", "0", "-1").Strings(), told},
@@ -194,7 +196,8 @@ func TestRulesMoveWithTheirSlots(t *testing.T) {
 	for i := range streams {
 		r.must(t, "RULE.SET", fmt.Sprintf("{%d}", i), "r", "DO", "2", "INCR", "${event.key}")
 	}
-	if reply, _ := r.try("RULE.SET", "{0}", "r", "DO", "2", "INCR", "{1}n"); !strings.HasPrefix(reply.Text, "CROSSSLOT") {
+	reply, _ := r.try("RULE.SET", "{0}", "r", "DO", "2", "INCR", "{1}n")
+	if !strings.HasPrefix(reply.Text, "CROSSSLOT") {
 		t.Errorf("a rule for a key of another slot got %s", reply)
 	}
 	r.must(t, "XADD", "{0}", "*", "key", "{1}n")
@@ -214,7 +217,9 @@ func TestRulesMoveWithTheirSlots(t *testing.T) {
 	resizing.Wait()
 	for i := range streams {
 		key := fmt.Sprintf("{%d}", i)
-		eventually(t, "the rule has caught up", func() bool { return r.must(t, "RULE.GET", key, "r").Elems[5].Int == 0 })
+		eventually(t, "the rule has caught up", func() bool {
+			return r.must(t, "RULE.GET", key, "r").Elems[5].Int == 0
+		})
 		if got := r.must(t, "GET", key+"n").Text; got != strconv.Itoa(added) {
 			t.Errorf("the rule of %s ran %s times for %d events", key, got, added)
 		}

@@ -22,8 +22,8 @@ type redisImportFlags struct {
 }
 
 func (f *redisImportFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.from, "from", "", "copy the Redis at this `URL`: redis[s]://[user[:password]@]host[:port][/db]; $"+
-		sourcePasswordVariable+" may hold the password")
+	flags.StringVar(&f.from, "from", "", "copy the Redis at this `URL`: "+
+		"redis[s]://[user[:password]@]host[:port][/db]; $"+sourcePasswordVariable+" may hold the password")
 	flags.StringVar(&f.caCert, "from-cacert", "", "a PEM `file` of the authorities that sign that Redis's certificate")
 	flags.StringArrayVar(&f.geo, "geo", nil, "index the sorted sets that match this `pattern` as geo keys; repeatable")
 	flags.BoolVar(&f.replace, "replace", false, "with --from, overwrite keys that exist")
@@ -39,7 +39,7 @@ func (f *redisImportFlags) run(cmd *cobra.Command, target endpoint.Endpoint) err
 		return fmt.Errorf("--from: %w", err)
 	}
 	if !oneDatabase && cmd.Flags().Changed("db") {
-		return errors.New("--db needs a database in the URL too, as in redis://host/0; otherwise all keep their numbers")
+		return errors.New("--db needs a database in the URL too, as in redis://host/0")
 	}
 	source.Password, source.CACert = cmp.Or(source.Password, os.Getenv(sourcePasswordVariable)), f.caCert
 	ctx, stop := interruptible(cmd)

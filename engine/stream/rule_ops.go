@@ -65,8 +65,9 @@ func (rs *ruleSet) freeze() *ruleSet {
 	}
 	frozen := &ruleSet{depths: *rs.depths.Freeze()}
 	for _, r := range rs.all {
-		frozen.all = append(frozen.all,
-			&Rule{name: r.name, definition: r.definition, status: r.status, passed: r.passed, outbox: *r.outbox.Freeze()})
+		frozen.all = append(frozen.all, &Rule{
+			name: r.name, definition: r.definition, status: r.status, passed: r.passed, outbox: *r.outbox.Freeze(),
+		})
 	}
 	return frozen
 }

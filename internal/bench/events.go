@@ -160,7 +160,8 @@ func statisticsSuite() suite {
 }
 
 func loadSpending(t *turn) (spending, error) {
-	s := spending{(int(time.Now().UnixMilli())/dayMillis - spendingDays) * dayMillis, max(t.scaled(100_000), spendingDays)}
+	today := int(time.Now().UnixMilli()) / dayMillis
+	s := spending{(today - spendingDays) * dayMillis, max(t.scaled(100_000), spendingDays)}
 	for _, times := range []int{1, 10} {
 		key, events := fmt.Sprint(spendKey, times), times*s.events
 		if _, err := t.do("STAT.CREATE", key, "DIMS", "1", "city"); err != nil {
@@ -203,7 +204,8 @@ func (s spending) queryAfter(t *turn, times int) (*tally, error) {
 	if err != nil || len(rows.Elems) != spendingDays || count != times*s.events {
 		return nil, cmp.Or(err, fmt.Errorf("wrong answer: %d rows count %d events", len(rows.Elems), count))
 	}
-	return t.closedLoop(slices.Repeat([]round{pipelined(16, func(out []byte) []byte { return append(out, request...) })}, 8))
+	ask := pipelined(16, func(out []byte) []byte { return append(out, request...) })
+	return t.closedLoop(slices.Repeat([]round{ask}, 8))
 }
 
 func (spending) add(t *turn) (figures, error) {

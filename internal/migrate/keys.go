@@ -103,7 +103,7 @@ func (j *Job) inspect(ctx context.Context, keys []*key) error {
 			case "none":
 				k.err = errGone
 			case "zset":
-				k.geo = slices.ContainsFunc(j.options.Geo, func(pattern string) bool { return glob.Match(pattern, k.name) })
+				k.geo = slices.ContainsFunc(j.options.Geo, func(p string) bool { return glob.Match(p, k.name) })
 			case "string", "list", "set", "hash", "stream":
 			default:
 				k.err = fmt.Errorf("ninegrid has no type %q", k.kind)

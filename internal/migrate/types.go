@@ -139,17 +139,19 @@ func (j *Job) copyGroup(ctx context.Context, k *key, draft string, group map[str
 			[]string{"XGROUP", "CREATECONSUMER", draft, name, endpoint.Fields(consumer)["name"].Text})
 	}
 	for _, pending := range group["pending"].Elems {
-		commands = append(commands, []string{"XCLAIM", draft, name, column(pending, 1).Text, "0", column(pending, 0).Text,
-			"TIME", column(pending, 2).Text, "RETRYCOUNT", column(pending, 3).Text, "FORCE", "JUSTID"})
+		commands = append(commands, []string{"XCLAIM", draft, name, column(pending, 1).Text, "0",
+			column(pending, 0).Text, "TIME", column(pending, 2).Text,
+			"RETRYCOUNT", column(pending, 3).Text, "FORCE", "JUSTID"})
 	}
-	return each(ctx, j.target, []*key{k}, func(*key) [][]string { return commands }, func(_ *key, replies []resp.Value) {
+	ask := func(*key) [][]string { return commands }
+	return each(ctx, j.target, []*key{k}, ask, func(_ *key, replies []resp.Value) {
 		lost := group["pel-count"].Int
 		for _, reply := range replies {
 			lost -= int64(len(reply.Elems))
 		}
 		if lost > 0 {
-			j.remark(k, fmt.Sprintf("was copied, but %d of the IDs pending in group %q were not: their entries are gone",
-				lost, name))
+			j.remark(k, fmt.Sprintf("was copied, but %d of the IDs pending in group %q were not: "+
+				"their entries are gone", lost, name))
 		}
 	})
 }
