@@ -83,7 +83,7 @@ func Repair(dir string, ks *engine.Keyspace) (Repaired, error) {
 			return err
 		}
 		done = Repaired{Path: found.folder.log().segment(number), Offset: offset}
-		copied := int64(0)
+		var copied int64
 		if done.Copy, copied, err = found.copySegments(number); err != nil {
 			return fmt.Errorf("nothing was cut, because the copy failed: %w", err)
 		}

@@ -139,7 +139,7 @@ func (j *journal) lead() {
 	}
 	j.writeMu.Lock()
 	if j.err() == nil {
-		j.report(j.commit())
+		_ = j.report(j.commit()) // waiters see the failure
 	}
 	j.writeMu.Unlock()
 	j.gate.Lock()
