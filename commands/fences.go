@@ -14,8 +14,9 @@ import (
 func fenceFamily() family {
 	read := firstKey(reads)
 	return family{group: "geo", specs: []spec{
-		{name: "fence.set", arity: -7, flags: flagWrite | flagDenyOOM, keys: firstKey(updates), moreKeys: fenceStreamKey,
-			run: runFenceSet, syntax: "key name [FROMLONLAT longitude latitude] <" + shapeSyntax + ">" +
+		{name: "fence.set", arity: -7, flags: flagWrite | flagDenyOOM, keys: firstKey(updates),
+			moreKeys: fenceStreamKey, run: runFenceSet,
+			syntax: "key name [FROMLONLAT longitude latitude] <" + shapeSyntax + ">" +
 				fieldFilterSyntax + " [DWELL seconds] STREAM destination [MAXLEN count]",
 			summary: "Makes a stream get an event whenever a member enters or leaves an area."},
 		{name: "fence.del", arity: -3, flags: flagWrite, keys: firstKey(writes), run: runFenceDel,

@@ -114,7 +114,8 @@ func TestCountriesAsFences(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d countries, %d places, %d inland", len(countries), len(places), decided); len(visited) != len(countries) {
+	t.Logf("%d countries, %d places, %d inland", len(countries), len(places), decided)
+	if len(visited) != len(countries) {
 		t.Errorf("only %d countries were entered", len(visited))
 	}
 }

@@ -164,7 +164,8 @@ func (w *fenceWorld) check(swept bool) {
 			side := min(f.side(m.at), sideIf(f.below == 0 || m.rank != 0 && m.rank < f.below))
 			visit, inside := w.visits.open[visitKey{f.stream, fenceName, name}]
 			if inside != slices.Contains(listed, name) || side == -sideIf(inside) {
-				t.Fatalf("%s at %+v, %s %+v: events say %v, the list %v, brute force %d", name, m, fenceName, f, inside, listed, side)
+				t.Fatalf("%s at %+v, %s %+v: events say %v, the list %v, brute force %d",
+					name, m, fenceName, f, inside, listed, side)
 			}
 			due := inside && f.dwelling && visit.since+modelDwell <= c.now.Load()
 			if visit.dwelled && !due || swept && due && !visit.dwelled {
@@ -189,7 +190,9 @@ func (w *fenceWorld) check(swept bool) {
 
 func (w *fenceWorld) step() {
 	w.c.skip(time.Duration(w.IntN(400)) * time.Millisecond)
-	maps.DeleteFunc(w.members, func(_ string, m fencedMember) bool { return m.deadline != 0 && m.deadline < w.c.now.Load() })
+	maps.DeleteFunc(w.members, func(_ string, m fencedMember) bool {
+		return m.deadline != 0 && m.deadline < w.c.now.Load()
+	})
 	w.write()
 	sweep := w.IntN(10) == 0
 	if sweep {
@@ -202,7 +205,9 @@ func TestFenceEventsAgreeWithBruteForce(t *testing.T) {
 	for seed := range uint64(14) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			c := newClient(t)
-			w := &fenceWorld{newGlobeModel(seed), c, map[string]fencedMember{}, map[string]modelFence{}, newVisitLedger(t)}
+			w := &fenceWorld{
+				newGlobeModel(seed), c, map[string]fencedMember{}, map[string]modelFence{}, newVisitLedger(t),
+			}
 			for range 400 {
 				w.step()
 			}

@@ -253,7 +253,8 @@ func TestEventsAlternateUnderConcurrentWrites(t *testing.T) {
 				line := fmt.Sprint("GEOUPDATE k ", 2*random.Float64(), " 0.5 ", id, " PX ", 1+random.IntN(400))
 				switch random.IntN(100) {
 				case 0:
-					line = fmt.Sprintf("FENCE.SET k f%d BYBOUNDS %v 0 1.5 1 DWELL 1 STREAM s%d", name, random.Float64(), name)
+					line = fmt.Sprintf("FENCE.SET k f%d BYBOUNDS %v 0 1.5 1 DWELL 1 STREAM s%d",
+						name, random.Float64(), name)
 				case 1, 2:
 					line = fmt.Sprint("ZREM k ", id)
 				case 3:

@@ -59,9 +59,10 @@ func TestConcurrentClaimsNeverShareAMember(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range dispatchers {
 		c := srv.connect()
+		claim := c.words(fmt.Sprint("GEOCLAIM k 2 48 WHERE status = free SET 1 status busy COUNT ", i+1))
 		group.Go(func() {
 			for found := true; found; {
-				names := c.do(c.words(fmt.Sprint("GEOCLAIM k 2 48 WHERE status = free SET 1 status busy COUNT ", i+1))...).Strings()
+				names := c.do(claim...).Strings()
 				for _, name := range names {
 					id, _ := strconv.Atoi(name)
 					claims[id].Add(1)

@@ -17,7 +17,6 @@ type cityDriver struct {
 	random         *rand.Rand
 	template, args [][]byte
 	population     int
-	sent           int
 }
 
 func newCityDriver(c *testClient, population int, line string) *cityDriver {

@@ -52,7 +52,8 @@ func slackAt(metres float64) float64 {
 	return 1e-6 + metres*1e-11
 }
 
-// A modelShape is a shape's arguments, and a test that is positive inside, negative outside and 0 where rounding decides.
+// A modelShape is a shape's arguments, and a test that is positive inside, negative outside and 0 where rounding
+// decides.
 type modelShape struct {
 	arguments string
 	side      func(stored lonLat) int
@@ -122,7 +123,8 @@ func cellShape(centre lonLat, precision, rings int) modelShape {
 	column, row := centre.cell(lonBits, latBits)
 	return modelShape{fmt.Sprintf("BYCELL %d RING %d", precision, rings), func(p lonLat) int {
 		x, y := p.cell(lonBits, latBits)
-		return sideIf(max(math.Abs(math.Remainder(x-column, math.Ldexp(1, lonBits))), math.Abs(y-row)) <= float64(rings))
+		across := math.Remainder(x-column, math.Ldexp(1, lonBits))
+		return sideIf(max(math.Abs(across), math.Abs(y-row)) <= float64(rings))
 	}}
 }
 
@@ -137,7 +139,8 @@ func boundsShape(a, b lonLat) modelShape {
 	}
 	meridian := lonLat{180, 0}.stored().lon // is also -180
 	return modelShape{fmt.Sprint("BYBOUNDS ", a, " ", b), func(p lonLat) int {
-		return sideIf(p.lat >= low.lat && p.lat <= high.lat && (spans(p.lon) || math.Abs(p.lon) == meridian && spans(-p.lon)))
+		return sideIf(p.lat >= low.lat && p.lat <= high.lat &&
+			(spans(p.lon) || math.Abs(p.lon) == meridian && spans(-p.lon)))
 	}}
 }
 
@@ -188,7 +191,8 @@ func (g *globeModel) populate(c *testClient, count int) map[string]modelMember {
 	all, friends := map[string]modelMember{}, 1+g.IntN(count/4)
 	for range 2 * count {
 		id, at := g.IntN(count), g.place()
-		name, m := []string{"", "driver:"}[id%2]+strconv.Itoa(id), modelMember{at.stored(), g.IntN(20), id < friends, false}
+		name := []string{"", "driver:"}[id%2] + strconv.Itoa(id)
+		m := modelMember{at.stored(), g.IntN(20), id < friends, false}
 		line := fmt.Sprintf("GEOUPDATE k %s %s FIELDS 1 rank %d", at, name, m.rank)
 		if m.gone = g.IntN(10) == 0; m.gone {
 			line += " PX 1"

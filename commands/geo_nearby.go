@@ -262,7 +262,9 @@ func (q *nearby) claim(c *call, key []byte, changes []members.Field) error {
 	}
 	c.out.Array(len(names))
 	for i, name := range names {
-		index.View(name, c.tx, func(at sphere.Point, x members.Extras) { q.writeRow(c, name, distances[i], at, x.Fields) })
+		index.View(name, c.tx, func(at sphere.Point, x members.Extras) {
+			q.writeRow(c, name, distances[i], at, x.Fields)
+		})
 	}
 	return nil
 }

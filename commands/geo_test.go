@@ -78,6 +78,16 @@ func TestExpiredMembersAreHiddenAtOnceAndReclaimedLater(t *testing.T) {
 	c.wantBare("DBSIZE", "0")
 }
 
+func TestDeadlinesAreAbsoluteAcrossARestart(t *testing.T) {
+	c, restarted := newClient(t), newClient(t)
+	c.run("GEOUPDATE k 1 1 a EX 3", "GEOUPDATE k 1 1 b EX 6")
+	restarted.skip(5 * time.Second)
+	if err := restarted.inst.keyspace.NewApplier().Apply(c.log.records); err != nil {
+		t.Fatal(err)
+	}
+	restarted.wantBare("NEARBY k 1 1", "[b]")
+}
+
 func TestLateReportsAreSkipped(t *testing.T) {
 	c := newClient(t)
 	report := func(offset int64) string { return fmt.Sprintf("GEOUPDATE k 5 5 a EX 30 TS %d", testEpoch+offset) }
@@ -187,7 +197,8 @@ func TestFiltersOnFieldsAndOtherKeys(t *testing.T) {
 		c.wantBare("EXEC", "["+reply+"]")
 	}
 	c.wantError("NEARBY k 0 0 IN text", "WRONGTYPE")
-	c.wantBare("COMMAND GETKEYS NEARBY k FROMMEMBER IN WHERE IN = IN WHEREIN f 1 IN IN set NOTIN other", "[k set other]")
+	c.wantBare("COMMAND GETKEYS NEARBY k FROMMEMBER IN WHERE IN = IN WHEREIN f 1 IN IN set NOTIN other",
+		"[k set other]")
 	c.wantBare("GEOCELLS k 2 NOTIN set BYBOUNDS -1 0 1 3", "[s0 1]")
 	c.run("ACL SETUSER narrow on nopass ~k +@all", "AUTH narrow x")
 	c.wantError("NEARBY k 0 0 IN set", "NOPERM")

@@ -109,7 +109,8 @@ func TestAnExportedGeoKeyReadsBackAndHoldsNoFormula(t *testing.T) {
 	}
 	for _, record := range records {
 		for _, cell := range record {
-			if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
+			_, err := strconv.ParseFloat(cell, 64)
+			if err != nil && strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 				t.Errorf("%q would be a formula", cell)
 			}
 		}
@@ -138,7 +139,8 @@ func TestExportOfStreamsRelationsAndStatistics(t *testing.T) {
 	b.do("STAT.ADD spend 1 AT 1750024799999 DIMS 2 city Nice count y")
 	b.prints("start,city,field:count,count,sum,min,max\n2025-06-15T00:00:00+02:00,Nice,y,1,1,1,1\n"+
 		"2025-06-16T00:00:00+02:00,'=Lyon,x,2,-1.5,-4,2.5\n", "", "export", "spend")
-	b.prints(`{"start":"2025-06-09T00:00:00+02:00","city":"Nice","field:count":"y","count":1,"sum":1,"min":1,"max":1}`+"\n",
+	b.prints(`{"start":"2025-06-09T00:00:00+02:00","city":"Nice","field:count":"y",`+
+		`"count":1,"sum":1,"min":1,"max":1}`+"\n",
 		"", "export", "spend", "--format", "jsonl", "--by", "week", "--to", "2025-06-16")
 	b.do("STAT.CREATE bare")
 	b.prints("start,count,sum,min,max\n", "", "export", "bare")

@@ -39,7 +39,7 @@ In CSV, text that a spreadsheet would take for a formula gets an apostrophe, whi
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar((*string)(&f.Format), "format", "", "csv, jsonl or geojson (default: by --output's extension, else csv)")
+	flags.StringVar((*string)(&f.Format), "format", "", "csv, jsonl or geojson (default: by extension, else csv)")
 	flags.StringVarP(&f.output, "output", "o", "", "the `file` to write, in place of standard output")
 	flags.StringVar(&f.Period, "by", "", "a statistic's `period`: minute, hour, day, week or month (default: day)")
 	flags.StringVar(&f.From, "from", "", "a statistic's first `time`, such as 2026-03-01, in its zone")

@@ -72,7 +72,9 @@ func benchmarkWorkload(b *testing.B, count int, place, origin func(*rand.Rand) s
 		}
 		b.ReportMetric(float64(liveBytes()-before)/float64(count), "B/member")
 	})
-	benchmarkSearch(b, "nearest50", ix, func(q *Query) { q.Origin, q.Order, q.Limit = origin(random), NearestFirst, 50 })
+	benchmarkSearch(b, "nearest50", ix, func(q *Query) {
+		q.Origin, q.Order, q.Limit = origin(random), NearestFirst, 50
+	})
 	return ix, random
 }
 

@@ -52,7 +52,8 @@ func (ix *Index) FencesAt(p sphere.Point) []*fence.Fence {
 	if ix.fences == nil {
 		return nil
 	}
-	found := slices.DeleteFunc(ix.fences.AppendAround(nil, p), func(f *fence.Fence) bool { return !f.Shape.Contains(p) })
+	found := ix.fences.AppendAround(nil, p)
+	found = slices.DeleteFunc(found, func(f *fence.Fence) bool { return !f.Shape.Contains(p) })
 	slices.SortFunc(found, (*fence.Fence).Compare)
 	return found
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
-// The ops. A position is a Fixed64 of sphere.Point.Pack. Times are an Int deadline, a Bool, and an Int TS if it is true.
+// The ops. A position is a Fixed64 of sphere.Point.Pack. Times are an Int deadline, a Bool, and an Int TS if it is
+// true.
 const (
 	opPlace  engine.Op = iota + 1 // name, position: the member has no extras
 	opPut                         // name, position, times, fields

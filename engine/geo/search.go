@@ -135,7 +135,7 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 }
 
 func (s *Search) restart(self members.Handle, budget int) {
-	s.ranking.prepare(s.query, self, budget)
+	s.prepare(s.query, self, budget)
 	s.rows = s.rows[:0]
 	clear(s.counts)
 }
@@ -189,7 +189,9 @@ func (s *Search) hold(r *region) bool {
 		s.held = append(s.held, r)
 		return true
 	}
-	i, held := slices.BinarySearchFunc(s.held, r.order, func(r *region, o uint64) int { return cmp.Compare(r.order, o) })
+	i, held := slices.BinarySearchFunc(s.held, r.order, func(r *region, o uint64) int {
+		return cmp.Compare(r.order, o)
+	})
 	switch {
 	case held:
 	case r.mu.TryRLock():

@@ -90,19 +90,21 @@ func (n *node) fetch(from int) (sum members.Handle) {
 }
 
 // fetchBoth fetches what a move will touch: all of the leaf that it leaves, and the end of the one that it enters.
+// It is not inlined, because the compiler would drop reads whose sum is unused.
 //
 //go:noinline
 func fetchBoth(from, to *region, old, next sphere.Point) members.Handle {
-	left, entered := from.leafOf(old), to.leafOf(next)
-	return entered.fetch(max(entered.count-1, 0)) + left.fetch(0)
-}
-
-func (r *region) leafOf(p sphere.Point) *node {
-	n := r.root
-	for bits := r.bits; n.children != nil; bits-- {
-		n = &n.children[quadrant(p, bits)]
+	left, entered := from.root, to.root
+	// The two descents go in step, so that their waits overlap too.
+	for a, b := from.bits, to.bits; left.children != nil || entered.children != nil; a, b = a-1, b-1 {
+		if left.children != nil {
+			left = &left.children[quadrant(old, a)]
+		}
+		if entered.children != nil {
+			entered = &entered.children[quadrant(next, b)]
+		}
 	}
-	return n
+	return entered.fetch(max(entered.count-1, 0)) + left.fetch(0)
 }
 
 func (n *node) indexOf(h members.Handle) int {

@@ -242,7 +242,12 @@ func (s *Search) measure(found []row, entries []entry) (count int) {
 		if !e.handle.Signed(s.signature) {
 			continue
 		}
-		h := s.origin.Haversine(e.Point)
+		var h float64
+		if dx, dy, near := s.origin.Offset(e.Point); near {
+			h = s.origin.NearHaversine(float64(dx), float64(dy))
+		} else {
+			h = s.origin.Haversine(e.Point)
+		}
 		found[count] = row{e, h * s.sign}
 		// Which way this goes cannot be predicted, so it is arithmetic and not a branch.
 		keep := oneIf(h <= high) & oneIf(h >= low)

@@ -44,6 +44,16 @@ type stripe struct {
 	_         [8]byte
 }
 
+// newLargePiece puts the pointers to its blocks beside it, which saves a lookup one wait for memory.
+func newLargePiece(depth uint8, earliest int64) *piece {
+	both := new(struct {
+		piece
+		pointers [maxBlocks]*[blockSlots]slot
+	})
+	both.piece = piece{depth: depth, earliest: earliest, blocks: &both.pointers}
+	return &both.piece
+}
+
 func (st *stripe) piece(hash uint64) *piece { return st.directory[hash>>32>>(32-st.depth)] }
 
 func (p *piece) at(i int32) *slot {
@@ -174,7 +184,7 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 		}
 	}
 	p.depth++
-	high := &piece{depth: p.depth, earliest: p.earliest}
+	high := newLargePiece(p.depth, p.earliest)
 	s.fill(p, members[:low])
 	s.fill(high, members[low:])
 	span := 1 << (st.depth - p.depth)

@@ -63,14 +63,24 @@ func (o *Origin) combine(dx, dy uint32, cos float64) float64 {
 
 // Haversine measures to p.
 func (o *Origin) Haversine(p Point) float64 {
-	dx, dy := int64(int32(p.X-o.X)), int64(p.Y)-int64(o.Y)
-	if uint64(dx+nearSteps)|uint64(dy+nearSteps) >= 2*nearSteps {
-		return o.combine(gapX(p.X, o.X), gapY(p.Y, o.Y), cosY(p.Y))
+	if dx, dy, near := o.Offset(p); near {
+		return o.NearHaversine(float64(dx), float64(dy))
 	}
-	x, y, c := float64(dx), float64(dy), &o.cosines
+	return o.combine(gapX(p.X, o.X), gapY(p.Y, o.Y), cosY(p.Y))
+}
+
+// Offset returns the steps to p, and whether they are few enough for NearHaversine. The two are the quick half of
+// Haversine, in pieces that a hot loop can inline.
+func (o *Origin) Offset(p Point) (dx, dy int64, near bool) {
+	dx, dy = int64(int32(p.X-o.X)), int64(p.Y)-int64(o.Y)
+	return dx, dy, uint64(dx+nearSteps)|uint64(dy+nearSteps) < 2*nearSteps
+}
+
+// NearHaversine measures an offset that is near.
+func (o *Origin) NearHaversine(x, y float64) float64 {
 	xx, yy := x*x, y*y
 	return yy*(ySquared-yy*(ySquared*ySquared/3)) +
-		xx*(xSquared-xx*(xSquared*xSquared/3))*(c[0]+y*c[1]+yy*(c[2]+y*c[3]))
+		xx*(xSquared-xx*(xSquared*xSquared/3))*(o.cosines[0]+y*o.cosines[1]+yy*(o.cosines[2]+y*o.cosines[3]))
 }
 
 // Nearest returns a haversine that no point of r is below.

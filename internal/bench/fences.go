@@ -63,7 +63,9 @@ func (p *population) updateAmongFences(t *turn) (figures, error) {
 		return nil, fmt.Errorf("only %.1f%% of the moves fired an event", 100*firing)
 	}
 	start = opening(1, "FENCE.DEL", usersKey)
-	err = t.forEachFence(len(centres), func(out []byte, i int) []byte { return appendNumber(append(out, start...), i, 0) })
+	err = t.forEachFence(len(centres), func(out []byte, i int) []byte {
+		return appendNumber(append(out, start...), i, 0)
+	})
 	return append(done.figures(),
 		figure{"of the rate without fences", multiple, done.rate() / unfenced[0].value},
 		figure{"% of moves fire", plain, 100 * firing},

@@ -73,5 +73,6 @@ func (s *source) memberRow(name string, member map[string]resp.Value) []cell {
 
 func survivesCSV(text string) bool {
 	text = sheet.Guard(text)
-	return text != "" && text == strings.TrimSpace(text) && !strings.Contains(text, "\r\n") && !strings.Contains(text, "\x00")
+	return text != "" && text == strings.TrimSpace(text) &&
+		!strings.Contains(text, "\r\n") && !strings.Contains(text, "\x00")
 }

@@ -117,7 +117,8 @@ func (s *source) totals(options Options) (table, error) {
 			for j, value := range t[1].Strings() {
 				row = append(row, cell{columns[1+j], value, false})
 			}
-			err = yield(append(row, integer("count", t[2].Int), double("sum", t[3]), double("min", t[4]), double("max", t[5])))
+			err = yield(append(row,
+				integer("count", t[2].Int), double("sum", t[3]), double("min", t[4]), double("max", t[5])))
 		}
 		return err
 	}}, nil

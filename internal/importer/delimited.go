@@ -59,7 +59,8 @@ func findHeader(text string, columns columns) (*table, error) {
 		for _, separator := range separators {
 			titles, length := firstRecord(text[:min(len(text), headerBytes)], separator)
 			t := &table{separator: separator, titles: titles, header: headerCells(titles)}
-			hasLon, hasLat := slices.ContainsFunc(t.header, columns.lon.matches), slices.ContainsFunc(t.header, columns.lat.matches)
+			hasLon := slices.ContainsFunc(t.header, columns.lon.matches)
+			hasLat := slices.ContainsFunc(t.header, columns.lat.matches)
 			if hasLon && hasLat {
 				t.body, t.bodyLine = text[length:], line+strings.Count(text[:length], "\n")
 				return t, t.checkHeader(columns)
@@ -160,7 +161,8 @@ func (t *table) records(yield func(line int, record []string, err error) bool) {
 			line, err = firstLine+fault.StartLine-1, nil
 			record, _ = firstRecord(text[start:r.InputOffset()], t.separator)
 		default:
-			line, err = firstLine+fault.StartLine-1, errors.New("a quoted cell is not closed, or has text after its end")
+			line = firstLine + fault.StartLine - 1
+			err = errors.New("a quoted cell is not closed, or has text after its end")
 			for range fault.StartLine {
 				_, text, _ = strings.Cut(text, "\n")
 			}

@@ -115,7 +115,8 @@ func decode(r io.Reader, name string) (string, error) {
 		if number++; bytes.IndexByte(line, 0) >= 0 {
 			return "", fmt.Errorf("line %d has a NUL byte; if the file is UTF-16, say --encoding utf-16le", number)
 		} else if !utf8.Valid(line) {
-			return "", fmt.Errorf("line %d is not UTF-8 text; name the file's encoding, as in --encoding windows-1252", number)
+			return "", fmt.Errorf("line %d is not UTF-8 text; name the file's encoding, as in --encoding windows-1252",
+				number)
 		}
 	}
 	return string(data), nil

@@ -83,11 +83,13 @@ func TestEveryWayOfSavingGivesTheSameMembers(t *testing.T) {
 		"JSON Lines":     {text: "\n" + strings.Join(objects, "\r\n\r\n")},
 		"JSON array":     {text: " [\n" + strings.Join(objects, ",\n") + "]"},
 		"feature lines":  {text: strings.Join(features, "\n")},
-		"GeoJSON":        {text: "\n{\"features\":[\n" + strings.Join(features, ",\n") + `],"type":"FeatureCollection"}`},
+		"GeoJSON": {text: "\n{\"features\":[\n" + strings.Join(features, ",\n") +
+			`],"type":"FeatureCollection"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, c.text, c.options,
-				"a 2.3522 48.8566 name|Café Noir|height|12.5", "007 -70.25 -33.9 name|Pier 1, North|height|3", "c 180 90 name|Pole")
+				"a 2.3522 48.8566 name|Café Noir|height|12.5", "007 -70.25 -33.9 name|Pier 1, North|height|3",
+				"c 180 90 name|Pole")
 		})
 	}
 }
@@ -114,7 +116,8 @@ k,0x1p2,2,
 l,5,6,last
 `, Options{}, "a 2 1 note|two\nlines", `h 2 1 note|6" pipe`, "l 6 5 note|last",
 		"line 6: latitude 104 is outside -90..90; are longitude and latitude swapped?",
-		`line 8: latitude "NaN" is not a number`, "line 9: the longitude is empty", `line 10: id "a" is already on line 4`,
+		`line 8: latitude "NaN" is not a number`, "line 9: the longitude is empty",
+		`line 10: id "a" is already on line 4`,
 		"line 11: the id is missing", "line 12: it has 6 cells, but the header has 4", "line 13: it has 2 cells",
 		"line 14: a quoted cell is not closed", "line 16: longitude 181 is outside -180..180",
 		"line 17: a quoted cell is not closed", `line 18: latitude "0x1p2" is not a number`)
@@ -127,7 +130,8 @@ func TestBadJSONRows(t *testing.T) {
 {"lat":1,"lon":2}
 {"id":3,"lat":1}
 {"id":4,"lat":1,"lon":2,"lng":3}`, Options{}, `12345678901234567890 2 1 tags|[1,{"a":true}]|on|false`,
-		"line 1: invalid JSON", `line 3: "7`, "line 4: the id is missing", "line 5: no longitude", `line 6: both "lon" and "lng"`)
+		"line 1: invalid JSON", `line 3: "7`, "line 4: the id is missing", "line 5: no longitude",
+		`line 6: both "lon" and "lng"`)
 	expect(t, `
 	{"type": "FeatureCollection", "features": [
 		{"type": "Feature", "geometry": null},
@@ -135,7 +139,8 @@ func TestBadJSONRows(t *testing.T) {
 		 "geometry": {"type": "LineString", "coordinates": [[[0,0], [1,1], [1,0]]]}},
 		{"type": "Feature", "geometry": {"type": "Point", "coordinates": [1]}},
 		{"type": "Point", "coordinates": [1, 2]}
-	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry", `line 4: the geometry is "LineString"`, "line 6: a Point needs")
+	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry",
+		`line 4: the geometry is "LineString"`, "line 6: a Point needs")
 }
 
 func TestPolygonsBecomeFences(t *testing.T) {
@@ -143,11 +148,13 @@ func TestPolygonsBecomeFences(t *testing.T) {
 	feature := func(name, geometry string) string {
 		return `{"type":"Feature","properties":{"name":"` + name + `"},"geometry":` + geometry + "}\n"
 	}
-	expect(t, feature("a", strings.ReplaceAll(triangle, ",", ", "))+feature("a", `{"type":"Point","coordinates":[1,2]}`)+
+	expect(t, feature("a", strings.ReplaceAll(triangle, ",", ", "))+
+		feature("a", `{"type":"Point","coordinates":[1,2]}`)+
 		feature("a", triangle)+feature("b", strings.Replace(triangle, "[1,1]", "[1,91]", 1)),
 		Options{}, "a 1 2 ", "a "+triangle, `line 3: name "a" is already on line 1`, "line 4: ")
 
-	collection := `{"type":"FeatureCollection","features":[` + strings.Replace(feature("a", triangle), "{", `{"id":7,`, 1) +
+	collection := `{"type":"FeatureCollection","features":[` +
+		strings.Replace(feature("a", triangle), "{", `{"id":7,`, 1) +
 		"," + feature("b", triangle) + "]}"
 	collection = strings.ReplaceAll(collection, "\n", "")
 	expect(t, collection, Options{}, "a "+triangle, "b "+triangle)
@@ -214,7 +221,8 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, m := range file.Members {
-			if m.Name == "" || m.Line < 1 || !(math.Abs(m.Lon) <= 180 && math.Abs(m.Lat) <= 90) || len(m.Fields)%2 != 0 {
+			if m.Name == "" || m.Line < 1 || !(math.Abs(m.Lon) <= 180 && math.Abs(m.Lat) <= 90) ||
+				len(m.Fields)%2 != 0 {
 				t.Errorf("accepted %+v", m)
 			}
 		}

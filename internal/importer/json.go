@@ -33,11 +33,12 @@ func jsonRows(text string) (iter.Seq[row], error) {
 		return nil, fmt.Errorf("line %d: invalid JSON: %w", line, fault)
 	}
 	return func(yield func(row) bool) {
-		number, more := 0, true
+		number := 0
 		for line := range strings.Lines(text) {
 			if number++; isBlank(line) {
 				continue
 			}
+			var more bool
 			if fault := checkJSON(line); fault != nil {
 				more = yield(row{line: number, err: fmt.Errorf("invalid JSON: %w", fault)})
 			} else {
