@@ -86,7 +86,7 @@ func (c *call) fetch(b *fetchBatch) (err error) {
 
 func (b *fetchBatch) checkSize(limit int64) error {
 	if int64(len(b.held.Buf)) > limit {
-		return errorf("the joined values are longer than proto-max-bulk-len (%d bytes)", limit)
+		return joinTooLong(c)
 	}
 	return nil
 }

@@ -24,6 +24,9 @@ type filters struct {
 	memberships []membershipClause
 }
 
+// maxMemberships bounds the lookups for each member that a query examines.
+const maxMemberships = 64
+
 type membershipClause struct {
 	key    []byte
 	wanted bool
@@ -74,6 +77,9 @@ func (f *filters) parseOnNames(c *call, keyword string) bool {
 		})
 	default:
 		return false
+	}
+	if len(f.memberships) > maxMemberships {
+		c.fail(errorf("a query takes at most %d of IN, NOTIN, INREL and NOTINREL", maxMemberships))
 	}
 	return true
 }

@@ -4,6 +4,9 @@ import "slices"
 
 const joinSyntax = " [GET pattern [THEN pattern]...]..."
 
+// maxChainSteps bounds the patterns of one GET, each of which is a batch.
+const maxChainSteps = 16
+
 // A joiner adds values from other keys to a query's rows. A connection has one, which keeps its memory.
 //
 // A handler writes its rows without those values and notes where each row ends. Once it has committed, the dispatcher
@@ -52,6 +55,8 @@ func (j *joiner) parse(c *call) {
 	from := len(j.steps)
 	for more := true; more; more = c.accept("THEN") {
 		switch {
+		case len(j.steps)-from == maxChainSteps:
+			c.fail(errorf("a GET takes at most %d THENs", maxChainSteps-1))
 		case j.lenient:
 			j.steps = append(j.steps, parseKeyPattern(c.bytes()))
 		case len(j.steps) > from && j.steps[len(j.steps)-1].reads == hashValue:
@@ -87,7 +92,9 @@ func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, 
 		}
 	}
 	for depth := 0; slices.ContainsFunc(chains, func(ch chain) bool { return ch.from+depth < ch.to }); depth++ {
-		j.plan(chains, depth)
+		if !j.plan(chains, depth, c.maxStringLength()) {
+			return nil, joinTooLong(c)
+		}
 		if err := c.fetch(&j.batch); err != nil {
 			return nil, err
 		}
@@ -103,8 +110,9 @@ func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, 
 	return j.cells, nil
 }
 
-// plan makes the batch that takes each cell through its chain's step of that depth.
-func (j *joiner) plan(chains []chain, depth int) {
+// plan makes the batch that takes each cell through its chain's step of that depth, unless the keys so far take
+// more than maxBytes.
+func (j *joiner) plan(chains []chain, depth int, maxBytes int64) (fits bool) {
 	j.batch.lookups, j.targets = j.batch.lookups[:0], j.targets[:0]
 	for row := 0; row < len(j.cells); row += len(chains) {
 		for i, ch := range chains {
@@ -115,6 +123,9 @@ func (j *joiner) plan(chains []chain, depth int) {
 			if p := &j.steps[ch.from+depth]; p.starred {
 				from := len(j.text)
 				j.text = append(append(append(j.text, p.prefix...), cell.text...), p.suffix...)
+				if int64(len(j.text)) > maxBytes {
+					return false
+				}
 				j.batch.lookups = append(j.batch.lookups, lookup{j.text[from:], p.field, p.reads})
 				j.targets = append(j.targets, row+i)
 			} else if !p.self {
@@ -122,6 +133,11 @@ func (j *joiner) plan(chains []chain, depth int) {
 			}
 		}
 	}
+	return true
+}
+
+func joinTooLong(c *call) error {
+	return errorf("the joined keys or values are longer than proto-max-bulk-len (%d bytes)", c.maxStringLength())
 }
 
 func wrongJoinedType(l *lookup) error {

@@ -65,6 +65,9 @@ func TestJoinRefusals(t *testing.T) {
 	c.do("SET", "mood:ann", strings.Repeat("x", 600_000))
 	c.run("CONFIG SET proto-max-bulk-len 1mb")
 	c.wantError("RANK.TOP board GET mood:* GET mood:*", "proto-max-bulk-len")
+	c.wantError("RANK.TOP board GET *"+strings.Repeat("x", 600_000), "proto-max-bulk-len")
+	c.wantError("RANK.TOP board GET *"+strings.Repeat(" THEN *", 16), "at most 15 THENs")
+	c.wantError("RANK.TOP board"+strings.Repeat(" IN board", 65), "at most 64 of IN")
 }
 
 func TestClaimReportsItsRowsWhenAJoinFails(t *testing.T) {
