@@ -86,7 +86,7 @@ func (c *call) fetch(b *fetchBatch) (err error) {
 
 func (b *fetchBatch) checkSize(limit int64) error {
 	if int64(len(b.held.Buf)) > limit {
-		return joinTooLong(c)
+		return joinTooLong(limit)
 	}
 	return nil
 }

@@ -92,8 +92,8 @@ func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, 
 		}
 	}
 	for depth := 0; slices.ContainsFunc(chains, func(ch chain) bool { return ch.from+depth < ch.to }); depth++ {
-		if !j.plan(chains, depth, c.maxStringLength()) {
-			return nil, joinTooLong(c)
+		if limit := c.maxStringLength(); !j.plan(chains, depth, limit) {
+			return nil, joinTooLong(limit)
 		}
 		if err := c.fetch(&j.batch); err != nil {
 			return nil, err
@@ -136,8 +136,8 @@ func (j *joiner) plan(chains []chain, depth int, maxBytes int64) (fits bool) {
 	return true
 }
 
-func joinTooLong(c *call) error {
-	return errorf("the joined keys or values are longer than proto-max-bulk-len (%d bytes)", c.maxStringLength())
+func joinTooLong(limit int64) error {
+	return errorf("the joined keys or values are longer than proto-max-bulk-len (%d bytes)", limit)
 }
 
 func wrongJoinedType(l *lookup) error {
