@@ -78,7 +78,7 @@ func (r run) seek(e Edge, compare order) (from, to int) {
 	return len(r), len(r)
 }
 
-func (r run) find(name []byte) (e Edge, found bool) {
+func (r run) find(name []byte) (Edge, bool) {
 	for at := 0; at < len(r); {
 		// Most names are rejected by their length or, since they tend to share their start, by their last byte.
 		if n := int(r[at]); n < 0x80 && (n != len(name) || n > 0 && r[at+n] != name[n-1]) {
