@@ -78,7 +78,12 @@ func tenfoldArena(_ struct{}, t *turn) (figures, error) {
 	usual := usualArena().scaled(t)
 	tenfold := usual
 	tenfold.players *= 10
+	// It runs for longer, or the first frame, in which every buffer grows, would be one of very few.
+	options, longer := t.Options, *t.Options
+	longer.Duration *= 5
+	t.Options = &longer
 	large, err := tenfold.measure(t)
+	t.Options = options
 	if err != nil {
 		return nil, err
 	}
