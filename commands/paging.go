@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -124,6 +125,10 @@ func (p *pager[T]) scan(list ranking[T], filter *members.Filter, w window, budge
 func (p *pager[T]) drive(list ranking[T], names members.Listable, filter *members.Filter, w window) error {
 	if err := p.spend(names.Len()); err != nil {
 		return err
+	}
+	const maxWarmed = 2048 // more would push one another out of the cache
+	if edges, ok := list.(interface{ Warm(iter.Seq[[]byte]) }); ok && names.Len() <= maxWarmed {
+		edges.Warm(names.Names())
 	}
 	start := len(p.rows)
 	for name := range names.Names() {

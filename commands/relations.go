@@ -127,9 +127,8 @@ func runRelHas(c *call) error {
 		return err
 	}
 	r, err := engine.Read[*relation.Relation](c.tx, key)
-	for c.out.Array(len(pairs) / 2); len(pairs) > 0; pairs = pairs[2:] {
-		c.out.Bool(r.Has(pairs[0], pairs[1]))
-	}
+	c.out.Array(len(pairs) / 2)
+	r.HasEach(pairs, c.out.Bool)
 	return err
 }
 

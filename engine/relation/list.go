@@ -63,6 +63,13 @@ func (l *List) Find(name []byte) (Edge, bool) {
 	return Edge{bytesOf(source.name), e.Time}, found
 }
 
+// Warm speeds up a Find of each of a few hundred names, if that has to visit their nodes.
+func (l *List) Warm(names iter.Seq[[]byte]) {
+	if l.hub != nil && l.direction == In {
+		l.relation.nodes.Warm(names)
+	}
+}
+
 // Has reports whether name is at the other end of an edge.
 func (l *List) Has(name []byte) bool {
 	_, found := l.Find(name)

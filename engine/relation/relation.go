@@ -85,6 +85,23 @@ func (r *Relation) Has(from, to []byte) bool {
 	return edges.Has(to)
 }
 
+// HasEach calls answer for each pair of a source and a target, with whether that edge exists.
+func (r *Relation) HasEach(pairs [][]byte, answer func(bool)) {
+	const batch = 2 * 128
+	for some := range slices.Chunk(pairs, batch) {
+		if r != nil {
+			r.nodes.Warm(func(yield func([]byte) bool) {
+				for i := 0; i < len(some) && yield(some[i]); {
+					i += 2
+				}
+			})
+		}
+		for i := 0; i < len(some); i += 2 {
+			answer(r.Has(some[i], some[i+1]))
+		}
+	}
+}
+
 // Remove reports whether the edge existed.
 func (r *Relation) Remove(fx *engine.Effects, from, to []byte) bool {
 	edges := r.List(from, Out)

@@ -106,3 +106,26 @@ func (m model) drop(t *testing.T, r *Relation, node string) {
 		t.Fatalf("Drop of %.20s removed %d edges, want %d", node, got, before-len(m))
 	}
 }
+
+// The relation is large enough for its lookups to be warmed.
+func TestHasEachAmongManyNodes(t *testing.T) {
+	const followers = 70_000
+	r, star := new(Relation), []byte("star")
+	var pairs [][]byte
+	for id := range 2 * followers {
+		name := fmt.Append(nil, id)
+		if pairs = append(pairs, name, star); id%2 == 0 {
+			r.Add(nil, name, star, int64(id))
+		}
+	}
+	id := 0
+	r.HasEach(pairs, func(has bool) {
+		if has != (id%2 == 0) {
+			t.Fatalf("user %d: got %v", id, has)
+		}
+		id++
+	})
+	if id != 2*followers {
+		t.Errorf("%d answers, want %d", id, 2*followers)
+	}
+}
