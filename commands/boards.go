@@ -158,7 +158,7 @@ func runRankGet(c *call) error {
 	c.out.BulkString("tier")
 	c.out.Int(int64(m.Tier))
 	c.out.BulkString("score")
-	c.out.Double(m.Score)
+	c.out.PlainDouble(m.Score)
 	c.out.BulkString("tags")
 	c.out.Array(m.Tags.Len())
 	for tag := range m.Tags.All() {
@@ -253,7 +253,7 @@ func runRankTop(c *call) (err error) {
 			c.out.Int(int64(place.Tier))
 		}
 		if q.withScore {
-			c.out.Double(place.Score)
+			c.out.PlainDouble(place.Score)
 		}
 		q.rows.endRow(c, place.Name())
 	}

@@ -174,9 +174,9 @@ func (c *call) replyGeoMember(at sphere.Point, x members.Extras) {
 	lon, lat := at.Degrees()
 	c.out.Map(5)
 	c.out.BulkString("lon")
-	c.out.Double(lon)
+	c.out.PlainDouble(lon)
 	c.out.BulkString("lat")
-	c.out.Double(lat)
+	c.out.PlainDouble(lat)
 	if c.out.BulkString("ts"); x.HasTS {
 		c.out.Int(x.TS)
 	} else {

@@ -259,7 +259,7 @@ func runGridInfo(c *call) error {
 	}
 	c.out.Map(5)
 	c.out.BulkString("size")
-	c.out.Double(g.Space().Size)
+	c.out.PlainDouble(g.Space().Size)
 	count("dim", g.Space().Dim)
 	count("entities", g.Len(c.tx))
 	count("cells", g.Cells(c.tx))

@@ -165,7 +165,7 @@ func replyChanges(out *resp.Writer, packed []byte) error {
 		spelled.Array(1 + changes.Dim)
 		spelled.Bulk(row.Name)
 		for _, coordinate := range row.At[:changes.Dim] {
-			spelled.Double(coordinate)
+			spelled.PlainDouble(coordinate)
 		}
 		ends = append(ends, len(spelled.Buf))
 	}

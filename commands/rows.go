@@ -72,7 +72,7 @@ func (r *spatialRows) parse(c *call, keyword string) bool {
 func (r *spatialRows) writeRow(c *call, member []byte, distance float64, position []float64, fields members.Fields) {
 	r.beginRow(c, member)
 	if r.withDist {
-		c.out.Double(distance)
+		c.out.PlainDouble(distance)
 	}
 	if r.withCoord {
 		c.replyDoubles(position)
@@ -86,7 +86,7 @@ func (r *spatialRows) writeRow(c *call, member []byte, distance float64, positio
 func (c *call) replyDoubles(values []float64) {
 	c.out.Array(len(values))
 	for _, value := range values {
-		c.out.Double(value)
+		c.out.PlainDouble(value)
 	}
 }
 

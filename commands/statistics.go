@@ -194,9 +194,9 @@ func runStatQuery(c *call) error {
 		c.out.Int(row.Start)
 		c.replyTexts(row.Values)
 		c.out.Int(row.Count)
-		c.out.Double(row.Sum())
-		c.out.Double(row.Min)
-		c.out.Double(row.Max)
+		c.out.PlainDouble(row.Sum())
+		c.out.PlainDouble(row.Min)
+		c.out.PlainDouble(row.Max)
 	}
 	return err
 }

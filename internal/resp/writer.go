@@ -3,6 +3,7 @@
 package resp
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -61,6 +62,16 @@ func (w *Writer) Double(f float64) {
 	}
 	var scratch [maxDoubleLen]byte
 	w.Bulk(AppendDouble(scratch[:0], f))
+}
+
+// PlainDouble is Double without Redis's habit of spelling 134831.11568165783 with an exponent.
+func (w *Writer) PlainDouble(f float64) {
+	if size := math.Abs(f); size < 1e4 || !(size < 1<<53) {
+		w.Double(f)
+		return
+	}
+	var scratch [maxDoubleLen]byte
+	w.DoubleText(strconv.AppendFloat(scratch[:0], f, 'f', -1, 64))
 }
 
 // DoubleText writes a number that the caller has spelled, as a RESP3 double or a RESP2 string.

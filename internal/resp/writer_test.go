@@ -33,6 +33,11 @@ func TestRepliesInBothVersions(t *testing.T) {
 		{func(w *Writer) { w.BulkInt(-12) }, "$3\r\n-12\r\n", "", `"-12"`},
 		{func(w *Writer) { w.Double(1.5) }, "$3\r\n1.5\r\n", ",1.5\r\n", "(double) 1.5"},
 		{func(w *Writer) { w.DoubleText([]byte("2.0")) }, "$3\r\n2.0\r\n", ",2.0\r\n", "(double) 2.0"},
+		{
+			func(w *Writer) { w.PlainDouble(-34831.1156816) }, "$14\r\n-34831.1156816\r\n", ",-34831.1156816\r\n",
+			"(double) -34831.1156816",
+		},
+		{func(w *Writer) { w.PlainDouble(1e300) }, "$6\r\n1e+300\r\n", ",1e+300\r\n", "(double) 1e+300"},
 		{(*Writer).Null, "$-1\r\n", "_\r\n", "(nil)"},
 		{(*Writer).NullArray, "*-1\r\n", "_\r\n", "(nil)"},
 		{func(w *Writer) { w.Verbatim("hi") }, "$2\r\nhi\r\n", "=6\r\ntxt:hi\r\n", "hi"},
