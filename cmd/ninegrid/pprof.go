@@ -17,7 +17,7 @@ const mutexSampling = 10
 
 // addPprofFlag lets the server's process be profiled. It is not a setting, because a profile covers a whole process.
 func addPprofFlag(root *cobra.Command) {
-	port := root.Flags().Uint16("pprof-port", 0, "serve Go's profiles on this `port` of 127.0.0.1, without a password")
+	port := root.Flags().Uint16("pprof-port", 0, "Serve Go's profiles on this `port` of 127.0.0.1, without a password")
 	root.PreRunE = func(*cobra.Command, []string) error {
 		if *port == 0 {
 			return nil

@@ -19,13 +19,14 @@ import (
 
 // A settingFlag holds a flag's text, which the server parses. pflag would repeat a bad password in its error.
 type settingFlag struct {
-	row   config.Setting
-	text  string
-	given bool
+	row         config.Setting
+	text        string
+	given       bool
+	placeholder string
 }
 
 func (f *settingFlag) String() string { return f.text }
-func (f *settingFlag) Type() string   { return f.row.Syntax() }
+func (f *settingFlag) Type() string   { return f.placeholder }
 
 func (f *settingFlag) Set(text string) error {
 	if f.row.Repeated && f.given {
@@ -35,10 +36,17 @@ func (f *settingFlag) Set(text string) error {
 	return nil
 }
 
+// maxPlaceholder keeps a long list of choices from widening every line of --help.
+const maxPlaceholder = 20
+
 func addSettingFlags(root *cobra.Command) {
 	root.Flags().SortFlags = false
 	for _, row := range config.All() {
-		root.Flags().Var(&settingFlag{row: row, text: row.Default}, row.Name, row.Help)
+		placeholder, help := row.Syntax(), row.Help
+		if len(placeholder) > maxPlaceholder {
+			placeholder, help = "choice", help+"; one of "+strings.ReplaceAll(placeholder, "|", ", ")
+		}
+		root.Flags().Var(&settingFlag{row: row, text: row.Default, placeholder: placeholder}, row.Name, help)
 		if row.Syntax() == "path" {
 			continue
 		}
