@@ -133,6 +133,8 @@ func TestBadRulesAreRefused(t *testing.T) {
 		`IF '5 in 1..9' DO 2 INCR k`:                "no ranges",
 		`IF 'event.a matches event.b' DO 2 INCR k`:  "pattern",
 		`DO 2 INCR '${repeat("a", 9)}'`:             "unknown name repeat",
+		`DO 2 INCR ${get(user)}`:                    "unknown name user",
+		`DO 2 INCR ${max}`:                          "unknown name max",
 		`DO 2 INCR ${$env}`:                         "unknown name",
 		`DO 2 INCR ${event.a`:                       "no closing brace",
 		`DO 2 ${event.command} k`:                   "unknown command",

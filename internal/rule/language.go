@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
@@ -33,6 +34,9 @@ func (p *Program) compile(source string, options ...expr.Option) (*vm.Program, e
 	if ast.Walk(&tree.Node, &check); check.err != nil {
 		return nil, check.err
 	}
+	if len(check.loose) > 0 { // expr lets some through, such as a function that is not called
+		return nil, fmt.Errorf("unknown name %.64s; an event's field is written event.NAME", check.loose[0].Value)
+	}
 	p.readsData = p.readsData || check.readsData
 	program, err := expr.Compile(source, append(append(options, p.functions()...), expr.Patch(eventAsCalls{}))...)
 	return program, oneLine(err)
@@ -49,21 +53,30 @@ func oneLine(err error) error {
 type restriction struct {
 	err       error
 	readsData bool
+	loose     []*ast.IdentifierNode // names that are neither values, nor called, nor followed by a field
+}
+
+func (r *restriction) bind(node ast.Node) {
+	r.loose = slices.DeleteFunc(r.loose, func(name *ast.IdentifierNode) bool { return name == node })
 }
 
 func (r *restriction) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.StringNode, *ast.ArrayNode, *ast.SliceNode,
-		*ast.UnaryNode, *ast.ConditionalNode, *ast.CallNode:
+		*ast.UnaryNode, *ast.ConditionalNode:
+	case *ast.CallNode:
+		r.bind(n.Callee)
 	case *ast.BuiltinNode:
 		r.readsData = r.readsData || n.Name == "get" // the bare parser takes it for expr's own
 	case *ast.IdentifierNode:
 		r.readsData = r.readsData || n.Value == "get" || n.Value == "hget" || n.Value == "related"
 		if n.Value[0] == '$' {
 			r.err = fmt.Errorf("unknown name %s", n.Value)
+		} else if n.Value != "id" && n.Value != "time" {
+			r.loose = append(r.loose, n)
 		}
 	case *ast.MemberNode:
-		if !isName(n.Node, "event") {
+		if r.bind(n.Node); !isName(n.Node, "event") {
 			r.err = errors.New("only event has fields")
 		}
 	case *ast.BinaryNode:
