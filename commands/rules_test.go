@@ -135,6 +135,8 @@ func TestBadRulesAreRefused(t *testing.T) {
 		`DO 2 INCR '${repeat("a", 9)}'`:             "unknown name repeat",
 		`DO 2 INCR ${get(user)}`:                    "unknown name user",
 		`DO 2 INCR ${max}`:                          "unknown name max",
+		`DO 2 INCR ${get(foo(1))}`:                  "unknown name foo",
+		`DO 2 INCR ${get(event.a+1)}`:               "mismatched types",
 		`DO 2 INCR ${$env}`:                         "unknown name",
 		`DO 2 INCR ${event.a`:                       "no closing brace",
 		`DO 2 ${event.command} k`:                   "unknown command",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/expr-lang/expr"
@@ -34,7 +35,7 @@ func (p *Program) compile(source string, options ...expr.Option) (*vm.Program, e
 	if ast.Walk(&tree.Node, &check); check.err != nil {
 		return nil, check.err
 	}
-	if len(check.loose) > 0 { // expr lets some through, such as a function that is not called
+	if len(check.loose) > 0 { // expr would take a function that is not called for a value
 		return nil, fmt.Errorf("unknown name %.64s; an event's field is written event.NAME", check.loose[0].Value)
 	}
 	p.readsData = p.readsData || check.readsData
@@ -110,6 +111,10 @@ func plainField(source string) (name string, plain bool) {
 // eventAsCalls turns event.NAME, id and time into calls, so that only the fields in use are ever copied.
 type eventAsCalls struct{}
 
+// Reset and ShouldRepeat make expr apply the patch in its last round, just before the check that counts.
+func (eventAsCalls) Reset()             {}
+func (eventAsCalls) ShouldRepeat() bool { return false }
+
 func (eventAsCalls) Visit(node *ast.Node) {
 	call := func(name string, arguments ...ast.Node) {
 		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
@@ -120,6 +125,9 @@ func (eventAsCalls) Visit(node *ast.Node) {
 		call("$id")
 	} else if isName(*node, "time") {
 		call("$time")
+	} else if _, ok := (*node).(*ast.CallNode); ok {
+		// expr ignores the faults found before a patch, and does not look again into a call whose type it knows.
+		(*node).SetType(reflect.TypeFor[any]())
 	}
 }
 
