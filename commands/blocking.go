@@ -45,6 +45,7 @@ type blockedCommand struct {
 	timer *time.Timer
 	reply resp.Writer
 	ended bool
+	wrote bool // a retry made a change on the client's behalf, such as a pop
 }
 
 // block suspends the command; its handler returns the result. Inside a transaction it times out at once.
@@ -86,9 +87,9 @@ func (b *blockedCommand) retry(tx *engine.Tx) {
 	if b.ended {
 		return
 	}
-	defer func(db int, guard engine.Guard, owner uint64) {
-		tx.DB, tx.Guard, tx.Owner = db, guard, owner
-	}(tx.DB, tx.Guard, tx.Owner)
+	defer func(db int, guard, bounds engine.Guard, owner uint64) {
+		tx.DB, tx.Guard, tx.Bounds, tx.Owner = db, guard, bounds, owner
+	}(tx.DB, tx.Guard, tx.Bounds, tx.Owner)
 	tx.DB, tx.Owner = b.db, b.session.id
 	b.call.tx = tx
 	defer b.call.unlockMirrors()        // after a panic
@@ -104,6 +105,7 @@ func (b *blockedCommand) retry(tx *engine.Tx) {
 		b.session.inst.stats.countError(replyText(err))
 		b.reply.Error(replyText(err))
 	}
+	b.wrote = err == nil && b.call.spec.is(flagWrite)
 	b.end()
 }
 
@@ -142,6 +144,7 @@ func (b *blockedCommand) collect() bool {
 	if b.ended {
 		b.session.Out.Buf = append(b.session.Out.Buf, b.reply.Buf...)
 		b.session.blocked.Store(nil)
+		b.session.wrote = b.session.wrote || b.wrote
 	}
 	return b.ended
 }

@@ -47,12 +47,13 @@ type round struct {
 func (m *Member) lead() {
 	for {
 		select {
-		case leads := <-m.raft.LeaderCh():
-			if leads {
-				m.serveTerm()
-			}
+		case <-m.raft.LeaderCh():
 		case <-m.stopping.Done():
 			return
+		}
+		// A round can fail although the node stays the leader, as during a hand-over that comes to nothing.
+		for more := true; more && m.raft.State() == raft.Leader; more = pause(m.stopping, m.tick()/10) {
+			m.serveTerm()
 		}
 	}
 }
@@ -80,10 +81,22 @@ func (m *Member) serveTerm() {
 
 // confirm returns once the node is known to have led at some time after the call, with every earlier entry applied.
 func (t *term) confirm() error {
-	if t.raft.Barrier(0).Error() != nil || t.raft.CurrentTerm() != t.number {
+	if t.await(t.raft.Barrier(0)) != nil || t.raft.CurrentTerm() != t.number {
 		return errDeposed
 	}
 	return nil
+}
+
+// await ends when the member stops, since Raft may then leave a committed entry unanswered.
+func (t *term) await(future raft.Future) error {
+	outcome := make(chan error, 1)
+	go func() { outcome <- future.Error() }()
+	select {
+	case err := <-outcome:
+		return err
+	case <-t.stopping.Done():
+		return errDeposed
+	}
 }
 
 func (t *term) finishRound() error {
@@ -156,7 +169,7 @@ func (t *term) change(edit func(*topology.Layout) error) error {
 		return err
 	}
 	applied := t.raft.Apply(entry, 0)
-	if err := applied.Error(); err != nil {
+	if err := t.await(applied); err != nil {
 		return err
 	}
 	signal(t.urgent)
@@ -204,7 +217,7 @@ func (t *term) matchVoters(ctx context.Context) {
 			continue
 		}
 		for change := t.nextVoterChange(l); change != nil; change = t.nextVoterChange(l) {
-			if err := change.Error(); err != nil || l.Node(t.id) == nil {
+			if err := t.await(change); err != nil || l.Node(t.id) == nil {
 				break
 			}
 		}

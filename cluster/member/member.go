@@ -63,6 +63,7 @@ type Member struct {
 	// Readers load leaseEnd before view, so that a lease is never paired with an older layout.
 	leaseEnd atomic.Int64 // on the clock of uptime
 	view     atomic.Pointer[topology.View]
+	tenure   atomic.Uint64 // rises before the view in which the node is a primary no more
 	health   atomic.Pointer[map[string]topology.Health]
 	term     atomic.Pointer[term] // nil unless this node leads
 	role     role                 // belongs to the heartbeats
@@ -125,6 +126,32 @@ func (m *Member) View() (view *topology.View, leased bool) {
 	return m.view.Load(), m.uptime() < end
 }
 
+// Tenure returns a number that changes whenever the node stops being a primary.
+func (m *Member) Tenure() uint64 { return m.tenure.Load() }
+
+// MayAcknowledge is asked last before the reply to a write is sent, with the Tenure from before the write, so that a
+// primary which was held up past its lease acknowledges nothing beside its successor. A lease may lapse only because
+// the leader is slow or changing, so it waits a while for the next.
+func (m *Member) MayAcknowledge(tenure uint64, cancel <-chan struct{}) bool {
+	for deadline := m.uptime() + m.timeout; ; {
+		view, leased := m.View()
+		if m.Tenure() != tenure {
+			return false
+		}
+		if leased || !view.Primary { // then it has not been one since, and the change was to no slot's data
+			return true
+		}
+		select {
+		case <-time.After(m.tick() / 10):
+			if m.uptime() < deadline {
+				continue
+			}
+		case <-cancel:
+		}
+		return false
+	}
+}
+
 // Health returns what the leader last said of each node.
 func (m *Member) Health() map[string]topology.Health { return *m.health.Load() }
 
@@ -155,7 +182,11 @@ func (m *Member) while(parent context.Context, holds func(*topology.View) bool) 
 func (m *Member) changeView(change func(old *topology.View) *topology.View) {
 	m.viewMu.Lock()
 	defer m.viewMu.Unlock()
-	view := change(m.view.Load())
+	old := m.view.Load()
+	view := change(old)
+	if old.Primary && !view.Primary {
+		m.tenure.Add(1)
+	}
 	m.view.Store(view)
 	m.Keyspace.SetDormant(view.Dormant)
 	close(m.viewChanged)

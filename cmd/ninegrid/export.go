@@ -55,7 +55,7 @@ func (f *exportFlags) export(cmd *cobra.Command, key string) error {
 	}[strings.ToLower(filepath.Ext(f.output))], exporter.CSV)
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	client, err := f.server.Dial(ctx)
+	client, err := f.server.DialFor(ctx, key)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (f *importFlags) importFile(cmd *cobra.Command, key, path string) error {
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	client, err := f.server.Dial(ctx)
+	client, err := f.server.DialFor(ctx, key)
 	if err != nil {
 		return err
 	}

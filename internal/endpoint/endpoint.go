@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -76,6 +77,26 @@ func (e Endpoint) Dial(ctx context.Context) (*resp.Client, error) {
 		return nil, fmt.Errorf("%s: %w", e.Addr(), err)
 	}
 	return client, nil
+}
+
+// DialFor is Dial to the server that holds a key, which in a cluster may be another node than the one named.
+func (e Endpoint) DialFor(ctx context.Context, key string) (*resp.Client, error) {
+	client, err := e.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply, _ := Do(ctx, client, "TYPE", key) // any other trouble is for the caller's own commands to meet
+	words := strings.Fields(reply.Text)
+	if reply.Kind != resp.KindError || len(words) != 3 || words[0] != "MOVED" {
+		return client, nil
+	}
+	client.Close()
+	colon := strings.LastIndexByte(words[2], ':') // an IPv6 host comes without brackets
+	if e.Port, err = strconv.Atoi(words[2][colon+1:]); err != nil || colon < 1 {
+		return nil, fmt.Errorf("the server sends the key to %q, which is not an address", words[2])
+	}
+	e.Host = words[2][:colon]
+	return e.Dial(ctx)
 }
 
 func (e Endpoint) open(ctx context.Context) (net.Conn, error) {

@@ -80,6 +80,12 @@ func Open(ctx context.Context, options Options) (*Job, error) {
 		j.Close()
 		return nil, errors.New("the source and the target are one server; --host and --port name the target")
 	}
+	if cluster, err := endpoint.Do(ctx, j.target, "CLUSTER", "INFO"); err == nil &&
+		peer.ParseInfo(cluster.Text)["cluster_size"] != "1" {
+		j.Close()
+		return nil, errors.New("the target is a cluster node without all of the slots; " +
+			"import into a cluster of one primary, then add nodes and rebalance")
+	}
 	limit, _ := endpoint.Do(ctx, j.target, "CONFIG", "GET", "proto-max-bulk-len") // a restricted user is refused
 	j.maxBytes, _ = strconv.Atoi(cmp.Or(column(limit, 1).Text, "536870912"))
 	for name, line := range j.sourceInfo {

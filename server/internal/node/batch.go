@@ -20,6 +20,9 @@ func (c *conn) runBatch() {
 	}
 	c.next = stepRead
 	if !c.blocked {
+		if member := c.node.member; member != nil && !c.wrote {
+			c.tenure = member.Tenure()
+		}
 		c.next = c.execute()
 		c.session.EndBatch()
 		c.wrote = c.session.TakeWrote() || c.wrote
@@ -31,9 +34,9 @@ func (c *conn) runBatch() {
 	case outcome == commands.Close:
 		c.next = stepClose
 	case outcome == commands.Continue && c.blocked:
-		// Whoever served the command made its change, such as a pop, on this client's behalf.
-		c.next, c.blocked, c.wrote = stepRun, false, true
+		c.next, c.blocked = stepRun, false
 	}
+	c.wrote = c.session.TakeWrote() || c.wrote
 }
 
 func (c *conn) execute() step {

@@ -28,16 +28,6 @@ func (n *Node) openCluster() (err error) {
 	return err
 }
 
-// mayAcknowledge is asked last before a write's reply is sent, so that a primary which was held up past its lease
-// acknowledges nothing beside its successor.
-func (n *Node) mayAcknowledge() bool {
-	if n.member == nil {
-		return true
-	}
-	view, leased := n.member.View()
-	return leased && view.Primary
-}
-
 // clusterHost is the Node as its cluster sees it.
 type clusterHost struct {
 	*replication.Node

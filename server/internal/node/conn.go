@@ -42,7 +42,9 @@ type conn struct {
 	blocked bool
 	// wrote says that the unsent replies acknowledge a change.
 	wrote bool
-	wakes int
+	// tenure is the cluster member's, from before that change.
+	tenure uint64
+	wakes  int
 
 	woken    atomic.Bool
 	draining atomic.Bool

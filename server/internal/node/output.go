@@ -44,8 +44,8 @@ func (c *conn) clearToSend() bool {
 		c.Disconnect()
 		return false
 	}
-	if c.wrote && !c.node.mayAcknowledge() {
-		c.drop("the node stopped being a primary before it could acknowledge a write")
+	if c.wrote && c.node.member != nil && !c.node.member.MayAcknowledge(c.tenure, c.gone) {
+		c.drop("the node lost its lease or its shard before it could acknowledge a write")
 		return false
 	}
 	c.wrote = false
