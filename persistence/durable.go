@@ -23,7 +23,7 @@ func (j *journal) syncSegments(sync func(*segment) error) error {
 		if err := sync(j.retired); err != nil {
 			return err
 		}
-		j.retired.close()
+		j.retire(j.retired)
 		j.retired = nil
 	}
 	if j.current == nil {
@@ -71,8 +71,10 @@ func (j *journal) createNext() (next *segment, err error) {
 	}
 	if err != nil {
 		_ = os.Remove(j.dir.segment(number)) // if it stays, recovery ignores it: no entry leads to it
+		return nil, err
 	}
-	return next, err
+	j.inheritBuffer(next)
+	return next, nil
 }
 
 func (j *journal) switchTo(next *segment) error {

@@ -67,8 +67,9 @@ type journal struct {
 
 	rotateMu sync.Mutex
 	syncMu   sync.Mutex
-	current  *segment // changes under all three locks
-	retired  *segment // the one before, until it is synced; under syncMu
+	current  *segment               // changes under all three locks
+	spare    atomic.Pointer[[]byte] // see tailBuffer
+	retired  *segment               // the one before, until it is synced; under syncMu
 }
 
 func newJournal(settings func() *config.Settings, onFailure func(error), disk disk) *journal {
