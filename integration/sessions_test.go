@@ -112,7 +112,8 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 			map[bool]string{true: "denyoom"}[slices.Contains(entry.Elems[2].Strings(), "denyoom")])
 	}
 	// SMEMBERS takes several keys, and SET reads only with GET. Claims return entries, so here they need to read.
-	different := []string{"smembers", "set", "xclaim", "xautoclaim", "cluster"}
+	// CLUSTER FAILOVER has other options.
+	different := []string{"smembers", "set", "xclaim", "xautoclaim", "cluster", "cluster|failover"}
 	for _, name := range mustDo(t, ours, "COMMAND", "LIST").Strings() {
 		reference := mustDo(t, theirs, "COMMAND", "INFO", name).Elems[0]
 		if reference.Kind == resp.KindNull || slices.Contains(different, name) {
