@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -139,6 +140,8 @@ type feedReader struct {
 	link    *control.Link[feedAsk, feedFrame]
 	applier *engine.Applier
 	applied chan struct{} // if set, it is signalled after records
+	// asking orders a mirror's asks, which timers send: the answer to one may arrive before its Send has returned.
+	asking sync.Mutex
 }
 
 func (m *Member) openFeed(ctx context.Context, from topology.Node, into *engine.Keyspace) (*feedReader, error) {
@@ -150,7 +153,11 @@ func (m *Member) openFeed(ctx context.Context, from topology.Node, into *engine.
 	return &feedReader{link: control.NewLink[feedAsk, feedFrame](conn), applier: into.NewApplier()}, nil
 }
 
-func (r *feedReader) ask(ask feedAsk) error { return r.link.Send(ask, feedPatience) }
+func (r *feedReader) ask(ask feedAsk) error {
+	r.asking.Lock()
+	defer r.asking.Unlock()
+	return r.link.Send(ask, feedPatience)
+}
 
 // applyToMark applies frames up to the next mark.
 func (r *feedReader) applyToMark() error {
