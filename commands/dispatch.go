@@ -68,7 +68,7 @@ func (s *Session) advanceModes() {
 
 func (s *Session) dispatch(args [][]byte) {
 	c := &s.call
-	sp, err := s.inst.table.resolve(args)
+	sp, err := s.resolve(args)
 	if err == nil {
 		c.prepare(sp, args)
 		err = s.admit(c)
@@ -95,6 +95,15 @@ func (s *Session) dispatch(args [][]byte) {
 			s.runDeferred()
 		}
 	}
+}
+
+// resolve spares a pipeline of one command the lookups.
+func (s *Session) resolve(args [][]byte) (*spec, error) {
+	if last := s.call.spec; last != nil && last.parent == nil && last.sub == nil && last.takes(len(args)) &&
+		isWord(args[0], last.name) {
+		return last, nil
+	}
+	return s.inst.table.resolve(args)
 }
 
 // admit decides whether a command may be run or queued.

@@ -74,19 +74,50 @@ type region struct {
 	bits   uint8
 }
 
-func (n *node) at(i int) *entry { return &n.blocks[uint(i)/blockSize][uint(i)%blockSize] }
+// child and at check for nil themselves, because the compiler's check would read a cache line that is not needed.
+
+func (n *node) child(i uint32) *node {
+	if children := n.children; children != nil {
+		return &children[i%4]
+	}
+	return nil
+}
+
+func (n *node) at(i int) *entry {
+	b := n.blocks[uint(i)/blockSize]
+	if b == nil {
+		return nil
+	}
+	return &b[uint(i)%blockSize]
+}
 
 // run returns the entries of a leaf's block that starts at from.
 func (n *node) run(from int) []entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
 
-// fetch reads a word of each cache line of a leaf's entries, from one of them on. The reads do not depend on each
-// other, so the processor waits for them together; a scan would wait for each in turn.
-func (n *node) fetch(from int) (sum members.Handle) {
-	for from &^= blockSize - 1; from < n.count && n.pile == nil; from += blockSize {
-		b := n.blocks[uint(from)/blockSize%leafBlocks]
+// fetch reads a word of each cache line of a leaf's entries. The reads do not depend on each other, so the processor
+// waits for them together; a scan would wait for each in turn. Like fetchEnd, it is safe without the region's lock.
+//
+//go:norace
+func (n *node) fetch() (sum members.Handle) {
+	for i := range n.blocks {
+		b := n.blocks[i]
+		if b == nil {
+			break
+		}
 		sum += b[0].handle + b[4].handle + b[8].handle + b[12].handle
 	}
 	return sum
+}
+
+// fetchEnd reads the place of a leaf's next entry.
+//
+//go:norace
+func (n *node) fetchEnd() members.Handle {
+	count := uint(n.count)
+	if b := n.blocks[count/blockSize%leafBlocks]; b != nil {
+		return b[count%blockSize].handle
+	}
+	return 0
 }
 
 // fetchBoth fetches what a move will touch: all of the leaf that it leaves, and the end of the one that it enters.
@@ -98,13 +129,13 @@ func fetchBoth(from, to *region, old, next sphere.Point) members.Handle {
 	// The two descents go in step, so that their waits overlap too.
 	for a, b := from.bits, to.bits; left.children != nil || entered.children != nil; a, b = a-1, b-1 {
 		if left.children != nil {
-			left = &left.children[quadrant(old, a)]
+			left = left.child(quadrant(old, a))
 		}
 		if entered.children != nil {
-			entered = &entered.children[quadrant(next, b)]
+			entered = entered.child(quadrant(next, b))
 		}
 	}
-	return entered.fetch(max(entered.count-1, 0)) + left.fetch(0)
+	return entered.fetchEnd() + left.fetch()
 }
 
 func (n *node) indexOf(h members.Handle) int {
@@ -150,7 +181,7 @@ func (r *region) insert(store *members.Store, n *node, bits uint8, e entry) {
 			r.split(store, n, bits)
 		}
 		n.count++
-		n = &n.children[quadrant(e.Point, bits)]
+		n = n.child(quadrant(e.Point, bits))
 	}
 	if n.pile == nil {
 		n.pile = new(pile)
@@ -186,7 +217,7 @@ func (r *region) remove(store *members.Store, e entry) {
 			break
 		}
 		n.count--
-		n = &n.children[quadrant(e.Point, bits)]
+		n = n.child(quadrant(e.Point, bits))
 	}
 	if n.pile != nil {
 		n.pile.remove(store, e.handle)
@@ -233,7 +264,7 @@ func (n *node) runs(visit func([]entry)) {
 func (r *region) replace(store *members.Store, old, e entry) bool {
 	n, bits := r.root, r.bits
 	for ; n.children != nil; bits-- {
-		n = &n.children[quadrant(old.Point, bits)]
+		n = n.child(quadrant(old.Point, bits))
 	}
 	switch {
 	case !(square{old.Point, bits}).holds(e.Point):

@@ -27,7 +27,7 @@ func (ix *Index) start(p sphere.Point) (*node, square) {
 func (ix *Index) regionOf(p sphere.Point) *region {
 	n, sq := ix.start(p)
 	for bits := sq.bits; n.region == nil; bits-- {
-		n = &n.children[quadrant(p, bits)]
+		n = n.child(quadrant(p, bits))
 	}
 	return n.region
 }

@@ -85,7 +85,7 @@ func (s *Search) visit(n *node, sq square) {
 	case s.sign == 0:
 		for i := range uint32(4) {
 			if child := sq.child(i); s.query.Shape.Touches(child.rect()) {
-				s.visit(&n.children[i], child)
+				s.visit(n.child(i), child)
 			}
 		}
 	default:
@@ -100,7 +100,7 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 		home = quadrant(s.origin.Point, sq.bits)
 		child := sq.child(home)
 		if s.outer < 2 && !s.query.HasAfter || s.wanted(child.rect()) {
-			s.visit(&n.children[home], child)
+			s.visit(n.child(home), child)
 		}
 		if s.settled(child) {
 			return
@@ -125,7 +125,7 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 	}
 	for at, i := range order[:count] {
 		if child := sq.child(i); keys[at] <= s.bound && s.wanted(child.rect()) {
-			s.visit(&n.children[i], child)
+			s.visit(n.child(i), child)
 		}
 	}
 }
@@ -157,11 +157,13 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.pile != nil:
 		s.visitPile(n.pile, sq.corner)
 	default:
-		s.fetched = n.fetch(0)
+		s.fetched = n.fetch()
 		inside := s.sign == 0 && s.query.Shape.Engulfs(sq.rect())
+		had := len(s.rows)
 		for from := 0; from < n.count; from += blockSize {
-			s.collect(n.run(from), inside)
+			s.gather(n.run(from), inside)
 		}
+		s.sift(had)
 	}
 	s.narrow()
 }
@@ -197,6 +199,13 @@ func (s *Search) visitPile(p *pile, at sphere.Point) {
 
 // collect adds the entries that are rows, as far as is known yet. inside says that they need no measuring.
 func (s *Search) collect(entries []entry, inside bool) {
+	had := len(s.rows)
+	s.gather(entries, inside)
+	s.sift(had)
+}
+
+// gather adds the entries whose place qualifies.
+func (s *Search) gather(entries []entry, inside bool) {
 	s.budget -= len(entries)
 	had := len(s.rows)
 	s.rows = slices.Grow(s.rows, len(entries))
@@ -207,6 +216,17 @@ func (s *Search) collect(entries []entry, inside bool) {
 		}
 	} else {
 		found = found[:s.measure(found, entries)]
+	}
+	s.rows = s.rows[:had+len(found)]
+}
+
+// sift drops the rows from had on that fail the rest of the query.
+func (s *Search) sift(had int) {
+	found := s.rows[had:]
+	if s.selective {
+		for i := range found {
+			s.fetched += s.ix.store.Fetch(found[i].handle)
+		}
 	}
 	kept := 0
 	for i := range found {

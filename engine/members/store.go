@@ -155,8 +155,10 @@ func (r *Ref) aim(s *Store, name []byte) {
 	r.stripe = &s.stripes[s.stripeOf(r.hash)]
 }
 
+// tagMask picks the bits of a record's handle that come from the hash of its name.
+const tagMask = recordBit | homeMask<<placeBits
+
 func (r *Ref) find() {
-	const tagMask = recordBit | homeMask<<placeBits
 	p, tag := r.stripe.piece(r.hash), recordBit|Handle(r.hash&homeMask)<<placeBits
 	for i := p.start(r.hash); ; i = p.next(i) {
 		member := p.at(i)

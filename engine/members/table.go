@@ -3,6 +3,7 @@ package members
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
 )
@@ -41,7 +42,8 @@ type stripe struct {
 	pool      pool
 	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
 	merged    Fields        // scratch
-	_         [8]byte
+	// published is the directory, once it has split, for Foresee.
+	published atomic.Pointer[[]*piece]
 }
 
 // newLargePiece puts the pointers to its blocks beside it, which saves a lookup one wait for memory.
@@ -60,7 +62,11 @@ func (p *piece) at(i int32) *slot {
 	if p.small != nil {
 		return &p.small[i]
 	}
-	return &p.blocks[uint32(i)/blockSlots][uint32(i)%blockSlots]
+	block := p.blocks[uint32(i)/blockSlots]
+	if block == nil { // the compiler's own check would read the block's first cache line
+		return nil
+	}
+	return &block[uint32(i)%blockSlots]
 }
 
 func (p *piece) next(i int32) int32 {
@@ -175,6 +181,7 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 			doubled[i] = st.directory[i/2]
 		}
 		st.directory, st.depth = doubled, st.depth+1
+		st.published.Store(&doubled)
 	}
 	low := 0
 	for i, member := range members {

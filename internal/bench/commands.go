@@ -55,7 +55,7 @@ func (r *toolRuns) run(t *turn, test string) (figures, error) {
 	var output, complaints bytes.Buffer
 	tool := exec.CommandContext(t.ctx, r.binary, "-h", t.endpoint.Host, "-p", strconv.Itoa(t.endpoint.Port), "--csv",
 		"-t", test, "-n", strconv.Itoa(requests), "-r", strconv.Itoa(t.scaled(randomKeys)),
-		"-c", strconv.Itoa(toolClients), "-P", strconv.Itoa(toolDepth))
+		"-c", strconv.Itoa(toolClients), "-P", strconv.Itoa(toolDepth), "--seed", strconv.Itoa(t.random().IntN(1<<30)))
 	tool.Stdout, tool.Stderr = &output, &complaints
 	cpu, err := t.cpuOf(tool.Run)
 	if err != nil {

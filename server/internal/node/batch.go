@@ -42,8 +42,11 @@ func (c *conn) runBatch() {
 func (c *conn) execute() step {
 	session, fault := c.session, c.node.fault.Load()
 	full, preAuth := frameLimits(c.node.Instance.Settings())
-	for len(session.Out.Buf) < batchOutput {
+	for foreseen := 0; len(session.Out.Buf) < batchOutput; {
 		pending, limits := c.input.pending(), &full
+		if foreseen <= 0 && len(pending) > 0 {
+			foreseen = session.Foresee(pending)
+		}
 		if !session.Authenticated() {
 			limits = &preAuth
 		}
@@ -55,6 +58,7 @@ func (c *conn) execute() step {
 			return stepRead
 		}
 		c.input.consume(size)
+		foreseen -= size
 		switch {
 		case len(args) == 0:
 		case pending[0] != '*' && isHTTP(args):
