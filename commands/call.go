@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -25,9 +24,6 @@ type call struct {
 
 	// joins is nil unless the command has some.
 	joins *joiner
-	// foreseeable is the value of the first key, if the commands that follow may well use it too.
-	foreseeable *geo.Index
-
 	// These are used only in a cluster.
 	bounds   slotBounds
 	mirrors  *engine.Tx
@@ -46,7 +42,7 @@ const (
 
 // prepare makes the call a new command.
 func (c *call) prepare(sp *spec, args [][]byte) {
-	c.spec, c.args, c.foreseeable = sp, args, nil
+	c.spec, c.args = sp, args
 	c.keys = sp.findKeys(args, c.keys[:0])
 }
 

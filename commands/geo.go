@@ -114,7 +114,6 @@ func runGeoUpdate(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.foreseeable = index
 	outcome, err := index.Update(fx, member, &report, c.tx)
 	if outcome == geo.Skipped {
 		c.out.Null()

@@ -213,7 +213,6 @@ func runNearby(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.foreseeable = index
 	return q.find(c, index, func() { q.reply(c) })
 }
 

@@ -100,7 +100,7 @@ func (s *Session) EndBatch() {
 	s.tx.Release()
 	s.flushCounts()
 	s.showActivity()
-	s.clock, s.call.args, s.call.foreseeable = 0, nil, nil
+	s.clock, s.call.args = 0, nil
 }
 
 // Poll appends to Out what has arrived from elsewhere: messages, and the reply of a blocked or paused command.

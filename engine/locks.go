@@ -108,9 +108,6 @@ func (tx *Tx) Unlock() {
 	tx.held, tx.reused = tx.held[:0], 0
 }
 
-// Holds reports whether key is held in that mode or a stronger one.
-func (tx *Tx) Holds(key []byte, mode Mode) bool { return tx.modes[stripeOf(xxhash.Sum64(key))] >= mode }
-
 // Need returns ErrRelock unless key is held in that mode or a stronger one.
 func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(xxhash.Sum64(key)), mode) }
 

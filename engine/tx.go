@@ -55,6 +55,8 @@ type Tx struct {
 	notices []notice
 	ready   []dbKey // changed keys that have waiters
 
+	warmth uintptr // keeps the compiler from dropping the reads of Warm
+
 	pcg    rand.PCG
 	random *rand.Rand
 	lockSet

@@ -212,3 +212,6 @@ func (b *Board) unschedule(m Member) {
 		b.timers.Delete(timer{m.Fallback.At, m.name()})
 	}
 }
+
+// Warm implements engine.Warmer.
+func (b *Board) Warm(members iter.Seq[[]byte]) { b.members.Warm(members) }

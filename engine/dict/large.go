@@ -2,6 +2,7 @@ package dict
 
 import (
 	"encoding/binary"
+	"iter"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
@@ -77,4 +78,11 @@ func (l *large) delete(key []byte) bool {
 	old, found := l.table.Delete(key)
 	l.bytes -= old.size()
 	return found
+}
+
+// Warm implements engine.Warmer for the types that hold a Dict.
+func (d *Dict) Warm(keys iter.Seq[[]byte]) {
+	if d.form == Table {
+		d.large().table.Warm(keys)
+	}
 }

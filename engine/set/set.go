@@ -116,3 +116,6 @@ func (s *Set) Freeze() func(*engine.Encoder) {
 	}
 	return nil
 }
+
+// Warm implements engine.Warmer.
+func (s *Set) Warm(members iter.Seq[[]byte]) { s.members.Warm(members) }

@@ -10,48 +10,60 @@ import (
 const (
 	// minColdLen is the size from which a table is unlikely to be in the processor's cache.
 	minColdLen = 1 << 16
-	warmBatch  = 32
+	// WarmBatch is the most probes that WarmEach takes.
+	WarmBatch = 32
 )
 
-// Warm loads what a Get of each key will read. A Get misses the cache several times, each waiting for the last; here
-// each stage is done for many keys at once, so that their misses overlap.
+// A Probe is a lookup that is about to be made, in a table that is not empty.
+type Probe[E Element] struct {
+	Table *Table[E]
+	Hash  Hash
+	// Item is set by WarmEach to an element with that hash, if Found.
+	Item  E
+	Found bool
+}
+
+// Warm loads what a Get of each key will read.
 func (t *Table[E]) Warm(keys iter.Seq[[]byte]) {
 	if t.count < minColdLen {
 		return
 	}
-	hashes := make([]Hash, 0, warmBatch)
+	probes := make([]Probe[E], 0, WarmBatch)
 	for key := range keys {
-		if hashes = append(hashes, Fold(xxhash.Sum64(key))); len(hashes) == warmBatch {
-			t.warm(hashes)
-			hashes = hashes[:0]
+		if probes = append(probes, Probe[E]{Table: t, Hash: Fold(xxhash.Sum64(key))}); len(probes) == WarmBatch {
+			WarmEach(probes)
+			probes = probes[:0]
 		}
 	}
-	t.warm(hashes)
+	WarmEach(probes)
 }
 
-func (t *Table[E]) warm(hashes []Hash) {
-	var pieces [warmBatch]*piece[E]
-	var homes [warmBatch]int
-	var items [warmBatch]E
-	found, read := 0, 0
-	for i, h := range hashes {
-		pieces[i] = t.directory[t.index(h)]
-		homes[i] = pieces[i].home(h)
+// WarmEach loads what each lookup will read. One misses the cache several times, each waiting for the last; here each
+// stage is done for all at once, so that their misses overlap.
+func WarmEach[E Element](probes []Probe[E]) {
+	var pieces [WarmBatch]*piece[E]
+	var homes [WarmBatch]int
+	read := 0
+	for i, p := range probes {
+		pieces[i] = p.Table.directory[p.Table.index(p.Hash)]
 	}
-	for i := range hashes {
+	for i, p := range probes {
+		homes[i] = pieces[i].home(p.Hash)
+	}
+	for i := range probes {
 		read += int(pieces[i].slots.hash(homes[i]))
 	}
-	for i, h := range hashes {
-		p, at := pieces[i], homes[i]
-		for p.slots.hash(at) != 0 && p.slots.hash(at) != h {
+	for i := range probes {
+		probe, p, at := &probes[i], pieces[i], homes[i]
+		for p.slots.hash(at) != 0 && p.slots.hash(at) != probe.Hash {
 			at = p.next(at)
 		}
-		if p.slots.hash(at) == h {
-			items[found], found = p.slots.item(at), found+1
-		}
+		probe.Item, probe.Found = p.slots.item(at), p.slots.hash(at) != 0
 	}
-	for _, item := range items[:found] {
-		read += len(item.Key())
+	for _, p := range probes {
+		if p.Found {
+			read += len(p.Item.Key())
+		}
 	}
 	runtime.KeepAlive(read) // or the compiler would drop the loads
 }

@@ -154,3 +154,10 @@ func (s *Set) Scan(cursor uint64, count int, visit func(Entry)) (next uint64) {
 	}
 	return 0
 }
+
+// Warm implements engine.Warmer.
+func (s *Set) Warm(members iter.Seq[[]byte]) {
+	if s.large != nil {
+		s.large.members.Warm(members)
+	}
+}
