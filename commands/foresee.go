@@ -2,7 +2,6 @@ package commands
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/decimal"
@@ -84,7 +83,7 @@ func (f *foresight) warmElements(warmer engine.Warmer, key []byte, count int) {
 			f.names = append(f.names, args[2])
 		}
 	}
-	warmer.Warm(slices.Values(f.names))
+	warmer.Warm(f.names)
 }
 
 func (f *foresight) warmPlaces(index *geo.Index, key []byte, count int) {

@@ -14,6 +14,8 @@ type Applier struct {
 	tx      *Tx
 	effects []effect
 	ops     codec.Reader
+	bulk    Bulk // the value last loaded, and its load
+	load    func(*codec.Reader) error
 	loading bool // it belongs to a Loader
 }
 
@@ -107,7 +109,7 @@ func (a *Applier) applyEffect(e effect) error {
 	}
 	fx.ops()
 	if bulk, ok := fx.entry.value.(Bulk); ok && a.loading && len(e.ops) >= minBulk {
-		if err := bulk.Load(&a.ops); err != nil {
+		if err := a.loadBulk(bulk); err != nil {
 			return err
 		}
 	}

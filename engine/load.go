@@ -15,9 +15,17 @@ const (
 
 // A Bulk value is faster to build from many of a snapshot's ops at once, in an order that suits its memory.
 type Bulk interface {
-	// Load applies as many of the leading ops as it likes. It may refuse what no snapshot holds, such as an element
-	// that exists, and after an error the value is dropped.
-	Load(ops *codec.Reader) error
+	// NewLoad returns a function that applies as many of the leading ops as it likes, and keeps its buffers from call
+	// to call. It may refuse what no snapshot holds, such as an element that exists; the value is then dropped.
+	NewLoad() func(ops *codec.Reader) error
+}
+
+// loadBulk gives a.ops to the value's load.
+func (a *Applier) loadBulk(v Bulk) error {
+	if a.bulk != v {
+		a.bulk, a.load = v, v.NewLoad()
+	}
+	return a.load(&a.ops)
 }
 
 // A Loader is an Applier for a snapshot, into a keyspace that nobody else uses and that is dropped after an error.

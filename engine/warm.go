@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"reflect"
 
 	"github.com/cespare/xxhash/v2"
@@ -14,7 +13,7 @@ const minColdShard = 32
 
 // A Warmer is a Value that can load what lookups of some elements will read, faster than they would one by one.
 type Warmer interface {
-	Warm(names iter.Seq[[]byte])
+	Warm(names [][]byte)
 }
 
 // Cold reports that the keys around a held one are many, so that Warm is worth its cost.

@@ -214,4 +214,4 @@ func (b *Board) unschedule(m Member) {
 }
 
 // Warm implements engine.Warmer.
-func (b *Board) Warm(members iter.Seq[[]byte]) { b.members.Warm(members) }
+func (b *Board) Warm(members [][]byte) { b.members.Warm(members) }

@@ -2,7 +2,6 @@ package dict
 
 import (
 	"encoding/binary"
-	"iter"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
@@ -81,7 +80,7 @@ func (l *large) delete(key []byte) bool {
 }
 
 // Warm implements engine.Warmer for the types that hold a Dict.
-func (d *Dict) Warm(keys iter.Seq[[]byte]) {
+func (d *Dict) Warm(keys [][]byte) {
 	if d.form == Table {
 		d.large().table.Warm(keys)
 	}

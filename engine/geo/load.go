@@ -13,9 +13,15 @@ import (
 // usualOpSize is about the bytes of an op that places a member with a short name.
 const usualOpSize = 15
 
-// Load implements engine.Bulk. It fills the store in the order of names' hashes, and then the tree in that of places.
-func (ix *Index) Load(r *codec.Reader) error {
-	batch := ix.store.NewBatch(r.Len() / usualOpSize)
+// NewLoad implements engine.Bulk.
+func (ix *Index) NewLoad() func(*codec.Reader) error {
+	batch := ix.store.NewBatch()
+	return func(r *codec.Reader) error { return ix.load(batch, r) }
+}
+
+// load fills the store in the order of names' hashes, and meanwhile the tree in that of places.
+func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
+	batch.Reset(r.Len() / usualOpSize)
 	bounds := sphere.Rect{MinX: math.MaxUint32, MinY: math.MaxUint32}
 	for r.Len() > 0 {
 		before := *r
@@ -35,16 +41,18 @@ func (ix *Index) Load(r *codec.Reader) error {
 			MaxX: max(bounds.MaxX, at.X), MaxY: max(bounds.MaxY, at.Y),
 		}
 	}
-	if !batch.Commit() {
-		return r.Fail("a geo member is listed twice")
-	}
 	// The key is the geohash within the bounds, at eight bits a side.
 	shift := max(bits.Len32(max(bounds.MaxX-bounds.MinX, bounds.MaxY-bounds.MinY))-8, 0)
-	batch.Sort(func(a *members.Arrival) uint16 {
-		at := sphere.Unpack(a.Pos)
-		return uint16(sphere.Point{X: at.X >> shift & 0xFF, Y: at.Y >> shift & 0xFF}.Hash())
+	allNew := batch.Commit(func() {
+		ix.place(batch.Sorted(func(a *members.Arrival) uint16 {
+			at := sphere.Unpack(a.Pos)
+			return uint16(sphere.Point{X: at.X >> shift & 0xFF, Y: at.Y >> shift & 0xFF}.Hash())
+		}))
 	})
-	ix.place(batch.Arrivals)
+	if !allNew {
+		return r.Fail("a geo member is listed twice")
+	}
+	ix.tidy()
 	return nil
 }
 
@@ -62,5 +70,4 @@ func (ix *Index) place(arrivals []members.Arrival) {
 			r = nil
 		}
 	}
-	ix.tidy()
 }

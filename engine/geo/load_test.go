@@ -11,7 +11,7 @@ import (
 func loadOps(ix *Index, ops []byte) error {
 	var r codec.Reader
 	r.Reset(ops)
-	return ix.Load(&r)
+	return ix.NewLoad()(&r)
 }
 
 func TestLoadRefusesARepeatedMember(t *testing.T) {

@@ -3,6 +3,7 @@ package members
 import (
 	"math/bits"
 	"slices"
+	"sync"
 )
 
 const (
@@ -21,50 +22,61 @@ type Arrival struct {
 // A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
 // wait for memory and pieces would be rebuilt again and again; in order, each piece is visited and sized once.
 type Batch struct {
-	Arrivals []Arrival
-	store    *Store
-	spare    []Arrival
+	arrivals, byHash, sorted []Arrival
+	store                    *Store
 }
 
-// NewBatch returns a batch with room for n members.
-func (s *Store) NewBatch(n int) *Batch { return &Batch{store: s, Arrivals: make([]Arrival, 0, n)} }
+// NewBatch returns an empty batch.
+func (s *Store) NewBatch() *Batch { return &Batch{store: s} }
+
+// Reset empties the batch, and makes room for n members.
+func (b *Batch) Reset(n int) { b.arrivals = slices.Grow(b.arrivals[:0], n) }
 
 // Add takes a member, which is in the store after Commit.
 func (b *Batch) Add(name []byte, pos uint64, x *Extras) {
 	var r Ref
 	r.aim(b.store, name)
-	b.Arrivals = append(b.Arrivals, Arrival{r.Prepare(x), pos, r.hash})
+	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash})
 }
 
-// Sort orders the arrivals by key. A small batch ignores the key's low bits.
-func (b *Batch) Sort(key func(*Arrival) uint16) {
-	shift := max(keyBits-bits.Len(uint(len(b.Arrivals))), 0)
+// Sorted returns the arrivals in order of a key, until it is next called. A small batch ignores the key's low bits.
+func (b *Batch) Sorted(key func(*Arrival) uint16) []Arrival {
+	b.sorted = b.sortInto(b.sorted, key)
+	return b.sorted
+}
+
+func (b *Batch) sortInto(sorted []Arrival, key func(*Arrival) uint16) []Arrival {
+	shift := max(keyBits-bits.Len(uint(len(b.arrivals))), 0)
 	starts := make([]uint32, 1<<(keyBits-shift)+1)
-	for i := range b.Arrivals {
-		starts[int(key(&b.Arrivals[i]))>>shift+1]++
+	for i := range b.arrivals {
+		starts[int(key(&b.arrivals[i]))>>shift+1]++
 	}
 	for i := 1; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	sorted := slices.Grow(b.spare[:0], len(b.Arrivals))[:len(b.Arrivals)]
-	for i := range b.Arrivals {
-		at := &starts[key(&b.Arrivals[i])>>shift]
-		sorted[*at] = b.Arrivals[i]
+	sorted = slices.Grow(sorted[:0], cap(b.arrivals))[:len(b.arrivals)]
+	for i := range b.arrivals {
+		at := &starts[key(&b.arrivals[i])>>shift]
+		sorted[*at] = b.arrivals[i]
 		*at++
 	}
-	b.Arrivals, b.spare = sorted, b.Arrivals
+	return sorted
 }
 
-// Commit reports whether every name was new. If not, the store is unusable.
-func (b *Batch) Commit() bool {
+// Commit reports whether every name was new. If not, the store is unusable. It runs meanwhile on another core,
+// which may read the arrivals' names and the store's count.
+func (b *Batch) Commit(meanwhile func()) bool {
 	s := b.store
-	if !s.Striped() && s.Count()+len(b.Arrivals) > spreadAbove {
+	if !s.Striped() && s.Count()+len(b.arrivals) > spreadAbove {
 		s.Spread()
 	}
-	b.Sort(func(a *Arrival) uint16 {
+	var other sync.WaitGroup
+	other.Go(meanwhile)
+	defer other.Wait()
+	b.byHash = b.sortInto(b.byHash, func(a *Arrival) uint16 {
 		return uint16(s.stripeOf(a.hash))<<sortedBits | uint16(a.hash>>(64-sortedBits))
 	})
-	for rest := b.Arrivals; len(rest) > 0; {
+	for rest := b.byHash; len(rest) > 0; {
 		st := &s.stripes[s.stripeOf(rest[0].hash)]
 		p, run := s.makeRoom(st, rest)
 		for _, a := range run {

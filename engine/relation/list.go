@@ -66,7 +66,7 @@ func (l *List) Find(name []byte) (Edge, bool) {
 // Warm speeds up a Find of each of a few hundred names, if that has to visit their nodes.
 func (l *List) Warm(names iter.Seq[[]byte]) {
 	if l.hub != nil && l.direction == In {
-		l.relation.nodes.Warm(names)
+		l.relation.nodes.WarmAll(names)
 	}
 }
 

@@ -90,7 +90,7 @@ func (r *Relation) HasEach(pairs [][]byte, answer func(bool)) {
 	const batch = 2 * 128
 	for some := range slices.Chunk(pairs, batch) {
 		if r != nil {
-			r.nodes.Warm(func(yield func([]byte) bool) {
+			r.nodes.WarmAll(func(yield func([]byte) bool) {
 				for i := 0; i < len(some) && yield(some[i]); {
 					i += 2
 				}

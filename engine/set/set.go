@@ -118,4 +118,4 @@ func (s *Set) Freeze() func(*engine.Encoder) {
 }
 
 // Warm implements engine.Warmer.
-func (s *Set) Warm(members iter.Seq[[]byte]) { s.members.Warm(members) }
+func (s *Set) Warm(members [][]byte) { s.members.Warm(members) }

@@ -23,8 +23,20 @@ type Probe[E Element] struct {
 	Found bool
 }
 
-// Warm loads what a Get of each key will read.
-func (t *Table[E]) Warm(keys iter.Seq[[]byte]) {
+// Warm loads what a Get of each of at most WarmBatch keys will read.
+func (t *Table[E]) Warm(keys [][]byte) {
+	if t.count < minColdLen {
+		return
+	}
+	var probes [WarmBatch]Probe[E]
+	for i, key := range keys {
+		probes[i] = Probe[E]{Table: t, Hash: Fold(xxhash.Sum64(key))}
+	}
+	WarmEach(probes[:len(keys)])
+}
+
+// WarmAll is Warm for any number of keys, each of which need only be valid until the next.
+func (t *Table[E]) WarmAll(keys iter.Seq[[]byte]) {
 	if t.count < minColdLen {
 		return
 	}

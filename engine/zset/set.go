@@ -156,7 +156,7 @@ func (s *Set) Scan(cursor uint64, count int, visit func(Entry)) (next uint64) {
 }
 
 // Warm implements engine.Warmer.
-func (s *Set) Warm(members iter.Seq[[]byte]) {
+func (s *Set) Warm(members [][]byte) {
 	if s.large != nil {
 		s.large.members.Warm(members)
 	}
