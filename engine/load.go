@@ -10,7 +10,7 @@ import (
 const (
 	// minBulk is the size from which an effect starts a bulk load, and maxBulk that at which one is made.
 	minBulk = chunkSize / 4
-	maxBulk = 4 << 20
+	maxBulk = 2 << 20
 )
 
 // A Bulk value is faster to build from many of a snapshot's ops at once, in an order that suits its memory.
