@@ -108,7 +108,7 @@ func (q *geosearchQuery) parseOption(c *call) {
 
 func (q *geosearchQuery) parseArea(c *call, word string) {
 	switch left := c.remaining(); {
-	case word == "BYPOLYGON" && left >= 3 && !(q.fromMember || q.fromPoint || q.byRadius || q.byBox):
+	case word == "BYPOLYGON" && left >= 3 && !q.fromMember && !q.fromPoint && !q.byRadius && !q.byBox:
 		q.parsePolygon(c)
 	case q.vertices != nil:
 		c.fail(errSyntax)

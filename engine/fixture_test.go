@@ -12,10 +12,9 @@ import (
 // A tally is the tests' data type: a number that is empty at zero. From freezeFrom up it acts as a large value.
 type tally struct{ n int64 }
 
-const (
-	opTallyAdd Op = 1
-	freezeFrom    = 5
-)
+const opTallyAdd Op = 1
+
+const freezeFrom = 5
 
 var tallyType = &Type{ID: maxTypeID, Name: "tally", New: func() Value { return new(tally) }}
 

@@ -96,7 +96,8 @@ func (r run) find(name []byte) (Edge, bool) {
 
 // each yields all but the first skip edges, and reports whether yield wants more.
 func (r run) each(skip int, yield func(Edge) bool) bool {
-	for e := (Edge{}); len(r) > 0; skip-- {
+	for ; len(r) > 0; skip-- {
+		var e Edge
 		if e, r = r.next(); skip <= 0 && !yield(e) {
 			return false
 		}

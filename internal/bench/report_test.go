@@ -25,12 +25,12 @@ func sampleReport() *Report {
 }
 
 func TestTableHoldsMediansAndRatiosToTheBestPeer(t *testing.T) {
-	want := `| Workload | Server | Result      | Spread | Ratio  | CPU/op  | p50 | p99 | Resident | Also |
-| -------- | ------ | ----------- | ------ | ------ | ------- | --- | --- | -------- | --- |
-| query    | us     | 1,200,000/s | 25%    | 12.0×  | 1.23 µs |     |     |          | rows: 50.0 |
-| query    | <a\|b> | 100,000/s   |        |        | 1.23 µs |     |     |          | rows: 50.0 |
-| query    | slow   | 1,000/s     |        |        | 1.23 µs |     |     |          | rows: 50.0 |
-| size     | us     | 80.0 B      | 25%    | 0.750× | 1.23 µs |     |     |          | rows: 50.0 |
+	want := `| Workload | Server | Result      | Spread | Ratio  | CPU/op  | Client | p50 | p99 | Resident | Also |
+| -------- | ------ | ----------- | ------ | ------ | ------- | ------ | --- | --- | -------- | --- |
+| query    | us     | 1,200,000/s | 25%    | 12.0×  | 1.23 µs |        |     |     |          | rows: 50.0 |
+| query    | <a\|b> | 100,000/s   |        |        | 1.23 µs |        |     |     |          | rows: 50.0 |
+| query    | slow   | 1,000/s     |        |        | 1.23 µs |        |     |     |          | rows: 50.0 |
+| size     | us     | 80.0 B      | 25%    | 0.750× | 1.23 µs |        |     |     |          | rows: 50.0 |
 `
 	if got := sampleReport().Markdown(); !strings.HasPrefix(got, want) || !strings.HasSuffix(got, "Failed: `slow: fell`\n") {
 		t.Errorf("got:\n%s", got)
