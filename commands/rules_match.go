@@ -12,6 +12,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
 	"github.com/ninegrid/ninegrid/internal/rule"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (
@@ -51,7 +52,7 @@ type ruleOutcome struct {
 }
 
 func newRuleMatcher(l *ruleLane) *ruleMatcher {
-	m := &ruleMatcher{ruleLane: l, wake: func() { signal(l.woken) }}
+	m := &ruleMatcher{ruleLane: l, wake: func() { wakeup.Send(l.woken) }}
 	l.step = m.match
 	return m
 }
@@ -246,7 +247,7 @@ func (m *ruleMatcher) runBatch(r *stream.Rule, fx *engine.Effects, batch []ruleO
 			}
 		}
 		if posting != nil {
-			signal(posting.woken)
+			wakeup.Send(posting.woken)
 		}
 	}
 	m.tx.EndCommand()

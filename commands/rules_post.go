@@ -8,6 +8,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 	"github.com/ninegrid/ninegrid/internal/webhook"
 )
 
@@ -30,7 +31,7 @@ func (p *rulePoster) post(ctx context.Context, awaitLog func() error) (rest time
 		return 0, err
 	}
 	if r.Unposted() <= ruleOutboxLead/2 && r.Unseen() > 0 {
-		signal(p.runner.matching.woken)
+		wakeup.Send(p.runner.matching.woken)
 	}
 	e, found := firstInOutbox(r)
 	if !found {

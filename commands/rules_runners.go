@@ -7,6 +7,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 // A ruleID says where a rule was last seen.
@@ -86,14 +87,7 @@ func (r *ruleRunner) lanes() []*ruleLane {
 
 func (r *ruleRunner) hurry() {
 	for _, l := range r.lanes() {
-		signal(l.hurried)
-	}
-}
-
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
+		wakeup.Send(l.hurried)
 	}
 }
 

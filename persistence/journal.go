@@ -8,6 +8,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/internal/config"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (
@@ -200,7 +201,7 @@ func (j *journal) writeEntry(kind entryKind, entry []byte) error {
 	}
 	j.logBytes.Add(frameSize(entry))
 	if j.current.size.Load() >= j.limit.Load() {
-		signal(j.full)
+		wakeup.Send(j.full)
 	}
 	return nil
 }
@@ -224,12 +225,4 @@ func (j *journal) report(err error) error {
 		j.progress.Broadcast()
 	}
 	return err
-}
-
-// signal wakes the reader of a channel that holds one value.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

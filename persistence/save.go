@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/internal/config"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (
@@ -43,7 +44,7 @@ func (s *Store) Request(job Job) error {
 		return ErrRunning
 	}
 	s.state.Busy[job] = true
-	signal(s.requested)
+	wakeup.Send(s.requested)
 	return nil
 }
 

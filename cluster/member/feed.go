@@ -10,6 +10,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (
@@ -170,7 +171,7 @@ func (r *feedReader) applyToMark() error {
 			return errors.New(frame.Err)
 		}
 		if err = r.applier.Apply(frame.Records); len(frame.Records) > 0 {
-			signal(r.applied)
+			wakeup.Send(r.applied)
 		}
 		if err != nil || frame.Mark {
 			return err

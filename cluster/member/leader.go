@@ -12,6 +12,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 var errDeposed = errors.New("the node no longer leads the cluster")
@@ -172,7 +173,7 @@ func (t *term) change(edit func(*topology.Layout) error) error {
 	if err := t.await(applied); err != nil {
 		return err
 	}
-	signal(t.urgent)
+	wakeup.Send(t.urgent)
 	err, _ = applied.Response().(error)
 	return err
 }
@@ -199,7 +200,7 @@ func (t *term) heartbeat(report topology.Report) (control.Response, error) {
 	r := t.round
 	t.mu.Unlock()
 	if news || report.Version != t.raft.layouts.current.Load().Version {
-		signal(t.urgent)
+		wakeup.Send(t.urgent)
 	}
 	<-r.done
 	response := r.response

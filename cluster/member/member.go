@@ -230,11 +230,3 @@ func pause(ctx context.Context, wait time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
-
-// signal leaves a token in a channel of one, unless one is there.
-func signal(tokens chan struct{}) {
-	select {
-	case tokens <- struct{}{}:
-	default:
-	}
-}

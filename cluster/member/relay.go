@@ -7,6 +7,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 // relayLimit bounds the bytes of the messages that wait for one node. Later ones are dropped.
@@ -52,7 +53,7 @@ func (m *Member) Relay(channel, payload string) {
 			r.queue = append(r.queue, message{channel, payload})
 			r.bytes += len(channel) + len(payload) + overhead
 		}
-		signal(r.ready)
+		wakeup.Send(r.ready)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 	"github.com/ninegrid/ninegrid/persistence"
 )
 
@@ -44,13 +45,6 @@ type reader struct {
 
 var errNewHistory = errors.New("this node's history has changed")
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // append is the store's Tap.
 func (b *backlog) append(position int64, records []byte) {
 	b.mu.Lock()
@@ -66,7 +60,7 @@ func (b *backlog) append(position int64, records []byte) {
 	b.end += int64(len(records))
 	keepFrom := b.end - b.limit()
 	for _, r := range b.readers {
-		signal(r.wake)
+		wakeup.Send(r.wake)
 	}
 	for len(b.blocks) > 0 && b.blocks[0].start < keepFrom && !b.needed(&b.blocks[0]) {
 		if first := b.blocks[0]; !first.lent && cap(first.records) == blockSize {

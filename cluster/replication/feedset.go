@@ -9,6 +9,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/role"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (
@@ -127,7 +128,7 @@ func (s *feedSet) post(message frame, limit int64) {
 		if f.messageBytes += int64(len(message.payload)) + messageOverhead; limit > 0 && f.messageBytes > limit {
 			f.reader.abort(errTooSlow)
 		}
-		signal(f.reader.wake)
+		wakeup.Send(f.reader.wake)
 	}
 }
 
