@@ -3,10 +3,8 @@ package replication
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"github.com/ninegrid/ninegrid/internal/config"
@@ -58,20 +56,18 @@ func logIn(conn net.Conn, settings *config.Settings) error {
 func clientTLS(settings *config.Settings) (*tls.Config, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if settings.TLSCertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(settings.TLSCertFile, settings.TLSKeyFile)
+		certificate, err := settings.ReadCertificate()
 		if err != nil {
-			return nil, fmt.Errorf("tls-cert-file and tls-key-file: %w", err)
+			return nil, err
 		}
 		secure.Certificates = []tls.Certificate{certificate}
 	}
 	if settings.TLSCACertFile != "" {
-		pem, err := os.ReadFile(settings.TLSCACertFile)
+		authorities, err := settings.ReadAuthorities()
 		if err != nil {
-			return nil, fmt.Errorf("tls-ca-cert-file: %w", err)
+			return nil, err
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("tls-ca-cert-file: no certificate in %s", settings.TLSCACertFile)
-		}
+		secure.RootCAs = authorities
 	}
 	return secure, nil
 }

@@ -3,9 +3,7 @@ package node
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
@@ -98,9 +96,9 @@ func (set *listenerSet) openTLS(settings *config.Settings) error {
 	if settings.TLSCertFile == "" || settings.TLSKeyFile == "" {
 		return errors.New("tls-port needs tls-cert-file and tls-key-file")
 	}
-	certificate, err := tls.LoadX509KeyPair(settings.TLSCertFile, settings.TLSKeyFile)
+	certificate, err := settings.ReadCertificate()
 	if err != nil {
-		return fmt.Errorf("tls-cert-file and tls-key-file: %w", err)
+		return err
 	}
 	secure := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	if settings.TLSAuthClients != config.ClientAuthNo {
@@ -108,26 +106,14 @@ func (set *listenerSet) openTLS(settings *config.Settings) error {
 		if settings.TLSAuthClients == config.ClientAuthOptional {
 			secure.ClientAuth = tls.VerifyClientCertIfGiven
 		}
-		if secure.ClientCAs, err = readAuthorities(settings.TLSCACertFile); err != nil {
+		if settings.TLSCACertFile == "" {
+			return errors.New("tls-port needs tls-ca-cert-file to check clients, unless tls-auth-clients is no")
+		}
+		if secure.ClientCAs, err = settings.ReadAuthorities(); err != nil {
 			return err
 		}
 	}
 	return set.openBound(settings.Bind, settings.TLSPort, secure)
-}
-
-func readAuthorities(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, errors.New("tls-port needs tls-ca-cert-file to check clients, unless tls-auth-clients is no")
-	}
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("tls-ca-cert-file: %w", err)
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("tls-ca-cert-file: no certificate in %s", path)
-	}
-	return pool, nil
 }
 
 func (set *listenerSet) openUnix(path string, mode fs.FileMode) error {
