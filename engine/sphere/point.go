@@ -69,7 +69,7 @@ func meet(a, b Rect) bool {
 	return a.MinX <= b.MaxX && b.MinX <= a.MaxX && a.MinY <= b.MaxY && b.MinY <= a.MaxY
 }
 
-// Encloses reports whether all of inner is in outer.
-func Encloses(outer, inner Rect) bool {
+// encloses reports whether all of inner is in outer.
+func encloses(outer, inner Rect) bool {
 	return outer.MinX <= inner.MinX && inner.MaxX <= outer.MaxX && outer.MinY <= inner.MinY && inner.MaxY <= outer.MaxY
 }

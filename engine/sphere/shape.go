@@ -99,9 +99,6 @@ func (s *Shape) span(west, south, east, north int64) {
 	}
 }
 
-// IsGlobe reports whether s is the zero Shape.
-func (s *Shape) IsGlobe() bool { return s.kind == globe }
-
 // Cover returns a few disjoint rectangles that hold the shape. The caller must not change them.
 func (s *Shape) Cover() []Rect {
 	switch s.kind {
@@ -164,6 +161,6 @@ func (s *Shape) Touches(r Rect) bool {
 
 // Engulfs reports that every point of r is surely inside.
 func (s *Shape) Engulfs(r Rect) bool {
-	covered := Encloses(s.cover[0], r) || Encloses(s.cover[1], r)
+	covered := encloses(s.cover[0], r) || encloses(s.cover[1], r)
 	return s.kind == globe || covered && (s.kind == rectangles || s.kind == circle && s.centre.Farthest(r) <= s.inner)
 }

@@ -86,9 +86,6 @@ func (s *Selector) AllowsKey(key string, access Access) bool {
 	return s.allKeys
 }
 
-// AllowsAllKeys reports that no key is refused.
-func (s *Selector) AllowsAllKeys() bool { return s.allKeys }
-
 // AllowsChannel reports whether a channel may be used. A subscription's pattern must equal one of the rules'.
 func (s *Selector) AllowsChannel(channel string, isPattern bool) bool {
 	for _, allowed := range s.channels {

@@ -9,8 +9,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// EnvPrefix starts the name of every environment variable that holds a setting.
-const EnvPrefix = "NINEGRID_"
+// envPrefix starts the name of every environment variable that holds a setting.
+const envPrefix = "NINEGRID_"
 
 // A Setting is one row of the table.
 type Setting struct {
@@ -29,22 +29,22 @@ type Setting struct {
 // All returns the table.
 func All() []Setting { return slices.Clone(table) }
 
-// Find returns the setting of that name, in any letter case. The error is an *UnknownError.
+// Find returns the setting of that name, in any letter case. The error names the nearest one.
 func Find(name string) (Setting, error) {
 	for _, row := range table {
 		if strings.EqualFold(row.Name, name) {
 			return row, nil
 		}
 	}
-	return Setting{}, &UnknownError{Name: name, Nearest: nearest(name)}
+	return Setting{}, &unknownError{Name: name, Nearest: nearest(name)}
 }
 
-// UnknownError reports a name that is not a setting.
-type UnknownError struct {
+// unknownError reports a name that is not a setting.
+type unknownError struct {
 	Name, Nearest string
 }
 
-func (e *UnknownError) Error() string {
+func (e *unknownError) Error() string {
 	return fmt.Sprintf("unknown setting %.64q (the nearest is %q)", e.Name, e.Nearest)
 }
 
@@ -65,9 +65,9 @@ func (row Setting) Set(s *Settings, text string) error { return row.set(s, text)
 // Syntax says in a word or two what the setting takes.
 func (row Setting) Syntax() string { return row.syntax }
 
-// Variable is the name of the setting's environment variable.
-func (row Setting) Variable() string {
-	return EnvPrefix + strings.ToUpper(strings.ReplaceAll(row.Name, "-", "_"))
+// variable is the name of the setting's environment variable.
+func (row Setting) variable() string {
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(row.Name, "-", "_"))
 }
 
 // Apply sets values by name. After an error s may hold some of them.
@@ -90,7 +90,7 @@ func FromEnvironment(environ []string) (values map[string]string, unknown []erro
 	values = map[string]string{}
 	for _, pair := range environ {
 		variable, text, _ := strings.Cut(pair, "=")
-		name, ours := strings.CutPrefix(variable, EnvPrefix)
+		name, ours := strings.CutPrefix(variable, envPrefix)
 		if !ours {
 			continue
 		}
@@ -98,7 +98,7 @@ func FromEnvironment(environ []string) (values map[string]string, unknown []erro
 		if row, err := Find(name); err == nil {
 			values[row.Name] = text
 		} else {
-			unknown = append(unknown, &UnknownError{Name: variable, Nearest: Setting{Name: nearest(name)}.Variable()})
+			unknown = append(unknown, &unknownError{Name: variable, Nearest: Setting{Name: nearest(name)}.variable()})
 		}
 	}
 	return values, unknown

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ErrUnbalancedQuotes reports a quote that is not closed, or is closed in the middle of a word.
-var ErrUnbalancedQuotes = errors.New("unbalanced quotes")
+// errUnbalancedQuotes reports a quote that is not closed, or is closed in the middle of a word.
+var errUnbalancedQuotes = errors.New("unbalanced quotes")
 
 // Split cuts a line into words as Redis does for inline commands and configuration files. Double quotes take the
 // escapes \n, \r, \t, \b, \a and \xHH; single quotes take only \'.
@@ -41,7 +41,7 @@ func appendWords(words [][]byte, store, line []byte) ([][]byte, []byte, error) {
 		if len(line) > 0 && !isSpace(line[0]) {
 			var closed bool
 			if store, line, closed = appendUnquoted(store, line[0], line[1:]); !closed {
-				return words, store, ErrUnbalancedQuotes
+				return words, store, errUnbalancedQuotes
 			}
 		}
 		words = append(words, store[start:len(store):len(store)])
