@@ -59,6 +59,14 @@ func (a *cursor) take(n int64) [][]byte {
 // rest reads all that are left.
 func (a *cursor) rest() [][]byte { return a.take(int64(a.remaining())) }
 
+func (a *cursor) restAsStrings() []string {
+	texts := make([]string, a.remaining())
+	for i := range texts {
+		texts[i] = string(a.bytes())
+	}
+	return texts
+}
+
 // keyword reads an argument in upper case, for a switch. The result is valid until the next call.
 func (a *cursor) keyword() string {
 	arg := a.bytes()
@@ -86,6 +94,15 @@ func (a *cursor) accept(word string) bool {
 	return true
 }
 
+// either reads one of two words, and reports whether it was the first.
+func (a *cursor) either(first, second string) bool {
+	word := a.keyword()
+	if word != first && word != second {
+		a.fail(errSyntax)
+	}
+	return word == first
+}
+
 // isWord compares without regard to the case of ASCII letters.
 func isWord(arg []byte, word string) bool {
 	if len(arg) != len(word) {
@@ -101,11 +118,25 @@ func isWord(arg []byte, word string) bool {
 
 func (a *cursor) integer() int64 { return a.integerIn(math.MinInt64, math.MaxInt64, errNotInteger) }
 
+func (a *cursor) integerOr(invalid replyError) int64 {
+	return a.integerIn(math.MinInt64, math.MaxInt64, invalid)
+}
+
 // integerIn reads an integer from low to high, and fails with invalid for anything else.
 func (a *cursor) integerIn(low, high int64, invalid error) int64 {
 	n, ok := decimal.ParseInt(a.bytes())
 	if !ok || n < low || n > high {
 		a.fail(invalid)
+		return 0
+	}
+	return n
+}
+
+// integerBetween reads an integer, and names its bounds if it is outside them.
+func (a *cursor) integerBetween(low, high int64) int64 {
+	n := a.integer()
+	if n < low || n > high {
+		a.fail(errorf("value is out of range, value must between %d and %d", low, high))
 		return 0
 	}
 	return n

@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
 )
@@ -41,4 +42,10 @@ func replyText(err error) string {
 		return string(text)
 	}
 	return "ERR " + err.Error()
+}
+
+// subcommandSyntax is Redis's error for a subcommand whose arity passed the table's check but is still wrong.
+func subcommandSyntax(c *call) error {
+	return errorf("unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.",
+		excerpt(c.args[1]), strings.ToUpper(c.spec.parent.name))
 }

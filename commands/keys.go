@@ -153,16 +153,6 @@ func renameKey(c *call, replace bool) (renamed bool, err error) {
 	return true, nil
 }
 
-// integerBetween reads an integer, and names its bounds if it is outside them.
-func (a *cursor) integerBetween(low, high int64) int64 {
-	n := a.integer()
-	if n < low || n > high {
-		a.fail(errorf("value is out of range, value must between %d and %d", low, high))
-		return 0
-	}
-	return n
-}
-
 // otherDatabase reads the number of a database.
 func (c *call) otherDatabase() int {
 	db := int(c.integerBetween(math.MinInt32, math.MaxInt32))
@@ -260,41 +250,12 @@ func runRandomKey(c *call) error {
 	return err
 }
 
-func runDBSize(c *call) error {
-	if err := c.tx.NeedAll(engine.Shared); err != nil { // so that the count is that of one instant
-		return err
+// storeResult replaces the destination of a command such as SUNIONSTORE. An empty result deletes it.
+func storeResult(fx *engine.Effects, result engine.Value, event string) {
+	if result.Empty() {
+		fx.Delete()
+		return
 	}
-	census, err := c.tx.Census()
-	if err == nil {
-		c.out.Int(int64(census[c.tx.DB].Keys))
-	}
-	return err
-}
-
-func runFlushDB(c *call) error  { return flushWith(c, c.tx.FlushDB) }
-func runFlushAll(c *call) error { return flushWith(c, c.tx.FlushAll) }
-
-// flushWith treats both modes alike: the keys go at once, and their memory is collected in the background.
-func flushWith(c *call, flush func() error) error {
-	if !c.accept("ASYNC") {
-		c.accept("SYNC")
-	}
-	if err := c.done(); err != nil {
-		return err
-	}
-	c.out.OK()
-	return flush()
-}
-
-func runSwapDB(c *call) error {
-	first := int(c.integerIn(math.MinInt32, math.MaxInt32, replyError("ERR invalid first DB index")))
-	second := int(c.integerIn(math.MinInt32, math.MaxInt32, replyError("ERR invalid second DB index")))
-	if min(first, second) < 0 || max(first, second) >= c.tx.Keyspace().Databases() {
-		c.fail(errNoSuchDatabase)
-	}
-	if err := c.done(); err != nil {
-		return err
-	}
-	c.out.OK()
-	return c.tx.SwapDB(first, second)
+	fx.Replace(result)
+	fx.Notify(result.Type().Class, event)
 }

@@ -86,14 +86,6 @@ func (kind subscriptionKind) unsubscribe(c *call) error {
 	return nil
 }
 
-func (a *cursor) restAsStrings() []string {
-	texts := make([]string, a.remaining())
-	for i := range texts {
-		texts[i] = string(a.bytes())
-	}
-	return texts
-}
-
 // confirm reports one change of subscription, with the number that remain.
 func (kind subscriptionKind) confirm(c *call, name *string) {
 	s := c.session

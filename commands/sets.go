@@ -235,12 +235,7 @@ func (operate setOperation) store(c *call) error {
 	for member := range operate(sets) {
 		result.Add(nil, member)
 	}
-	if result.Empty() {
-		fx.Delete()
-	} else {
-		fx.Replace(result)
-		fx.Notify(set.Type.Class, c.spec.name)
-	}
+	storeResult(fx, result, c.spec.name)
 	c.out.Int(int64(result.Len()))
 	return nil
 }

@@ -241,12 +241,7 @@ func (q *sortQuery) store(c *call, values []fetched) error {
 	if err != nil {
 		return err
 	}
-	if stored.Empty() {
-		fx.Delete()
-	} else {
-		fx.Replace(stored)
-		fx.Notify(list.Type.Class, "sortstore")
-	}
+	storeResult(fx, stored, "sortstore")
 	c.out.Int(int64(stored.Len()))
 	return nil
 }

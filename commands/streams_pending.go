@@ -178,10 +178,6 @@ func (k *streamClaim) take(c *call, p stream.Pending) bool {
 	return true
 }
 
-func (c *call) integerOr(invalid replyError) int64 {
-	return c.integerIn(math.MinInt64, math.MaxInt64, invalid)
-}
-
 func (k *streamClaim) readOptions(c *call) {
 	now := c.tx.Now()
 	for c.more() {

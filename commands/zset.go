@@ -200,12 +200,7 @@ func (c *call) storeSortedSet(key []byte, stored *zset.Set, event string) error 
 	if err != nil {
 		return err
 	}
-	if stored.Empty() {
-		fx.Delete()
-	} else {
-		fx.Replace(stored)
-		fx.Notify(zset.Type.Class, event)
-	}
+	storeResult(fx, stored, event)
 	c.out.Int(int64(stored.Len()))
 	return nil
 }
