@@ -26,6 +26,10 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 	for r.Len() > 0 {
 		before := *r
 		op := engine.Op(r.Byte())
+		if op == opExpect {
+			batch.Expected = r.Uint()
+			continue
+		}
 		if op != opPlace && op != opPut {
 			*r = before
 			break
@@ -40,6 +44,9 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 			MinX: min(bounds.MinX, at.X), MinY: min(bounds.MinY, at.Y),
 			MaxX: max(bounds.MaxX, at.X), MaxY: max(bounds.MaxY, at.Y),
 		}
+	}
+	if r.Err() != nil {
+		return r.Err()
 	}
 	// The key is the geohash within the bounds, at eight bits a side.
 	shift := max(bits.Len32(max(bounds.MaxX-bounds.MinX, bounds.MaxY-bounds.MinY))-8, 0)

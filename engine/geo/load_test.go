@@ -1,6 +1,7 @@
 package geo
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -51,8 +52,11 @@ func TestLoadedIndexIsLikeOneBuiltByWrites(t *testing.T) {
 		w.churn(t, population, 1)
 		built := w.ix
 		w.ix = New()
+		load, r := w.ix.NewLoad(), new(codec.Reader)
+		expected := []uint64{math.MaxUint64, 0, uint64(population)}[seed%3]
 		for _, ops := range w.inBatches(engine.Marshal(nil, built)[1:]) {
-			if err := loadOps(w.ix, ops); err != nil {
+			r.Reset(append(new(codec.Writer).Byte(byte(opExpect)).Uint(expected).Buf, ops...))
+			if err := load(r); err != nil {
 				t.Fatal(err)
 			}
 		}

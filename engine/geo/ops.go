@@ -19,6 +19,9 @@ const (
 	opRemove                      // name
 )
 
+// opExpect, with a Uint, says about how many members a snapshot goes on to place. It changes nothing.
+const opExpect engine.Op = 10
+
 func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extras) {
 	if next == nil {
 		fx.Op(opRemove).Bytes(ed.name)
@@ -72,9 +75,9 @@ func (ix *Index) writeWhole(w *codec.Writer, h members.Handle, pos uint64) {
 
 // Freeze implements engine.Freezer.
 func (ix *Index) Freeze() func(*engine.Encoder) {
-	encodeMembers := ix.store.Freeze(ix.writeWhole)
-	if ix.fences == nil {
-		return encodeMembers
+	count, encodeMembers := ix.store.Count(), ix.store.Freeze(ix.writeWhole)
+	if encodeMembers == nil && ix.fences == nil {
+		return nil
 	}
 	if encodeMembers == nil { // they are few, but the fences may be many
 		var w codec.Writer
@@ -83,10 +86,15 @@ func (ix *Index) Freeze() func(*engine.Encoder) {
 		}
 		encodeMembers = func(e *engine.Encoder) { e.Ops(w.Buf) }
 	}
-	fences := ix.fences.Freeze()
+	finish := func(*engine.Encoder) {}
+	if ix.fences != nil {
+		fences := ix.fences.Freeze()
+		finish = func(e *engine.Encoder) { encodeFences(e, fences) }
+	}
 	return func(e *engine.Encoder) {
+		e.Op(opExpect).Uint(uint64(count))
 		encodeMembers(e)
-		encodeFences(e, fences)
+		finish(e)
 	}
 }
 
@@ -97,7 +105,10 @@ func (beforeTime) Now() int64 { return 0 }
 
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
-	if op < opPlace || op > opDropped {
+	if op == opExpect {
+		r.Uint()
+		return r.Err()
+	} else if op < opPlace || op > opDropped {
 		return r.Fail("unknown geo op")
 	} else if op > opRemove {
 		return ix.applyFenceOp(op, r)

@@ -1,6 +1,7 @@
 package members
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -22,6 +23,10 @@ type Arrival struct {
 // A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
 // wait for memory and pieces would be rebuilt again and again; in order, each piece is visited and sized once.
 type Batch struct {
+	// Expected is how many members the store is said to reach, over this batch and later ones.
+	Expected uint64
+
+	reserved                 int
 	arrivals, byHash, sorted []Arrival
 	store                    *Store
 }
@@ -73,6 +78,7 @@ func (b *Batch) Commit(meanwhile func()) bool {
 	var other sync.WaitGroup
 	other.Go(meanwhile)
 	defer other.Wait()
+	b.reserve()
 	b.byHash = b.sortInto(b.byHash, func(a *Arrival) uint16 {
 		return uint16(s.stripeOf(a.hash))<<sortedBits | uint16(a.hash>>(64-sortedBits))
 	})
@@ -91,6 +97,38 @@ func (b *Batch) Commit(meanwhile func()) bool {
 		rest = rest[len(run):]
 	}
 	return true
+}
+
+// maxTrust bounds the room made for expected members, as a multiple of those that have come.
+const maxTrust = 16
+
+// reserve sizes the pieces for the expected members, so that later batches need not rebuild them.
+func (b *Batch) reserve() {
+	s := b.store
+	have := s.Count() + len(b.arrivals)
+	total := int(min(b.Expected, uint64(have)*maxTrust))
+	if have <= b.reserved || total <= have || !s.Striped() {
+		return
+	}
+	b.reserved = total
+	withSpread := func(mean int) int { return mean + int(math.Sqrt(float64(mean))) }
+	depth := uint8(0)
+	for withSpread(total/stripeCount>>depth) >= maxMembers {
+		depth++
+	}
+	var buf [maxMembers]slot
+	for i := range s.stripes {
+		st := &s.stripes[i]
+		for prefix := range uint64(1) << depth {
+			hash := prefix << (64 - depth)
+			for p := st.piece(hash); p.depth < depth; p = st.piece(hash) {
+				s.split(st, hash, p.members(buf[:0]))
+			}
+			if p := st.piece(hash); p.depth == depth {
+				s.fillFor(p, p.members(buf[:0]), max(withSpread(total/stripeCount>>depth), int(p.count)))
+			}
+		}
+	}
 }
 
 // makeRoom returns the piece of the first arrival, with room for the run of those that belong to it too.
