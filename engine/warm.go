@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"bytes"
 	"reflect"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -70,3 +72,36 @@ func (tx *Tx) Warm(keys [][]byte) {
 //
 //go:norace
 func firstByte(v Value) uintptr { return uintptr(*(*byte)(reflect.ValueOf(v).UnsafePointer())) }
+
+// A Foreseer is a Value that can load what some of its ops will read, faster than they would one by one.
+type Foreseer interface {
+	// NewForesee returns a function that takes the ops of coming effects, and keeps its buffers from call to call.
+	NewForesee() func(effects [][]byte)
+}
+
+// foreseenEffects is about as many as the processor can wait for together.
+const foreseenEffects = 16
+
+// foresee warms the value that the last record changed, for the records that follow. It returns the number of bytes
+// after which it is worth calling again.
+func (a *Applier) foresee(records []byte) (covered int) {
+	last := a.effects[0]
+	v, can := a.tx.Held(last.key).(Foreseer)
+	if !can {
+		return len(records)
+	}
+	if a.foreseer != v {
+		a.foreseer, a.foreseeOps = v, v.NewForesee()
+	}
+	var r codec.Reader
+	r.Reset(records)
+	a.ahead = a.ahead[:0]
+	for n := 0; n < foreseenEffects && r.Len() > 0; n++ {
+		e := effect{TypeID(r.Byte() &^ moreFollows), r.Uint(), r.Bytes(), r.Bytes()}
+		if e.typeID == last.typeID && bytes.Equal(e.key, last.key) {
+			a.ahead = append(a.ahead, e.ops)
+		}
+	}
+	a.foreseeOps(a.ahead)
+	return len(records) - r.Len()
+}

@@ -1,6 +1,8 @@
 package geo
 
 import (
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
@@ -108,5 +110,19 @@ func (f *Foresight) readLeaves() {
 		} else {
 			f.sum += uint64(p.node.fetch())
 		}
+	}
+}
+
+// NewForesee implements engine.Foreseer.
+func (ix *Index) NewForesee() func(effects [][]byte) {
+	var f Foresight
+	return func(effects [][]byte) {
+		var r codec.Reader
+		for _, ops := range effects {
+			if r.Reset(ops); engine.Op(r.Byte()) <= opReport {
+				f.Move(r.Bytes(), sphere.Unpack(r.Fixed64()))
+			}
+		}
+		f.Fetch(ix)
 	}
 }
