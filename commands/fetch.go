@@ -56,15 +56,7 @@ func (c *call) fetch(b *fetchBatch) (err error) {
 	for i := range b.lookups {
 		l := &b.lookups[i]
 		if i == 0 || !bytes.Equal(l.key, b.lookups[i-1].key) {
-			if c.mode != callQueued && c.tx.Need(l.key, engine.Shared) != nil {
-				c.tx.Lock()
-			}
-			if here = c.isHere(l.key); here {
-				v, err = c.tx.ReadLive(l.key)
-			} else {
-				v, err = nil, c.permitRemote(l.key)
-			}
-			if err != nil {
+			if v, here, err = c.readJoined(l.key); err != nil {
 				return err
 			}
 		}
@@ -82,6 +74,22 @@ func (c *call) fetch(b *fetchBatch) (err error) {
 		return c.fetchRemote(b, remote)
 	}
 	return nil
+}
+
+// readJoined opens a key, unless it is on another node.
+func (c *call) readJoined(key []byte) (v engine.Value, here bool, err error) {
+	if c.mode != callQueued && c.inst.cluster == nil {
+		v, err = c.tx.ReadAlone(key)
+		return v, true, err
+	}
+	if c.mode != callQueued && c.tx.Need(key, engine.Shared) != nil {
+		c.tx.Lock()
+	}
+	if !c.isHere(key) {
+		return nil, false, c.permitRemote(key)
+	}
+	v, err = c.tx.ReadLive(key)
+	return v, true, err
 }
 
 func (b *fetchBatch) checkSize(limit int64) error {

@@ -1,6 +1,9 @@
 package commands
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 const joinSyntax = " [GET pattern [THEN pattern]...]..."
 
@@ -115,18 +118,23 @@ func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, 
 func (j *joiner) plan(chains []chain, depth int, maxBytes int64) (fits bool) {
 	j.batch.lookups, j.targets = j.batch.lookups[:0], j.targets[:0]
 	for row := 0; row < len(j.cells); row += len(chains) {
+		var key []byte // the last one made in this row, and its pattern
+		var last *keyPattern
 		for i, ch := range chains {
 			cell := &j.cells[row+i]
 			if ch.from+depth >= ch.to || cell.kind == noValue {
 				continue
 			}
 			if p := &j.steps[ch.from+depth]; p.starred {
-				from := len(j.text)
-				j.text = append(append(append(j.text, p.prefix...), cell.text...), p.suffix...)
-				if int64(len(j.text)) > maxBytes {
-					return false
+				// At first every cell of a row holds the member, so fields of one hash share their key.
+				if depth > 0 || last == nil || !bytes.Equal(p.prefix, last.prefix) || !bytes.Equal(p.suffix, last.suffix) {
+					from := len(j.text)
+					j.text = append(append(append(j.text, p.prefix...), cell.text...), p.suffix...)
+					if key, last = j.text[from:], p; int64(len(j.text)) > maxBytes {
+						return false
+					}
 				}
-				j.batch.lookups = append(j.batch.lookups, lookup{j.text[from:], p.field, p.reads})
+				j.batch.lookups = append(j.batch.lookups, lookup{key, p.field, p.reads})
 				j.targets = append(j.targets, row+i)
 			} else if !p.self {
 				*cell = fetched{}

@@ -51,11 +51,11 @@ func (inst *Instance) meter(tx *engine.Tx) {
 	inst.evictor.backlog.Store(max(0, inst.excess()))
 }
 
-// excess is how far the data is above its share of maxmemory. An eighth is kept for the allocator's slack and the
+// excess is how far the data is above its share of maxmemory. A fifth is kept for the allocator's slack and the
 // server's buffers; without it the collector would run without pause at the limit.
 func (inst *Instance) excess() int64 {
 	if limit := inst.Settings().MaxMemory; limit > 0 {
-		return inst.keyspace.Bytes() - (limit - limit/8)
+		return inst.keyspace.Bytes() - (limit - limit/5)
 	}
 	return 0
 }

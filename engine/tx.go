@@ -165,16 +165,43 @@ func (tx *Tx) ReadLive(key []byte) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	return tx.count(key, e), nil
+}
+
+// count notes a read of a key whose entry may be nil, and returns its value.
+func (tx *Tx) count(key []byte, e *Entry) Value {
 	if e == nil {
 		tx.Counts.Misses++
 		if tx.ks.observer != nil {
 			tx.notify(tx.DB, string(key), classMiss, "keymiss")
 		}
-		return nil, nil
+		return nil
 	}
 	tx.Counts.Hits++
 	tx.touch(e)
-	return e.value, nil
+	return e.value
+}
+
+// ReadAlone is ReadLive for a Tx that has committed: unless the key is held, it takes that in place of the held ones.
+func (tx *Tx) ReadAlone(key []byte) (Value, error) {
+	sum := xxhash.Sum64(key)
+	stripe := stripeOf(sum)
+	s := &tx.ks.stripes[stripe]
+	if tx.modes[stripe] == 0 {
+		tx.Unlock()
+		s.mu.RLock()
+		tx.held, tx.modes[stripe], tx.now = append(tx.held, claimOn(stripe, Shared)), Shared, 0
+	}
+	if err := tx.permit(key, false); err != nil {
+		return nil, err
+	}
+	var e *Entry
+	if sh := s.shard(tx.DB); sh != nil {
+		if e, _ = sh.keys.GetHashed(table.Fold(sum), view(key)); !tx.visible(e) {
+			e = nil
+		}
+	}
+	return tx.count(key, e), nil
 }
 
 // Read returns a key's value, or nil. Nobody else changes it until Commit.

@@ -1,6 +1,10 @@
 package tree
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+	"unsafe"
+)
 
 const (
 	// maxItems leaves room for the allocator's header within its size classes.
@@ -92,6 +96,7 @@ func (n *node[T]) locate(rank int) (i, within int) {
 // insert adds item below n, which is not full.
 func (n *node[T]) insert(item T, o *owner) (replaced bool) {
 	n.own(o)
+	n.fetch()
 	i, found := n.find(item)
 	if !found && !n.leaf() && len(n.kids[i].items) == maxItems {
 		n.makeRoom(i, o)
@@ -205,6 +210,7 @@ func (n *node[T]) refill(i int, o *owner) {
 
 func (n *node[T]) delete(item T, o *owner) bool {
 	n.own(o)
+	n.fetch()
 	i, found := n.find(item)
 	if found {
 		n.deleteItem(i, o)
@@ -289,4 +295,16 @@ func (n *node[T]) descend(rank int, yield func(T) bool) bool {
 		}
 	}
 	return true
+}
+
+// fetch reads a byte of each cache line of the items. The processor waits for those together, whereas a binary search
+// would wait for one after another.
+func (n *node[T]) fetch() {
+	const line = 64
+	var zero T
+	start, sum := unsafe.Pointer(unsafe.SliceData(n.items)), byte(0)
+	for at, size := 0, len(n.items)*int(unsafe.Sizeof(zero)); at < size; at += line {
+		sum += *(*byte)(unsafe.Add(start, at))
+	}
+	runtime.KeepAlive(sum) // or the compiler would drop the reads
 }

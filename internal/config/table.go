@@ -137,7 +137,7 @@ var table = []Setting{
 		value: seconds(func(s *Settings) *duration { return &s.MinReplicasMaxLag })},
 
 	{Name: "maxmemory", Default: "0",
-		Help:  "Memory for the data, of which an eighth is kept for overhead; 0 is no limit",
+		Help:  "Memory for the data, of which a fifth is kept for overhead; 0 is no limit",
 		value: size(func(s *Settings) *int64 { return &s.MaxMemory }, 0, 1<<60)},
 	{Name: "maxmemory-policy", Default: "noeviction",
 		Help: "Which keys are removed at maxmemory; with noeviction, writes that add data are refused",

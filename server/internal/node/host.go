@@ -26,7 +26,7 @@ func (n *Node) limitMemory(settings *config.Settings) {
 	case limit == 0:
 		debug.SetMemoryLimit(math.MaxInt64)
 	default:
-		debug.SetMemoryLimit(limit + limit/6 + overhead)
+		debug.SetMemoryLimit(limit + limit/8 + overhead)
 	}
 }
 

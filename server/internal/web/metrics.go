@@ -50,7 +50,7 @@ func plainSeries() []series {
 		{"client_output_buffer_limit_disconnections", "slow_clients_dropped_total", "Clients dropped for unread output."},
 		{"total_net_input_bytes", "received_bytes_total", "Bytes read from clients."},
 		{"total_net_output_bytes", "sent_bytes_total", "Bytes written to clients."},
-		{"used_memory_dataset", "dataset_bytes", "Size of the data, which may reach seven eighths of maxmemory."},
+		{"used_memory_dataset", "dataset_bytes", "Size of the data, which may reach four fifths of maxmemory."},
 		{"maxmemory", "maxmemory_bytes", "The maxmemory setting; 0 is no limit."},
 		{"expired_keys", "expired_keys_total", "Keys removed at their deadline."},
 		{"evicted_keys", "evicted_keys_total", "Keys removed for maxmemory."},
