@@ -10,6 +10,8 @@ type Host interface {
 	Port() int
 	Traffic() Traffic
 	ResetTraffic()
+	// AwaitMemory waits for the collector if that has fallen behind. The caller holds no keys.
+	AwaitMemory()
 	// Shutdown starts to stop the server, unless it returns an error. The caller holds no keys.
 	Shutdown(Shutdown) error
 }
@@ -30,6 +32,7 @@ type noHost struct{}
 func (noHost) Reconfigure(*config.Settings) {}
 func (noHost) Port() int                    { return 0 }
 func (noHost) Traffic() Traffic             { return Traffic{} }
+func (noHost) AwaitMemory()                 {}
 func (noHost) ResetTraffic()                {}
 func (noHost) Shutdown(Shutdown) error      { return errorf("there is no server to stop") }
 

@@ -15,6 +15,8 @@ const errOutOfMemory replyError = "OOM command not allowed when used memory > 'm
 // evictionShare is how much of the backlog one command frees. Sweep does the rest.
 const evictionShare = 256 << 10
 
+const uncheckedLimit = 2 << 20
+
 // An evictor removes keys for one caller at a time, so that no more go than must.
 type evictor struct {
 	evicted atomic.Int64
@@ -24,6 +26,8 @@ type evictor struct {
 
 	mu sync.Mutex
 	tx *engine.Tx
+	// unchecked is the bytes evicted since the collector was last given time to free them.
+	unchecked int64
 }
 
 func evictionOf(settings *config.Settings) (policy engine.Eviction, evicts bool) {
@@ -104,6 +108,10 @@ func (inst *Instance) evict(share int64) bool {
 		}
 		share -= size
 		e.evicted.Add(1)
+		if e.unchecked += size; e.unchecked > uncheckedLimit {
+			e.unchecked = 0
+			inst.host.AwaitMemory()
+		}
 	}
 	return true
 }

@@ -3,7 +3,9 @@ package node
 import (
 	"math"
 	"net"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/internal/config"
@@ -27,6 +29,18 @@ func (n *Node) limitMemory(settings *config.Settings) {
 		debug.SetMemoryLimit(math.MaxInt64)
 	default:
 		debug.SetMemoryLimit(limit + limit/8 + overhead)
+	}
+}
+
+// AwaitMemory holds up the writers that evict. Go would let them pass its limit rather than give the collector more
+// than half of the processor.
+func (h host) AwaitMemory() {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/gomemlimit:bytes"},
+	}
+	metrics.Read(samples)
+	if h.setsMemoryLimit && samples[0].Value.Uint64()-samples[1].Value.Uint64() > samples[2].Value.Uint64() {
+		runtime.GC()
 	}
 }
 
