@@ -31,7 +31,7 @@ func TestNoEvictionRefusesOnlyWhatAddsData(t *testing.T) {
 	queued := c.connect()
 	queued.run("MULTI", "DEL k0000", "SET late v")
 	c.fill("k", 10, "")
-	c.run("CONFIG SET maxmemory " + fmt.Sprint(c.datasetBytes()*8/7-8))
+	c.run("CONFIG SET maxmemory " + fmt.Sprint(c.datasetBytes()*5/4-8))
 	c.wantError("SET new v", "OOM")
 	c.wantError("GEOUPDATE g 1 1 a", "OOM")
 	queued.wantError("EXEC", "EXECABORT Transaction discarded because of: OOM")
@@ -60,7 +60,7 @@ func TestEachPolicyEvictsItsOwnKeys(t *testing.T) {
 			c.advance(time.Minute)
 			c.fill("soon", 400, "EX 1000")
 			limit := c.datasetBytes()
-			c.run(fmt.Sprintf("CONFIG SET maxmemory %d maxmemory-policy %s", limit*3/4*8/7+8, policy))
+			c.run(fmt.Sprintf("CONFIG SET maxmemory %d maxmemory-policy %s", limit*3/4*5/4+8, policy))
 			c.advance(time.Second)
 			for pattern, bounds := range left {
 				if n := c.countKeys(pattern); n < bounds[0] || n > bounds[1] {

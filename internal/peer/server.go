@@ -131,6 +131,9 @@ func (s *Server) answers() bool {
 	}
 	defer c.Close()
 	_ = c.Conn.SetDeadline(time.Now().Add(5 * time.Second))
+	if i := slices.Index(s.Args, "--requirepass"); i >= 0 && i+1 < len(s.Args) { // or NOAUTH would hide LOADING
+		_, _ = c.Do("AUTH", s.Args[i+1])
+	}
 	if pong, err := c.Do("PING"); err != nil || strings.HasPrefix(pong.Text, "LOADING") {
 		return false
 	}
