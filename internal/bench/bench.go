@@ -1,9 +1,8 @@
 // Package bench runs the reference workloads on ninegrid and its peers, checks their answers and reports the figures.
 // It is not a supported API.
 //
-// Workloads that share data form a dataset. Servers take turns: each is started, loaded once, given the dataset's
-// workloads and stopped before the next one starts. To add workloads, write a file with a function that returns a
-// dataset, as city.go does, and list it in suites.
+// Workloads that share data form a dataset, which is loaded once into each server. To add workloads, write a file with
+// a function that returns a dataset, as city.go does, and list it in suites.
 package bench
 
 import (
@@ -77,7 +76,7 @@ type dataset[D any] struct {
 // suite is a dataset of any type.
 type suite interface {
 	list() []Workload
-	play(ctx context.Context, who target, options *Options, report *Report) error
+	play(ctx context.Context, targets []target, options *Options, report *Report) (failures []error)
 }
 
 // Workload describes a workload to the user.
@@ -123,15 +122,12 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	report := newReport(&options, targets)
 	var failures []error
 	for _, s := range suites() {
-		for _, who := range targets {
-			err := s.play(ctx, who, &options, report)
-			if ctx.Err() != nil {
-				return report, errors.Join(append(failures, context.Cause(ctx))...)
-			}
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", who.name, err))
-				report.failures = append(report.failures, failures[len(failures)-1].Error())
-			}
+		failed := s.play(ctx, targets, &options, report)
+		if ctx.Err() != nil {
+			return report, errors.Join(append(failures, context.Cause(ctx))...)
+		}
+		for _, err := range failed {
+			failures, report.failures = append(failures, err), append(report.failures, err.Error())
 		}
 	}
 	return report, errors.Join(failures...)
@@ -154,73 +150,4 @@ func (o *Options) validate() error {
 		return errors.New("--profile needs a server that the benchmark starts; a running one has --pprof-port")
 	}
 	return nil
-}
-
-// chosen returns the workloads that were asked for and that this server can run.
-func (d dataset[D]) chosen(who target, options *Options) []workload[D] {
-	var chosen []workload[D]
-	for i, listed := range d.list() {
-		switch w := d.workloads[i]; {
-		case !slices.ContainsFunc(options.Workloads, listed.answersTo), w.ninegridOnly && !who.native:
-		case w.slowOnPeers && !who.native && !slices.Contains(options.Workloads, w.name) &&
-			!slices.Contains(options.Workloads, d.name):
-		case w.needsProcess && who.running != nil:
-			fmt.Fprintf(options.Progress, "%s: skipping %s, which needs a server of its own\n", who.name, w.name)
-		default:
-			chosen = append(chosen, w)
-		}
-	}
-	return chosen
-}
-
-func (d dataset[D]) play(ctx context.Context, who target, options *Options, report *Report) (err error) {
-	chosen := d.chosen(who, options)
-	if len(chosen) == 0 {
-		return nil
-	}
-	t, err := who.begin(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, t.end()) }()
-	t.log("loading %s", d.name)
-	data, err := d.load(t)
-	if err != nil {
-		return fmt.Errorf("loading %s: %w", d.name, err)
-	}
-	for _, w := range chosen {
-		repeats, err := w.repeat(data, t)
-		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
-		result := summarise(w.name, who.name, repeats)
-		report.results = append(report.results, result)
-		t.log("%s %s", w.name, result.figures[0])
-	}
-	return nil
-}
-
-func (w workload[D]) repeat(data D, t *turn) ([]figures, error) {
-	repeats := make([]figures, t.Repeats)
-	if w.once {
-		repeats = repeats[:1]
-	}
-	for i := range repeats {
-		if err := t.settle(); err != nil {
-			return nil, err
-		}
-		if i == len(repeats)-1 {
-			t.profileNext(w.name)
-		}
-		measured, err := w.run(data, t)
-		if err != nil {
-			return nil, err
-		}
-		resident, err := t.resident()
-		if err != nil {
-			return nil, err
-		}
-		repeats[i] = append(measured, figure{residentMemory, byteCount, resident})
-	}
-	return repeats, nil
 }
