@@ -43,20 +43,59 @@ func (c *call) permitRemote(key []byte) error {
 	return nil
 }
 
-// fetchRemote answers the lookups at those indexes, which permitRemote has passed. It releases the locks.
-func (c *call) fetchRemote(b *fetchBatch, indexes []int) error {
-	if b.underLocks {
-		return errorf("the key '%s' is on another node, so it cannot be read for STORE", excerpt(b.lookups[indexes[0]].key))
+// errNotHere is how nodeBounds refuses a key.
+var errNotHere = errors.New("the key is on another node")
+
+// nodeBounds confines a call to the keys of this node.
+type nodeBounds call
+
+func (b *nodeBounds) Touch(key []byte, _ bool) error {
+	if !(*call)(b).isHere(key) {
+		return errNotHere
 	}
-	reads := make([][]string, len(indexes))
-	for i, index := range indexes {
-		switch l := &b.lookups[index]; l.reads {
+	return nil
+}
+
+// A remoteLookup is a cell whose key is on another node.
+type remoteLookup struct {
+	key     string
+	pattern *keyPattern
+	cell    *fetched
+}
+
+// postpone leaves the cells of a key for fetchRemote, if the reason that it could not be read is errNotHere.
+func (f *fetcher) postpone(c *call, reason error, key []byte, patterns []*keyPattern, cells []fetched) error {
+	if !errors.Is(reason, errNotHere) {
+		return reason
+	}
+	if err := c.permitRemote(key); err != nil {
+		return err
+	}
+	if f.underLocks {
+		return errorf("the key '%s' is on another node, so it cannot be read for STORE", excerpt(key))
+	}
+	name := string(key)
+	for i, p := range patterns {
+		f.remote = append(f.remote, remoteLookup{name, p, &cells[i]})
+	}
+	return nil
+}
+
+// fetchRemote answers the postponed lookups together. If there are any, it releases the locks.
+func (f *fetcher) fetchRemote(c *call) error {
+	lookups := f.remote
+	if f.remote = nil; len(lookups) == 0 {
+		return nil
+	}
+	reads := make([][]string, len(lookups))
+	for i, l := range lookups {
+		switch l.pattern.reads {
 		case fieldValue:
-			reads[i] = []string{"HGET", string(l.key), string(l.field)}
+			reads[i] = []string{"HGET", l.key, string(l.pattern.field)}
 		case hashValue:
-			reads[i] = []string{"HGETALL", string(l.key)}
+			reads[i] = []string{"HGETALL", l.key}
 		default:
-			reads[i] = []string{"GET", string(l.key)}
+			reads[i] = []string{"GET", l.key}
 		}
 	}
 	c.tx.Release()
@@ -65,25 +104,31 @@ func (c *call) fetchRemote(b *fetchBatch, indexes []int) error {
 		return replyError("CLUSTERDOWN A joined key cannot be read: " + err.Error())
 	}
 	for i, reply := range replies {
-		from, kind := len(b.held.Buf), b.lookups[indexes[i]].reads
+		l := lookups[i]
+		from, kind := len(f.held.Buf), l.pattern.reads
 		switch {
 		case reply.Kind == resp.KindError && strings.HasPrefix(reply.Text, "WRONGTYPE"):
 			kind = otherType
 		case reply.Kind == resp.KindError:
 			return replyError(reply.Text)
 		case reply.Kind == resp.KindBulk:
-			b.held.Buf = append(b.held.Buf, reply.Text...)
+			f.held.Buf = append(f.held.Buf, reply.Text...)
 		case len(reply.Elems) > 0:
-			b.held.Uint(uint64(len(reply.Elems) / 2))
+			f.held.Uint(uint64(len(reply.Elems) / 2))
 			for _, text := range reply.Elems {
-				b.held.String(text.Text)
+				f.held.String(text.Text)
 			}
 		default:
 			kind = noValue
 		}
-		b.values[indexes[i]] = fetched{kind, b.held.Buf[from:]}
+		if !f.settle(l.cell, kind, from) {
+			return wrongJoinedType([]byte(l.key), l.pattern)
+		}
 	}
-	return b.checkSize(c.maxStringLength())
+	if limit := c.maxStringLength(); int64(len(f.held.Buf)) > limit {
+		return joinTooLong(limit)
+	}
+	return nil
 }
 
 // errStaleMirrors says that the command has done nothing, and is to be run again once call.mirrored are fresh.

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"bytes"
-
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/hash"
@@ -20,12 +18,6 @@ const (
 	otherType                    // the key holds another type than the lookup reads
 )
 
-// A lookup asks for one value.
-type lookup struct {
-	key, field []byte
-	reads      valueKind
-}
-
 // A fetched is the answer to a lookup.
 type fetched struct {
 	kind valueKind
@@ -33,94 +25,87 @@ type fetched struct {
 	text []byte
 }
 
-// A fetchBatch is lookups in, and a value for each out.
-type fetchBatch struct {
-	lookups []lookup
-	values  []fetched
-	// held has the bytes of all values so far. It only grows, so those of earlier batches stay valid.
+// A fetcher reads the keys that joins and SORT's patterns name, and is the only way in which they do. The keys obey
+// the caller's access rules. Those that are not held are locked a few at a time in place of the held ones, so the
+// command must have committed, or hold them all.
+type fetcher struct {
+	// held has the bytes of all values so far. It only grows, so those of earlier fetches stay valid.
 	held codec.Writer
+	// lenient takes a key of another type as missing, as SORT does.
+	lenient bool
 	// underLocks says that the command has yet to write, so it cannot wait for another node.
 	underLocks bool
+	remote     []remoteLookup
 }
 
-// fetch answers a batch. It is the only way in which joins and SORT's patterns read keys. The keys obey the caller's
-// access rules. Those that are not held are locked one at a time in place of the held ones, so the command must have
-// committed, or hold them all.
-func (c *call) fetch(b *fetchBatch) (err error) {
+// fetch reads each key once, and puts what each pattern reads of it in the cells from that key's target on. Lookups on
+// other nodes are left for fetchRemote.
+func (f *fetcher) fetch(c *call, keys [][]byte, patterns []*keyPattern, cells []fetched, targets []int) error {
 	defer func(bounds engine.Guard) { c.tx.Bounds = bounds }(c.leaveBounds())
+	if c.inst.cluster != nil {
+		c.tx.Bounds = (*nodeBounds)(c)
+	}
 	limit := c.maxStringLength()
-	var v engine.Value
-	var here bool
-	var remote []int
-	b.values = b.values[:0]
-	for i := range b.lookups {
-		l := &b.lookups[i]
-		if i == 0 || !bytes.Equal(l.key, b.lookups[i-1].key) {
-			if v, here, err = c.readJoined(l.key); err != nil {
-				return err
+	return c.tx.ReadEach(keys, func(i int, v engine.Value, err error) error {
+		row := cells[targets[i]:][:len(patterns)]
+		if err != nil {
+			return f.postpone(c, err, keys[i], patterns, row)
+		}
+		for column, p := range patterns {
+			from := len(f.held.Buf)
+			if !f.settle(&row[column], f.hold(p, v), from) {
+				return wrongJoinedType(keys[i], p)
+			}
+			if int64(len(f.held.Buf)) > limit {
+				return joinTooLong(limit)
 			}
 		}
-		if !here {
-			remote = append(remote, i)
-		}
-		from := len(b.held.Buf)
-		kind := b.hold(l, v)
-		if err := b.checkSize(limit); err != nil {
-			return err
-		}
-		b.values = append(b.values, fetched{kind, b.held.Buf[from:]})
-	}
-	if len(remote) > 0 {
-		return c.fetchRemote(b, remote)
-	}
-	return nil
+		return nil
+	})
 }
 
-// readJoined opens a key, unless it is on another node.
-func (c *call) readJoined(key []byte) (v engine.Value, here bool, err error) {
-	if c.mode != callQueued && c.inst.cluster == nil {
-		v, err = c.tx.ReadAlone(key)
-		return v, true, err
+// settle gives a cell what has been held since from, and reports whether its kind is allowed.
+func (f *fetcher) settle(cell *fetched, kind valueKind, from int) bool {
+	if cell.kind, cell.text = kind, f.held.Buf[from:]; kind == otherType {
+		cell.kind = noValue
 	}
-	if c.mode != callQueued && c.tx.Need(key, engine.Shared) != nil {
-		c.tx.Lock()
-	}
-	if !c.isHere(key) {
-		return nil, false, c.permitRemote(key)
-	}
-	v, err = c.tx.ReadLive(key)
-	return v, true, err
+	return kind != otherType || f.lenient
 }
 
-func (b *fetchBatch) checkSize(limit int64) error {
-	if int64(len(b.held.Buf)) > limit {
-		return joinTooLong(limit)
-	}
-	return nil
+func joinTooLong(limit int64) error {
+	return errorf("the joined keys or values are longer than proto-max-bulk-len (%d bytes)", limit)
 }
 
-// hold copies what l reads of v.
-func (b *fetchBatch) hold(l *lookup, v engine.Value) valueKind {
+func wrongJoinedType(key []byte, p *keyPattern) error {
+	wanted := "hash"
+	if p.reads == stringValue {
+		wanted = "string"
+	}
+	return replyError("WRONGTYPE the joined key '" + string(excerpt(key)) + "' does not hold a " + wanted)
+}
+
+// hold copies what p reads of v.
+func (f *fetcher) hold(p *keyPattern, v engine.Value) valueKind {
 	switch v := v.(type) {
 	case nil:
 		return noValue
 	case *str.String:
-		if l.reads == stringValue {
-			b.held.Buf = v.AppendRange(b.held.Buf, 0, v.Len())
+		if p.reads == stringValue {
+			f.held.Buf = v.AppendRange(f.held.Buf, 0, v.Len())
 			return stringValue
 		}
 	case *hash.Hash:
-		switch l.reads {
+		switch p.reads {
 		case fieldValue:
-			value, found := v.Get(l.field)
-			if b.held.Buf = append(b.held.Buf, value...); !found {
+			value, found := v.Get(p.field)
+			if f.held.Buf = append(f.held.Buf, value...); !found {
 				return noValue
 			}
 			return fieldValue
 		case hashValue:
-			b.held.Uint(uint64(v.Len()))
+			f.held.Uint(uint64(v.Len()))
 			for field, value := range v.All() {
-				b.held.Bytes(field).Bytes(value)
+				f.held.Bytes(field).Bytes(value)
 			}
 			return hashValue
 		}

@@ -11,92 +11,95 @@ import (
 )
 
 const (
-	// foreseenCommands is about as many as the processor can wait for together.
-	foreseenCommands = 16
+	// minForeseen is the fewest commands whose waits for memory are worth overlapping.
+	minForeseen = 3
 	// foreseenSize is the size of a value below which it is in the cache anyway.
 	foreseenSize = 1 << 20
 )
 
-// A foresight is the leading arguments of the commands that wait in a pipeline.
+// A foresight is what a session keeps from one look ahead to the next.
 type foresight struct {
-	commands [foreseenCommands][5][]byte
-	names    [][]byte
-	geo      geo.Foresight
+	// awaitsKey says that the run's value is to be warmed once a command has locked it.
+	awaitsKey bool
+	names     [][]byte
+	geo       geo.Foresight
 }
 
-// Foresee warms the cache for the commands at the start of input, on the guess that they are like the one that has
-// just run. It changes nothing, and returns the number of bytes after which it is worth calling again.
-func (s *Session) Foresee(input []byte) (covered int) {
-	c := &s.call
-	if c.args == nil {
-		return 0
+// Foresee is called before each command of a run, and warms the cache for those to come. It takes each one's first
+// argument for a key. It changes nothing, so a wrong guess costs only time.
+func (s *Session) Foresee(run []resp.Command, next int) {
+	if len(run) < minForeseen || len(run[next].Args) < 2 || !s.Authenticated() {
+		return
 	}
-	if len(c.keys) == 0 || c.keys[0].index != 1 || len(c.args) < 2 {
-		return len(input)
+	if s.foresight == nil {
+		s.foresight = new(foresight)
 	}
-	key := c.args[1]
-	value := c.tx.Held(key)
-	large, cold := value != nil && value.Size() >= foreseenSize, c.tx.Cold(key)
-	if !large && !cold {
-		return len(input)
+	f, key := s.foresight, run[next].Args[1]
+	if next == 0 {
+		f.warmKeys(s.tx, run)
+		f.awaitsKey = !f.warmValue(s.tx.Held(key), key, run)
+	} else if f.awaitsKey {
+		f.awaitsKey = false
+		f.warmValue(s.tx.Held(key), key, run[next:])
 	}
-	f, count := scratch[foresight](c), 0
-	for ; count < foreseenCommands; count++ {
-		size := resp.Peek(input[covered:], f.commands[count][:])
-		if covered += size; size == 0 {
-			break
-		}
-	}
-	if count < 2 {
-		return len(input)
-	}
-	if cold {
-		f.warmKeys(c.tx, key, count)
-	}
-	if index, isGeo := value.(*geo.Index); isGeo && large {
-		f.warmPlaces(index, key, count)
-	} else if warmer, can := value.(engine.Warmer); can && large {
-		f.warmElements(warmer, key, count)
-	}
-	return covered
 }
 
-func (f *foresight) warmKeys(tx *engine.Tx, except []byte, count int) {
+func (f *foresight) warmKeys(tx *engine.Tx, run []resp.Command) {
 	f.names = f.names[:0]
-	for i := range count {
-		if key := f.commands[i][1]; key != nil && !bytes.Equal(key, except) {
-			f.names = append(f.names, key)
+	for _, command := range run {
+		if args := command.Args; len(args) > 1 && (len(f.names) == 0 || !bytes.Equal(args[1], f.names[0])) {
+			f.names = append(f.names, args[1])
 		}
 	}
-	tx.Warm(f.names)
+	if len(f.names) >= minForeseen {
+		tx.Warm(f.names)
+	}
+	clear(f.names)
+}
+
+// warmValue reports whether there is a value.
+func (f *foresight) warmValue(value engine.Value, key []byte, run []resp.Command) bool {
+	if value != nil && value.Size() >= foreseenSize {
+		switch value := value.(type) {
+		case *geo.Index:
+			f.warmPlaces(value, key, run)
+		case engine.Warmer:
+			f.warmElements(value, key, run)
+		}
+	}
+	return value != nil
 }
 
 // warmElements takes the argument after the key for an element's name, or for ZADD the one after that.
-func (f *foresight) warmElements(warmer engine.Warmer, key []byte, count int) {
+func (f *foresight) warmElements(warmer engine.Warmer, key []byte, run []resp.Command) {
 	f.names = f.names[:0]
-	for i := range count {
-		switch args := &f.commands[i]; {
-		case !bytes.Equal(args[1], key):
-		case isWord(args[0], "ZADD"):
+	for _, command := range run {
+		switch args := command.Args; {
+		case len(args) < 3 || !bytes.Equal(args[1], key):
+		case len(args) > 3 && isWord(args[0], "ZADD"):
 			f.names = append(f.names, args[3])
 		default:
 			f.names = append(f.names, args[2])
 		}
 	}
 	warmer.Warm(f.names)
+	clear(f.names)
 }
 
-func (f *foresight) warmPlaces(index *geo.Index, key []byte, count int) {
-	for i := range count {
-		args := &f.commands[i]
+func (f *foresight) warmPlaces(index *geo.Index, key []byte, run []resp.Command) {
+	for _, command := range run {
+		args := command.Args
+		if len(args) < 4 || !bytes.Equal(args[1], key) {
+			continue
+		}
 		lon, lonOK := decimal.ParseDouble(args[2])
 		lat, latOK := decimal.ParseDouble(args[3])
 		switch onEarth := max(lon, -lon) <= 180 && max(lat, -lat) <= 90; {
-		case !lonOK || !latOK || !onEarth || !bytes.Equal(args[1], key):
-		case isWord(args[0], "GEOUPDATE"), isWord(args[0], "GEOADD"):
-			f.geo.Move(args[4], sphere.At(lon, lat))
+		case !lonOK || !latOK || !onEarth:
 		case isWord(args[0], "NEARBY"):
 			f.geo.Search(sphere.At(lon, lat))
+		case len(args) > 4:
+			f.geo.Move(args[4], sphere.At(lon, lat))
 		}
 	}
 	f.geo.Fetch(index)

@@ -65,11 +65,12 @@ func putHashFields(c *call) (added int64, err error) {
 	if len(pairs)%2 != 0 {
 		return 0, wrongArity(c.spec)
 	}
-	h, fx, err := engine.Create[*hash.Hash](c.tx, key, hash.Type)
+	size := dict.PackedSize(pairs)
+	h, fx, err := engine.CreateFor[*hash.Hash](c.tx, key, hash.Type, size)
 	if err != nil {
 		return 0, err
 	}
-	h.Reserve(pairs)
+	h.Reserve(size)
 	for i := 0; i < len(pairs); i += 2 {
 		if h.Put(fx, pairs[i], pairs[i+1]) {
 			added++

@@ -1,32 +1,34 @@
 package commands
 
 import (
-	"bytes"
 	"slices"
 )
 
 const joinSyntax = " [GET pattern [THEN pattern]...]..."
 
-// maxChainSteps bounds the patterns of one GET, each of which is a batch.
+// maxChainSteps bounds the patterns of one GET, each of which is a round of fetches.
 const maxChainSteps = 16
 
 // A joiner adds values from other keys to a query's rows. A connection has one, which keeps its memory.
 //
 // A handler writes its rows without those values and notes where each row ends. Once it has committed, the dispatcher
-// fetches them, a batch for each step, and puts them in. So a query never holds its keys and the joined ones together.
+// fetches them, step by step, and puts them in. So a query never holds its keys and the joined ones together.
 type joiner struct {
 	steps  []keyPattern
 	chains []chain
-	// lenient takes a key of another type as missing, as SORT does.
-	lenient bool
+	fetcher
 
 	members [][]byte
 	ends    []int  // of each row in the reply
-	text    []byte // the members and the keys made from them; it only grows, so slices of it stay valid
+	text    []byte // holds the members; it only grows, so slices of it stay valid
 	cells   []fetched
-	batch   fetchBatch
-	targets []int // the cell of each lookup
 	reply   []byte
+
+	// One fetch: its keys, the first cell of each, and the patterns that read them.
+	keys     [][]byte
+	keyText  []byte
+	targets  []int
+	patterns []*keyPattern
 }
 
 // A chain is a GET and its THENs: steps[from:to].
@@ -45,12 +47,12 @@ func (c *call) dropJoins() {
 	const maxKeptCells, maxKeptBytes = 4096, 256 << 10
 	j := c.joins
 	if c.joins = nil; cap(j.cells)+cap(j.steps) > maxKeptCells ||
-		cap(j.text)+cap(j.batch.held.Buf)+cap(j.reply) > maxKeptBytes {
+		cap(j.text)+cap(j.keyText)+cap(j.held.Buf)+cap(j.reply) > maxKeptBytes {
 		*j = joiner{}
 	}
 	clear(j.steps)
-	j.steps, j.chains, j.lenient = j.steps[:0], j.chains[:0], false
-	j.members, j.ends, j.text, j.batch.held.Buf = j.members[:0], j.ends[:0], j.text[:0], j.batch.held.Buf[:0]
+	j.steps, j.chains, j.lenient, j.underLocks, j.remote = j.steps[:0], j.chains[:0], false, false, nil
+	j.members, j.ends, j.text, j.held.Buf = j.members[:0], j.ends[:0], j.text[:0], j.held.Buf[:0]
 }
 
 // parse reads the pattern after a GET, and its THENs.
@@ -88,72 +90,57 @@ func (j *joiner) checkWork(c *call, rows int) error {
 
 // resolve returns the value of each chain for each member, row by row. They are valid until it is next called.
 func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, error) {
-	j.cells = slices.Grow(j.cells[:0], len(members)*len(chains))
-	for _, member := range members {
-		for range chains {
-			j.cells = append(j.cells, fetched{stringValue, member})
+	j.cells = slices.Grow(j.cells[:0], len(members)*len(chains))[:len(members)*len(chains)]
+	for row, member := range members {
+		for i := range chains {
+			cell := &j.cells[row*len(chains)+i]
+			cell.kind, cell.text = stringValue, member
 		}
 	}
 	for depth := 0; slices.ContainsFunc(chains, func(ch chain) bool { return ch.from+depth < ch.to }); depth++ {
-		if limit := c.maxStringLength(); !j.plan(chains, depth, limit) {
-			return nil, joinTooLong(limit)
-		}
-		if err := c.fetch(&j.batch); err != nil {
-			return nil, err
-		}
-		for i, value := range j.batch.values {
-			if value.kind == otherType {
-				if value.kind = noValue; !j.lenient {
-					return nil, wrongJoinedType(&j.batch.lookups[i])
+		for column := 0; column < len(chains); column += max(len(j.patterns), 1) {
+			if j.choosePatterns(chains[column:], depth); len(j.patterns) > 0 {
+				if err := j.advance(c, column, len(chains)); err != nil {
+					return nil, err
 				}
 			}
-			j.cells[j.targets[i]] = value
+		}
+		if err := j.fetchRemote(c); err != nil {
+			return nil, err
 		}
 	}
 	return j.cells, nil
 }
 
-// plan makes the batch that takes each cell through its chain's step of that depth, unless the keys so far take
-// more than maxBytes.
-func (j *joiner) plan(chains []chain, depth int, maxBytes int64) (fits bool) {
-	j.batch.lookups, j.targets = j.batch.lookups[:0], j.targets[:0]
-	for row := 0; row < len(j.cells); row += len(chains) {
-		var key []byte // the last one made in this row, and its pattern
-		var last *keyPattern
-		for i, ch := range chains {
-			cell := &j.cells[row+i]
-			if ch.from+depth >= ch.to || cell.kind == noValue {
-				continue
+// choosePatterns takes the first chain's step of that depth, if it has one. At first every cell of a row holds the
+// member, so the following chains share the fetch while they name the same key.
+func (j *joiner) choosePatterns(chains []chain, depth int) {
+	j.patterns = j.patterns[:0]
+	for i, ch := range chains {
+		if ch.from+depth >= ch.to || i > 0 && (depth > 0 || !j.steps[ch.from].sharesKey(j.patterns[0])) {
+			return
+		}
+		j.patterns = append(j.patterns, &j.steps[ch.from+depth])
+	}
+}
+
+// advance takes the cells of the chosen patterns, from that column on, through their step.
+func (j *joiner) advance(c *call, column, columns int) error {
+	p, limit := j.patterns[0], c.maxStringLength()
+	keys, text, targets := j.keys[:0], j.keyText[:0], j.targets[:0]
+	for at := column; at < len(j.cells) && !p.self; at += columns {
+		if cell := &j.cells[at]; !p.starred {
+			*cell = fetched{}
+		} else if cell.kind != noValue {
+			from := len(text)
+			if text = append(append(append(text, p.prefix...), cell.text...), p.suffix...); int64(len(text)) > limit {
+				return joinTooLong(limit)
 			}
-			if p := &j.steps[ch.from+depth]; p.starred {
-				// At first every cell of a row holds the member, so fields of one hash share their key.
-				if depth > 0 || last == nil || !bytes.Equal(p.prefix, last.prefix) || !bytes.Equal(p.suffix, last.suffix) {
-					from := len(j.text)
-					j.text = append(append(append(j.text, p.prefix...), cell.text...), p.suffix...)
-					if key, last = j.text[from:], p; int64(len(j.text)) > maxBytes {
-						return false
-					}
-				}
-				j.batch.lookups = append(j.batch.lookups, lookup{key, p.field, p.reads})
-				j.targets = append(j.targets, row+i)
-			} else if !p.self {
-				*cell = fetched{}
-			}
+			keys, targets = append(keys, text[from:]), append(targets, at)
 		}
 	}
-	return true
-}
-
-func joinTooLong(limit int64) error {
-	return errorf("the joined keys or values are longer than proto-max-bulk-len (%d bytes)", limit)
-}
-
-func wrongJoinedType(l *lookup) error {
-	wanted := "hash"
-	if l.reads == stringValue {
-		wanted = "string"
-	}
-	return replyError("WRONGTYPE the joined key '" + string(excerpt(l.key)) + "' does not hold a " + wanted)
+	j.keys, j.keyText, j.targets = keys, text, targets
+	return j.fetch(c, keys, j.patterns, j.cells, targets)
 }
 
 // completeJoins follows a command that has committed, and whose reply starts at mark. If the joins fail, so does a

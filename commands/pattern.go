@@ -23,6 +23,11 @@ func parseKeyPattern(text []byte) keyPattern {
 	return p
 }
 
+// sharesKey reports that both name the same key for any member.
+func (p *keyPattern) sharesKey(other *keyPattern) bool {
+	return p.starred && other.starred && bytes.Equal(p.prefix, other.prefix) && bytes.Equal(p.suffix, other.suffix)
+}
+
 // joinPattern reads the pattern of a join, in which ->* is the whole hash.
 func (a *cursor) joinPattern() keyPattern {
 	p := parseKeyPattern(a.operand("a join's pattern"))

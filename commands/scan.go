@@ -4,10 +4,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/dict"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/internal/glob"
 )
 
@@ -114,11 +114,10 @@ func scanDict(c *call, withValues bool, open func(c *call, key []byte) (*dict.Di
 		return err
 	}
 	// The Dict holds still until the reply is written, so its bytes need no copy.
-	view := func(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 	next := d.Scan(uint32(min(position, math.MaxUint32)), page.count, func(name, value []byte) {
-		if glob.Match(page.pattern, view(name)) {
-			if page.found = append(page.found, view(name)); withValues {
-				page.found = append(page.found, view(value))
+		if glob.Match(page.pattern, raw.String(name)) {
+			if page.found = append(page.found, raw.String(name)); withValues {
+				page.found = append(page.found, raw.String(value))
 			}
 		}
 	})

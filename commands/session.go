@@ -27,11 +27,12 @@ type Session struct {
 	// Out collects the replies.
 	Out resp.Writer
 
-	id   uint64
-	inst *Instance
-	conn Conn
-	tx   *engine.Tx
-	call call
+	id        uint64
+	inst      *Instance
+	conn      Conn
+	tx        *engine.Tx
+	call      call
+	foresight *foresight // nil until the client pipelines
 	// closing makes the connection close after this command's reply.
 	closing   bool
 	successor func(net.Conn) // see takeOver

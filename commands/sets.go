@@ -53,12 +53,13 @@ func setFamily() family {
 }
 
 func runSAdd(c *call) error {
-	s, fx, err := engine.Create[*set.Set](c.tx, c.bytes(), set.Type)
+	key, members := c.bytes(), c.rest()
+	size := dict.PackedSize(members)
+	s, fx, err := engine.CreateFor[*set.Set](c.tx, key, set.Type, size)
 	if err != nil {
 		return err
 	}
-	members := c.rest()
-	s.Dict().Reserve(members)
+	s.Dict().Reserve(size)
 	var added int64
 	for _, member := range members {
 		if s.Add(fx, member) {

@@ -189,7 +189,7 @@ func (q *sortQuery) keyOf(element []byte, by fetched) (key sortKey, err error) {
 }
 
 func (q *sortQuery) sort(c *call, elements [][]byte) (page [][]byte, err error) {
-	by := joiner{steps: []keyPattern{q.by}, lenient: true, batch: fetchBatch{underLocks: q.stores}}
+	by := joiner{steps: []keyPattern{q.by}, fetcher: fetcher{lenient: true, underLocks: q.stores}}
 	weights, err := by.resolve(c, elements, []chain{{0, 1}})
 	if err != nil {
 		return nil, err
@@ -228,7 +228,7 @@ func (q *sortQuery) values(c *call, elements [][]byte) ([]fetched, error) {
 			return nil, err
 		}
 	}
-	q.gets.batch.underLocks = q.stores
+	q.gets.underLocks = q.stores
 	return q.gets.resolve(c, elements, chains)
 }
 

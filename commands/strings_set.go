@@ -9,8 +9,7 @@ import (
 // storeString writes value into s, which keeps its deadline. If s is nil, a new string replaces what the key held.
 func storeString(s *str.String, fx *engine.Effects, value []byte) {
 	if s == nil {
-		s = str.New(len(value))
-		fx.Reset(s)
+		s, _ = fx.ResetFor(str.Type, len(value)).(*str.String)
 	}
 	s.Set(fx, value)
 }

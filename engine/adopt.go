@@ -21,7 +21,11 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 	next := 0
 	_ = tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { // every stripe is held
 		from := &sibling.stripes[next]
-		s.shards, s.parked = from.shards, nil
+		s.dropShards()
+		for db, sh := range from.shards {
+			s.setShard(db, sh)
+		}
+		s.parked = nil
 		s.nextDue.Store(from.nextDue.Load())
 		next++
 	})

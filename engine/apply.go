@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // An Applier replays records: those of a snapshot or a log at start-up, and a primary's on a replica. Each record
@@ -96,7 +97,7 @@ func (a *Applier) open(db uint64, key []byte) (fx *Effects, err error) {
 	if a.tx.DB, err = a.database(db); err != nil {
 		return nil, err
 	}
-	return a.tx.open(view(key), Exclusive)
+	return a.tx.open(raw.String(key), Exclusive)
 }
 
 func (a *Applier) applyEffect(e effect) error {
@@ -113,7 +114,7 @@ func (a *Applier) applyEffect(e effect) error {
 	case t == nil:
 		return fmt.Errorf("data type %d is unknown to this version", e.typeID)
 	case fx.entry == nil:
-		fx.Create(t.New())
+		fx.CreateFor(t, len(e.ops))
 	case fx.entry.Type() != t:
 		return a.ops.Fail("the key holds another type")
 	}

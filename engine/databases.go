@@ -98,7 +98,7 @@ func (tx *Tx) FlushDB() error {
 
 // FlushAll empties every database.
 func (tx *Tx) FlushAll() error {
-	return tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { s.shards = nil })
+	return tx.rearrange(opFlushAll, func(int) bool { return true }, (*stripe).dropShards)
 }
 
 // SwapDB exchanges the keys of two databases.

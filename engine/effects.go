@@ -141,13 +141,21 @@ func (fx *Effects) NeedLinks() error { return fx.tx.needLinksOf(fx.entry) }
 func (fx *Effects) Entry() *Entry { return fx.entry }
 
 // Create puts an empty value in a missing key. The key stays only if an Op is recorded.
-func (fx *Effects) Create(empty Value) {
+func (fx *Effects) Create(empty Value) { fx.link(newEntry(fx.key, empty)) }
+
+// CreateFor is Create for a new value of type t that is about to hold size bytes.
+func (fx *Effects) CreateFor(t *Type, size int) Value {
+	fx.link(t.newEntry(fx.key, size))
+	return fx.entry.value
+}
+
+func (fx *Effects) link(e *Entry) {
 	ks := fx.tx.ks
 	if fx.shard = ks.stripes[fx.stripe].shard(fx.db); fx.shard == nil {
 		fx.shard = new(shard)
 		ks.stripes[fx.stripe].setShard(fx.db, fx.shard)
 	}
-	fx.entry = newEntry(fx.key, empty)
+	fx.entry = e
 	fx.entry.stamp.Store(ks.seconds.Load()<<accessFrom | unbornBit | ks.parity)
 	if _, replaced := fx.shard.keys.PutHashed(fx.hash, fx.entry); replaced {
 		panic("engine: Create on a key that exists")
@@ -164,9 +172,17 @@ func (fx *Effects) Replace(v Value) {
 }
 
 // Reset is Create for a key that may exist: what it held, and its deadline, go without an event.
-func (fx *Effects) Reset(empty Value) {
+func (fx *Effects) Reset(empty Value) { fx.relink(newEntry(fx.key, empty)) }
+
+// ResetFor is to Reset as CreateFor is to Create.
+func (fx *Effects) ResetFor(t *Type, size int) Value {
+	fx.relink(t.newEntry(fx.key, size))
+	return fx.entry.value
+}
+
+func (fx *Effects) relink(e *Entry) {
 	existed := fx.remove(opDelete)
-	fx.Create(empty)
+	fx.link(e)
 	if existed {
 		fx.entry.stamp.And(^uint32(unbornBit))
 		fx.ops()

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // The bits of Entry.stamp. The rest hold the last access in seconds, modulo 2^30.
@@ -39,7 +41,10 @@ type longKey struct {
 	text   string
 }
 
-const longKeyMark = 0xff
+const (
+	maxInlineKey = 79
+	longKeyMark  = 0xff
+)
 
 // newEntry copies the key. Each size fills one of the allocator's classes.
 func newEntry(key string, value Value) (e *Entry) {
@@ -54,13 +59,16 @@ func newEntry(key string, value Value) (e *Entry) {
 		e = &new(entryWith[[64]byte]).Entry
 	case 4:
 		e = &new(entryWith[[80]byte]).Entry
-	default:
+	default: // above maxInlineKey
 		return &(&entryWith[longKey]{Entry{value: value}, longKey{longKeyMark, strings.Clone(key)}}).Entry
 	}
 	held := unsafe.Slice((*byte)(e.afterFields()), 1+len(key))
 	e.value, held[0] = value, byte(copy(held[1:], key))
 	return e
 }
+
+// Prefetch implements table.Element. It takes in a lodged value.
+func (e *Entry) Prefetch() { raw.PrefetchRange(e, -lodgerSize, int(unsafe.Sizeof(*e))+32) }
 
 func (e *Entry) afterFields() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), unsafe.Sizeof(*e)) }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // Why a Feed ends. Its reader starts again with a new one.
@@ -71,7 +72,7 @@ func (f *Feed) offer(record []byte) {
 	for r.Reset(record); r.Len() > 0; {
 		start := len(record) - r.Len()
 		e := effect{TypeID(r.Byte() &^ moreFollows), r.Uint(), r.Bytes(), r.Bytes()}
-		kept := f.keep(view(e.key))
+		kept := f.keep(raw.String(e.key))
 		replaced := e.typeID == typeKeyspace && f.crossedBy(e, kept)
 		if !kept && !replaced {
 			continue
@@ -104,7 +105,7 @@ func (f *Feed) crossedBy(e effect, kept bool) bool {
 	switch r.Reset(e.ops); Op(r.Byte()) {
 	case opRename:
 		r.Uint()
-		return f.keep(view(r.Bytes())) != kept
+		return f.keep(raw.String(r.Bytes())) != kept
 	case opFlushDB, opFlushAll, opSwapDB:
 		return true
 	}

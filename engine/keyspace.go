@@ -72,7 +72,8 @@ type Keyspace struct {
 // A stripe is a lock and the keys under it. It fills two cache lines.
 type stripe struct {
 	mu     sync.RWMutex
-	shards []*shard // by database; nil until used
+	shards []*shard  // by database; nil until used
+	first  [1]*shard // backs shards while only database 0 is used, beside the lock
 	parked []parked
 
 	// side guards listeners and the shards' alarms, which holders of the shared lock change too.
@@ -80,7 +81,7 @@ type stripe struct {
 	listeners map[dbKey]*listeners
 	listening atomic.Int32 // len(listeners)
 	nextDue   atomic.Int64 // no timer of this stripe is earlier; 0 if there is none
-	_         [24]byte
+	_         [16]byte
 }
 
 // A shard is one database's share of a stripe.
@@ -174,7 +175,14 @@ func (s *stripe) setShard(db int, sh *shard) {
 		if sh == nil {
 			return
 		}
-		s.shards = append(s.shards, make([]*shard, db+1-len(s.shards))...)
+		if s.shards == nil {
+			s.shards = s.first[:0]
+		}
+		if s.shards = append(s.shards, make([]*shard, db+1-len(s.shards))...); db > 0 {
+			s.first[0] = nil
+		}
 	}
 	s.shards[db] = sh
 }
+
+func (s *stripe) dropShards() { s.shards, s.first[0] = nil, nil }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // listeners are those who want to hear of changes to one key. The stripe's side lock guards them.
@@ -63,7 +65,7 @@ type Watch struct {
 // Watch adds a key to w.
 func (tx *Tx) Watch(w *Watch, key []byte) error {
 	// Exclusive, so that no write is half done, and so that reclaiming an expired key does not count as a change.
-	fx, err := tx.open(view(key), Exclusive)
+	fx, err := tx.open(raw.String(key), Exclusive)
 	if err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (tx *Tx) Intact(w *Watch) bool {
 	defer func(db int) { tx.DB = db }(tx.DB)
 	for k, existed := range w.existed {
 		var p place
-		if tx.DB = k.db; tx.locate(&p, k.key, Exclusive) != nil || existed != tx.visible(p.entry) {
+		if tx.DB = k.db; tx.locate(&p, k.key, xxhash.Sum64String(k.key), Exclusive) != nil || existed != tx.visible(p.entry) {
 			return false
 		}
 	}
@@ -206,5 +208,5 @@ func (tx *Tx) exists(k dbKey) bool {
 	tx.Lock()
 	defer tx.Unlock()
 	var p place
-	return tx.locate(&p, k.key, Shared) == nil && p.entry != nil
+	return tx.locate(&p, k.key, xxhash.Sum64String(k.key), Shared) == nil && p.entry != nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -85,6 +86,29 @@ func (tx *Tx) Lock() {
 	tx.wanted = tx.wanted[:0]
 }
 
+// holdFirst sees that the stripes of the first few hashes are held, at least one, and says how many. If it must take
+// any, it lets go of what was held. It waits only while it holds nothing, so it needs no order.
+func (tx *Tx) holdFirst(sums []uint64) int {
+	if !slices.ContainsFunc(sums, func(sum uint64) bool { return tx.modes[stripeOf(sum)] == 0 }) {
+		return len(sums)
+	}
+	tx.Unlock()
+	tx.now = 0
+	for i, sum := range sums {
+		stripe := stripeOf(sum)
+		switch mu := &tx.ks.stripes[stripe].mu; {
+		case tx.modes[stripe] != 0:
+			continue
+		case i == 0:
+			mu.RLock()
+		case !mu.TryRLock():
+			return i
+		}
+		tx.held, tx.modes[stripe] = append(tx.held, claimOn(stripe, Shared)), Shared
+	}
+	return len(sums)
+}
+
 // Relock answers ErrRelock: it takes the held locks and the missing ones together.
 func (tx *Tx) Relock() {
 	if tx.changed {
@@ -129,7 +153,7 @@ func (tx *Tx) NeedLinks(key []byte) error {
 	}
 	for _, sh := range tx.ks.stripes[stripeOf(sum)].shards {
 		if sh != nil {
-			e, _ := sh.keys.GetHashed(table.Fold(sum), view(key))
+			e, _ := sh.keys.GetHashed(table.Fold(sum), raw.String(key))
 			err = cmp.Or(tx.needLinksOf(e), err)
 		}
 	}

@@ -3,11 +3,11 @@ package engine
 import (
 	"errors"
 	"math/rand/v2"
-	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -55,8 +55,6 @@ type Tx struct {
 	notices []notice
 	ready   []dbKey // changed keys that have waiters
 
-	warmth uintptr // keeps the compiler from dropping the reads of Warm
-
 	pcg    rand.PCG
 	random *rand.Rand
 	lockSet
@@ -99,11 +97,8 @@ type place struct {
 	entry  *Entry // nil if the key is missing
 }
 
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-// locate fills p for a key that is held, expired or not.
-func (tx *Tx) locate(p *place, key string, mode Mode) error {
-	sum := xxhash.Sum64String(key)
+// locate fills p for a key that is held, expired or not. sum is its xxhash.
+func (tx *Tx) locate(p *place, key string, sum uint64, mode Mode) error {
 	p.db, p.stripe, p.hash, p.entry = tx.DB, stripeOf(sum), table.Fold(sum), nil
 	if err := tx.need(p.stripe, mode); err != nil {
 		return err
@@ -148,60 +143,37 @@ func (tx *Tx) permit(key []byte, write bool) error {
 }
 
 // Peek returns a key's entry, or nil, without counting as an access.
-func (tx *Tx) Peek(key []byte) (*Entry, error) {
+func (tx *Tx) Peek(key []byte) (*Entry, error) { return tx.peekHashed(key, xxhash.Sum64(key)) }
+
+func (tx *Tx) peekHashed(key []byte, sum uint64) (*Entry, error) {
 	if err := tx.permit(key, false); err != nil {
 		return nil, err
 	}
 	var p place
-	if err := tx.locate(&p, view(key), Shared); err != nil || !tx.visible(p.entry) {
+	if err := tx.locate(&p, raw.String(key), sum, Shared); err != nil || !tx.visible(p.entry) {
 		return nil, err
 	}
 	return p.entry, nil
 }
 
 // ReadLive returns a key's value, or nil. If its type is Concurrent, others may be writing it.
-func (tx *Tx) ReadLive(key []byte) (Value, error) {
-	e, err := tx.Peek(key)
+func (tx *Tx) ReadLive(key []byte) (Value, error) { return tx.readHashed(key, xxhash.Sum64(key)) }
+
+func (tx *Tx) readHashed(key []byte, sum uint64) (Value, error) {
+	e, err := tx.peekHashed(key, sum)
 	if err != nil {
 		return nil, err
 	}
-	return tx.count(key, e), nil
-}
-
-// count notes a read of a key whose entry may be nil, and returns its value.
-func (tx *Tx) count(key []byte, e *Entry) Value {
 	if e == nil {
 		tx.Counts.Misses++
 		if tx.ks.observer != nil {
 			tx.notify(tx.DB, string(key), classMiss, "keymiss")
 		}
-		return nil
+		return nil, nil
 	}
 	tx.Counts.Hits++
 	tx.touch(e)
-	return e.value
-}
-
-// ReadAlone is ReadLive for a Tx that has committed: unless the key is held, it takes that in place of the held ones.
-func (tx *Tx) ReadAlone(key []byte) (Value, error) {
-	sum := xxhash.Sum64(key)
-	stripe := stripeOf(sum)
-	s := &tx.ks.stripes[stripe]
-	if tx.modes[stripe] == 0 {
-		tx.Unlock()
-		s.mu.RLock()
-		tx.held, tx.modes[stripe], tx.now = append(tx.held, claimOn(stripe, Shared)), Shared, 0
-	}
-	if err := tx.permit(key, false); err != nil {
-		return nil, err
-	}
-	var e *Entry
-	if sh := s.shard(tx.DB); sh != nil {
-		if e, _ = sh.keys.GetHashed(table.Fold(sum), view(key)); !tx.visible(e) {
-			e = nil
-		}
-	}
-	return tx.count(key, e), nil
+	return e.value, nil
 }
 
 // Read returns a key's value, or nil. Nobody else changes it until Commit.
@@ -227,7 +199,7 @@ func (tx *Tx) write(key []byte, mode Mode) (Value, *Effects, error) {
 	if err := tx.permit(key, true); err != nil {
 		return nil, nil, err
 	}
-	fx, err := tx.open(view(key), mode)
+	fx, err := tx.open(raw.String(key), mode)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -251,7 +223,7 @@ func (tx *Tx) open(key string, mode Mode) (*Effects, error) {
 		tx.opened = append(tx.opened, &Effects{tx: tx})[:n]
 	}
 	fx := tx.opened[:n+1][n]
-	if err := tx.locate(&fx.place, key, mode); err != nil {
+	if err := tx.locate(&fx.place, key, xxhash.Sum64String(key), mode); err != nil {
 		return nil, err
 	}
 	unsaved := fx.entry != nil && tx.ks.unsaved(fx.entry)
@@ -287,10 +259,14 @@ func Write[V Value](tx *Tx, key []byte) (V, *Effects, error) {
 
 // Create is Write, but puts an empty value of type t in a missing key. The key stays only if an Op is recorded.
 func Create[V Value](tx *Tx, key []byte, t *Type) (V, *Effects, error) {
+	return CreateFor[V](tx, key, t, 0)
+}
+
+// CreateFor is Create for a value that, if it is new, is about to hold size bytes.
+func CreateFor[V Value](tx *Tx, key []byte, t *Type, size int) (V, *Effects, error) {
 	v, fx, err := tx.Write(key)
 	if err == nil && v == nil {
-		v = t.New()
-		fx.Create(v)
+		v = fx.CreateFor(t, size)
 	}
 	typed, err := as[V](v, err)
 	return typed, fx, err

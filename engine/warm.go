@@ -2,11 +2,11 @@ package engine
 
 import (
 	"bytes"
-	"reflect"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -18,60 +18,86 @@ type Warmer interface {
 	Warm(names [][]byte)
 }
 
-// Cold reports that the keys around a held one are many, so that Warm is worth its cost.
-func (tx *Tx) Cold(key []byte) bool {
-	stripe := stripeOf(xxhash.Sum64(key))
-	if tx.modes[stripe] == 0 {
-		return false
-	}
-	sh := tx.ks.stripes[stripe].shard(tx.DB)
-	return sh != nil && sh.keys.Len() >= minColdShard
-}
-
 // Held returns the value of a key that is held, expired or not, or nil. It is no access, and is for warming only.
 func (tx *Tx) Held(key []byte) Value {
 	var p place
-	if tx.modes[stripeOf(xxhash.Sum64(key))] == 0 || tx.locate(&p, view(key), Shared) != nil || p.entry == nil {
+	sum := xxhash.Sum64(key)
+	if tx.modes[stripeOf(sum)] == 0 || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
 		return nil
 	}
 	return p.entry.value
 }
 
-// Warm loads what opening each of at most table.WarmBatch keys will read. It never waits, and skips a key whose stripe
-// is busy.
+// Warm loads what opening each of at most table.BatchSize keys will read, if their database is large. It never waits,
+// and skips a key whose stripe is busy.
 func (tx *Tx) Warm(keys [][]byte) {
-	var sums [table.WarmBatch]uint64
-	for i, key := range keys {
-		sums[i] = xxhash.Sum64(key)
-		tx.warmth += uintptr(tx.ks.stripes[stripeOf(sums[i])].listening.Load())
+	if len(keys) == 0 || !tx.amongMany(keys[0]) {
+		return
 	}
+	var sums [table.BatchSize]uint64
+	tx.hashAll(keys, &sums)
 	taken := 0
 	for _, sum := range sums[:len(keys)] {
 		if tx.ks.stripes[stripeOf(sum)].mu.TryRLock() {
 			sums[taken], taken = sum, taken+1
 		}
 	}
-	probes := make([]table.Probe[*Entry], 0, table.WarmBatch)
-	for _, sum := range sums[:taken] {
-		if sh := tx.ks.stripes[stripeOf(sum)].shard(tx.DB); sh != nil && sh.keys.Len() > 0 {
-			probes = append(probes, table.Probe[*Entry]{Table: &sh.keys, Hash: table.Fold(sum)})
-		}
-	}
-	table.WarmEach(probes)
-	for _, p := range probes {
-		if p.Found {
-			tx.warmth += firstByte(p.Item.value)
-		}
-	}
+	tx.warmHeld(sums[:taken])
 	for _, sum := range sums[:taken] {
 		tx.ks.stripes[stripeOf(sum)].mu.RUnlock()
 	}
 }
 
-// firstByte reads what every Value points to. The result means nothing, so a Concurrent one may be changing.
-//
-//go:norace
-func firstByte(v Value) uintptr { return uintptr(*(*byte)(reflect.ValueOf(v).UnsafePointer())) }
+func (tx *Tx) amongMany(key []byte) bool {
+	stripe := stripeOf(xxhash.Sum64(key))
+	s := &tx.ks.stripes[stripe]
+	if tx.modes[stripe] == 0 {
+		if !s.mu.TryRLock() {
+			return false
+		}
+		defer s.mu.RUnlock()
+	}
+	sh := s.shard(tx.DB)
+	return sh != nil && sh.keys.Len() >= minColdShard
+}
+
+// hashAll also asks for the keys' locks, which another core may have had last.
+func (tx *Tx) hashAll(keys [][]byte, sums *[table.BatchSize]uint64) {
+	for i, key := range keys {
+		sums[i] = xxhash.Sum64(key)
+		raw.PrefetchToWrite(&tx.ks.stripes[stripeOf(sums[i])])
+	}
+}
+
+func (tx *Tx) warmHeld(sums []uint64) {
+	var batch table.Batch[*Entry]
+	for _, sum := range sums {
+		if sh := tx.ks.stripes[stripeOf(sum)].shard(tx.DB); sh != nil {
+			batch.Add(&sh.keys, table.Fold(sum))
+		}
+	}
+	batch.Warm()
+}
+
+// ReadEach gives visit what ReadLive returns for each key in turn, until visit fails. The Tx has committed: keys that
+// it does not hold are taken, a few at a time, in place of those that it does.
+func (tx *Tx) ReadEach(keys [][]byte, visit func(i int, v Value, err error) error) error {
+	var sums [table.BatchSize]uint64
+	for done := 0; done < len(keys); {
+		some := keys[done:min(done+len(sums), len(keys))]
+		tx.hashAll(some, &sums)
+		held := sums[:tx.holdFirst(sums[:len(some)])]
+		tx.warmHeld(held)
+		for _, sum := range held {
+			v, err := tx.readHashed(keys[done], sum)
+			if err = visit(done, v, err); err != nil {
+				return err
+			}
+			done++
+		}
+	}
+	return nil
+}
 
 // A Foreseer is a Value that can load what some of its ops will read, faster than they would one by one.
 type Foreseer interface {

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 	"github.com/ninegrid/ninegrid/engine/tree"
 )
@@ -25,7 +26,7 @@ type Place struct {
 func (p Place) name() string { return unsafe.String(p.nameData, p.nameLength) }
 
 // Name is the member's name, read-only.
-func (p Place) Name() []byte { return bytesOf(p.name()) }
+func (p Place) Name() []byte { return raw.Bytes(p.name()) }
 
 // Compare implements tree.Item.
 func (p Place) Compare(other Place) int {
@@ -39,8 +40,6 @@ func (p Place) Compare(other Place) int {
 	}
 	return strings.Compare(p.name(), other.name())
 }
-
-func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // A Fallback is the tier that a member takes from a Unix millisecond on. The zero value is none.
 type Fallback struct {
@@ -57,6 +56,9 @@ type Member struct {
 
 // Key implements table.Element.
 func (m Member) Key() string { return m.name() }
+
+// Prefetch implements table.Element.
+func (m Member) Prefetch() { raw.Prefetch(m.nameData) }
 
 // at returns the member as it is at that time, whether or not its fallback has been carried out.
 func (m Member) at(now int64) Member {

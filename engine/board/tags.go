@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 	"unique"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // Tags is a set of names in byte order, each after its length as a varint. Members with the same tags share them.
@@ -42,7 +44,7 @@ func (t Tags) Replaced(names [][]byte) Tags {
 func (t Tags) All() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for rest := t.packed(); rest != ""; {
-			length, from := binary.Uvarint(bytesOf(rest))
+			length, from := binary.Uvarint(raw.Bytes(rest))
 			to := from + int(length)
 			if !yield(rest[from:to]) {
 				return

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
@@ -107,7 +108,7 @@ func (b *Board) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	const batch = 256
 	next, _ := b.timers.Min()
 	for i := 0; i < batch && next.at != 0 && next.at <= tx.Now(); i++ {
-		m, _ := b.Get(bytesOf(next.name), tx.Now())
+		m, _ := b.Get(raw.Bytes(next.name), tx.Now())
 		b.Put(fx.Named("rank.fallback"), m.Name(), m)
 		next, _ = b.timers.Min()
 	}

@@ -4,7 +4,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // maxExactDigits is how many decimal digits a double always holds exactly.
@@ -16,7 +17,7 @@ func ParseDouble(text []byte) (float64, bool) {
 	if f, ok := parsePlain(text); ok {
 		return f, true
 	}
-	number := unsafe.String(unsafe.SliceData(text), len(text))
+	number := raw.String(text)
 	exponentMarks := "eE"
 	if strings.ContainsAny(number, "xX") {
 		if exponentMarks = "pP"; !strings.ContainsAny(number, exponentMarks) {

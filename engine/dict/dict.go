@@ -66,8 +66,10 @@ func (d *Dict) Get(key []byte) (value []byte, found bool) {
 		return d.large().get(key)
 	}
 	at, found := d.find(key)
-	if found {
-		_, value, _ = d.entryAt(at)
+	if found && d.hasValues {
+		b := d.packed()[at+1+len(key):]
+		end := 1 + int(b[0])
+		value = b[1:end:end]
 	}
 	return value, found
 }

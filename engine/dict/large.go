@@ -6,6 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -23,11 +24,9 @@ func (e entry) keyBounds() (from, to int) {
 	if e[0] < 0x80 {
 		return 1, 1 + int(e[0])
 	}
-	n, size := binary.Uvarint(e.bytes())
+	n, size := binary.Uvarint(raw.Bytes(e))
 	return size, size + int(n)
 }
-
-func (e entry) bytes() []byte { return unsafe.Slice(unsafe.StringData(string(e)), len(e)) }
 
 // Key implements table.Element.
 func (e entry) Key() string {
@@ -35,9 +34,12 @@ func (e entry) Key() string {
 	return string(e[from:to])
 }
 
+// Prefetch implements table.Element.
+func (e entry) Prefetch() { raw.PrefetchString(e) }
+
 func (e entry) split() (key, value []byte) {
 	from, to := e.keyBounds()
-	return e.bytes()[from:to:to], e.bytes()[to:]
+	return raw.Bytes(e)[from:to:to], raw.Bytes(e)[to:]
 }
 
 // size allows for the allocator's rounding.
@@ -61,7 +63,7 @@ func (l *large) get(key []byte) (value []byte, found bool) {
 
 func (l *large) put(key, value []byte) (added bool) {
 	hash := table.Fold(xxhash.Sum64(key))
-	old, found := l.table.GetHashed(hash, unsafe.String(unsafe.SliceData(key), len(key)))
+	old, found := l.table.GetHashed(hash, raw.String(key))
 	if found {
 		if _, held := old.split(); string(held) == string(value) {
 			return false

@@ -138,22 +138,30 @@ func (d *Dict) resize(from, to, size int) []byte {
 }
 
 // allocate replaces the bytes with at least n empty ones. The allocator's size classes are the only slack.
-func (d *Dict) allocate(n int) {
-	b := slices.Grow([]byte(nil), n)
-	d.data, d.used, d.room = unsafe.Pointer(unsafe.SliceData(b)), 0, uint16(cap(b))
+func (d *Dict) allocate(n int) { d.Use(slices.Grow([]byte(nil), n)) }
+
+// Use gives an empty Dict the capacity of room to pack its entries in.
+func (d *Dict) Use(room []byte) {
+	d.data, d.used, d.room = unsafe.Pointer(unsafe.SliceData(room)), 0, uint16(cap(room))
 }
 
-// Reserve prepares an empty Dict for these keys and values, so that adding them allocates once.
-func (d *Dict) Reserve(items [][]byte) {
-	if d.data != nil || len(items) > maxPackedKeys {
-		return
+// PackedSize is the room that these keys and values need, or 0 if they are too many or too long to be packed.
+func PackedSize(items [][]byte) (size int) {
+	if len(items) > maxPackedKeys {
+		return 0
 	}
-	size := 0
 	for _, item := range items {
 		if len(item) > maxPackedLength {
-			return
+			return 0
 		}
 		size += 1 + len(item)
 	}
-	d.allocate(size)
+	return size
+}
+
+// Reserve gives an empty Dict room for a PackedSize, so that filling it allocates at most once.
+func (d *Dict) Reserve(size int) {
+	if d.form != Table && d.used == 0 && size > int(d.room) {
+		d.allocate(size)
+	}
 }

@@ -16,9 +16,13 @@ const (
 
 // Type describes hashes to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeHash,
-	Name:   "hash",
-	New:    func() engine.Value { return &Hash{dict.WithValues()} },
+	ID:   engine.TypeHash,
+	Name: "hash",
+	New:  func() engine.Value { return &Hash{dict.WithValues()} },
+	Lodge: engine.Lodger(func(h *Hash, room []byte) {
+		h.Dict = dict.WithValues()
+		h.Use(room)
+	}),
 	Class:  'h',
 	Events: []string{opPut: "hset", opDelete: "hdel"},
 }

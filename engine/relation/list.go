@@ -1,6 +1,11 @@
 package relation
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/engine/table"
+)
 
 // A List is the edges of one node in one direction, newest first. It is valid until the relation changes.
 type List struct {
@@ -53,20 +58,24 @@ func (l *List) Find(name []byte) (Edge, bool) {
 	packed, isPacked := l.relation.nodes.Get(name)
 	if isPacked {
 		e, found := packed.runs()[Out].find(l.node)
-		return Edge{bytesOf(packed.Key()), e.Time}, found
+		return Edge{raw.Bytes(packed.Key()), e.Time}, found
 	}
 	source, isHub := l.relation.hubs.Get(name)
 	if !isHub {
 		return Edge{}, false
 	}
 	e, found := source.outByName.find(l.node)
-	return Edge{bytesOf(source.name), e.Time}, found
+	return Edge{raw.Bytes(source.name), e.Time}, found
 }
 
 // Warm speeds up a Find of each of a few hundred names, if that has to visit their nodes.
 func (l *List) Warm(names iter.Seq[[]byte]) {
 	if l.hub != nil && l.direction == In {
-		l.relation.nodes.WarmAll(names)
+		var batch table.Batch[packedNode]
+		for name := range names {
+			batch.AddKey(&l.relation.nodes, name)
+		}
+		batch.Warm()
 	}
 }
 

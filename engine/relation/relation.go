@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
@@ -27,17 +28,18 @@ const maxPackedBytes = 3 << 10
 // never changes, so a snapshot shares it.
 type packedNode string
 
-func bytesOf[S ~string](s S) []byte { return unsafe.Slice(unsafe.StringData(string(s)), len(s)) }
-
 // Key implements table.Element.
 func (n packedNode) Key() string {
-	name, _ := cut(bytesOf(n))
-	return unsafe.String(unsafe.SliceData(name), len(name))
+	name, _ := cut(raw.Bytes(n))
+	return raw.String(name)
 }
+
+// Prefetch implements table.Element.
+func (n packedNode) Prefetch() { raw.PrefetchString(n) }
 
 func (n packedNode) runs() (runs [2]run) {
 	if n != "" {
-		_, rest := cut(bytesOf(n))
+		_, rest := cut(raw.Bytes(n))
 		runs[Out], runs[In] = cut(rest)
 	}
 	return runs
@@ -53,6 +55,9 @@ type hub struct {
 
 // Key implements table.Element.
 func (h *hub) Key() string { return h.name }
+
+// Prefetch implements table.Element.
+func (h *hub) Prefetch() { raw.Prefetch(h) }
 
 // A Relation is read by many or written by one. Each edge is in the Out list of its source and the In list of its
 // target, with one time. A node with edges is in nodes or in hubs; a node without is in neither.
@@ -90,11 +95,11 @@ func (r *Relation) HasEach(pairs [][]byte, answer func(bool)) {
 	const batch = 2 * 128
 	for some := range slices.Chunk(pairs, batch) {
 		if r != nil {
-			r.nodes.WarmAll(func(yield func([]byte) bool) {
-				for i := 0; i < len(some) && yield(some[i]); {
-					i += 2
-				}
-			})
+			var sources table.Batch[packedNode]
+			for i := 0; i < len(some); i += 2 {
+				sources.AddKey(&r.nodes, some[i])
+			}
+			sources.Warm()
 		}
 		for i := 0; i < len(some); i += 2 {
 			answer(r.Has(some[i], some[i+1]))
@@ -201,7 +206,7 @@ func repack(name []byte, runs [2]run, d Direction, from, to int, entry []byte) p
 	b := slices.Concat(binary.AppendUvarint(nameLength[:0], uint64(len(name))), name,
 		binary.AppendUvarint(outLength[:0], uint64(len(out[0])+len(out[1])+len(out[2]))),
 		out[0], out[1], out[2], in[0], in[1], in[2])
-	return packedNode(unsafe.String(unsafe.SliceData(b), len(b)))
+	return packedNode(raw.String(b))
 }
 
 // promote turns a packed node, or a new one, into a hub.
@@ -235,6 +240,6 @@ func (r *Relation) changeHub(h *hub, d Direction, e Edge, insert bool) {
 		return
 	}
 	if r.bytes -= hubEdgeSize(d, e); h.lists[Out].count+h.lists[In].count == 0 {
-		r.forget(bytesOf(h.name))
+		r.forget(raw.Bytes(h.name))
 	}
 }

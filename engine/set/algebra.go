@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // Each operation takes one or more sets, perhaps nil or repeated, and yields every member of its result once.
@@ -100,6 +101,6 @@ func newSeen(sets []*Set) seen {
 
 func (s seen) add(member []byte) (added bool) {
 	before := len(s)
-	s[unsafe.String(unsafe.SliceData(member), len(member))] = struct{}{}
+	s[raw.String(member)] = struct{}{}
 	return len(s) > before
 }

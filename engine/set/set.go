@@ -20,6 +20,7 @@ var Type = &engine.Type{
 	ID:     engine.TypeSet,
 	Name:   "set",
 	New:    func() engine.Value { return new(Set) },
+	Lodge:  engine.Lodger(func(s *Set, room []byte) { s.members.Use(room) }),
 	Class:  's',
 	Events: []string{opAdd: "sadd", opRemove: "srem"},
 }

@@ -114,7 +114,7 @@ func Combine(op BitOp, sources []*String) *String {
 	for _, source := range sources {
 		length = max(length, source.Len())
 	}
-	result := New(int(min(length, pageSize)))
+	result := new(String)
 	scratch := make([]byte, min(length, pageSize))
 	for at := int64(0); at < length; at += pageSize {
 		out := scratch[:min(length-at, pageSize)]

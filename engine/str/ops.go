@@ -21,6 +21,7 @@ var Type = &engine.Type{
 	ID:    engine.TypeString,
 	Name:  "string",
 	New:   func() engine.Value { return new(String) },
+	Lodge: engine.Lodger(func(s *String, room []byte) { s.setFlat(room) }),
 	Class: '$',
 	Events: []string{
 		opSet: "set", opAppend: "append", opSetRange: "setrange", opSetBits: "setbit", opRaise: "pfadd",

@@ -37,32 +37,6 @@ type String struct {
 	form   form
 }
 
-// New returns an empty String that can take size bytes without a second allocation, if size is small.
-func New(size int) *String {
-	switch {
-	case size <= 8:
-		return embed[[8]byte]()
-	case size <= 16:
-		return embed[[16]byte]()
-	case size <= 32:
-		return embed[[32]byte]()
-	case size <= 48:
-		return embed[[48]byte]()
-	case size <= 64:
-		return embed[[64]byte]()
-	}
-	return new(String)
-}
-
-func embed[Array [8]byte | [16]byte | [32]byte | [48]byte | [64]byte]() *String {
-	both := new(struct {
-		String
-		bytes Array
-	})
-	both.data, both.room = unsafe.Pointer(&both.bytes), uint16(len(both.bytes))
-	return &both.String
-}
-
 func (s *String) flat() []byte { return unsafe.Slice((*byte)(s.data), s.room)[:s.length] }
 
 func (s *String) pages() *pages { return (*pages)(s.data) }

@@ -67,7 +67,8 @@ func TestStringAgreesWithASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	keyspace := engine.New(engine.Options{Types: []*engine.Type{Type}})
 	for round := range 40 {
-		s, m := New(round*2), model{}
+		s, m := new(String), model{}
+		s.setFlat(make([]byte, 0, round*2))
 		var frozen *String
 		var atFreeze []byte
 		for step := range 20 {

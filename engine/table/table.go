@@ -10,13 +10,19 @@ import (
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // maxPiece is the number of elements above which a piece splits.
 const maxPiece = 400
 
 // An Element carries its own key.
-type Element interface{ Key() string }
+type Element interface {
+	Key() string
+	// Prefetch starts loading what Key, and the usual use of the element, will read.
+	Prefetch()
+}
 
 // A Hash places a key in a table. It is never 0.
 type Hash uint32
@@ -35,9 +41,6 @@ type Table[E Element] struct {
 	depth      uint8
 }
 
-// view reads b as a string for the length of a lookup.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
 // Len is the number of elements.
 func (t *Table[E]) Len() int { return t.count }
 
@@ -52,7 +55,9 @@ func (t *Table[E]) index(h Hash) int { return int(uint64(h) >> (32 - t.depth)) }
 func (t *Table[E]) span(p *piece[E]) int { return 1 << (t.depth - p.depth) }
 
 // Get returns the element with that key.
-func (t *Table[E]) Get(key []byte) (E, bool) { return t.GetHashed(Fold(xxhash.Sum64(key)), view(key)) }
+func (t *Table[E]) Get(key []byte) (E, bool) {
+	return t.GetHashed(Fold(xxhash.Sum64(key)), raw.String(key))
+}
 
 // GetString is Get for a string.
 func (t *Table[E]) GetString(key string) (E, bool) {
@@ -96,7 +101,7 @@ func (t *Table[E]) PutHashed(h Hash, item E) (old E, replaced bool) {
 }
 
 // Delete removes and returns the element with that key.
-func (t *Table[E]) Delete(key []byte) (E, bool) { return t.DeleteString(view(key)) }
+func (t *Table[E]) Delete(key []byte) (E, bool) { return t.DeleteString(raw.String(key)) }
 
 // DeleteString is Delete for a string.
 func (t *Table[E]) DeleteString(key string) (old E, found bool) {

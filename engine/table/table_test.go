@@ -13,6 +13,7 @@ type pair struct {
 }
 
 func (p pair) Key() string { return p.key }
+func (p pair) Prefetch()   {}
 
 func contents(t *Table[pair]) map[string]int {
 	all := map[string]int{}

@@ -1,81 +1,76 @@
 package table
 
 import (
-	"iter"
-	"runtime"
+	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
 	// minColdLen is the size from which a table is unlikely to be in the processor's cache.
 	minColdLen = 1 << 16
-	// WarmBatch is the most probes that WarmEach takes.
-	WarmBatch = 32
+	// BatchSize is about as many lookups as the processor can wait for together.
+	BatchSize = 16
 )
 
-// A Probe is a lookup that is about to be made, in a table that is not empty.
-type Probe[E Element] struct {
-	Table *Table[E]
-	Hash  Hash
-	// Item is set by WarmEach to an element with that hash, if Found.
-	Item  E
-	Found bool
+// A Batch is lookups that are about to be made. One lookup misses the cache several times, each waiting for the last;
+// a Batch takes each step for all at once, so that their misses overlap. The zero value is empty.
+type Batch[E Element] struct {
+	count  int
+	tables [BatchSize]*Table[E]
+	hashes [BatchSize]Hash
 }
 
-// Warm loads what a Get of each of at most WarmBatch keys will read.
-func (t *Table[E]) Warm(keys [][]byte) {
-	if t.count < minColdLen {
-		return
+// Add notes a lookup, and warms the batch if it is then full. The table must not change until Warm.
+func (b *Batch[E]) Add(t *Table[E], h Hash) {
+	raw.Prefetch(t)
+	b.tables[b.count], b.hashes[b.count] = t, h
+	if b.count++; b.count == BatchSize {
+		b.Warm()
 	}
-	var probes [WarmBatch]Probe[E]
-	for i, key := range keys {
-		probes[i] = Probe[E]{Table: t, Hash: Fold(xxhash.Sum64(key))}
-	}
-	WarmEach(probes[:len(keys)])
 }
 
-// WarmAll is Warm for any number of keys, each of which need only be valid until the next.
-func (t *Table[E]) WarmAll(keys iter.Seq[[]byte]) {
-	if t.count < minColdLen {
-		return
+// AddKey is Add for a table that may be small enough to be in the cache already.
+func (b *Batch[E]) AddKey(t *Table[E], key []byte) {
+	if t.count >= minColdLen {
+		b.Add(t, Fold(xxhash.Sum64(key)))
 	}
-	probes := make([]Probe[E], 0, WarmBatch)
-	for key := range keys {
-		if probes = append(probes, Probe[E]{Table: t, Hash: Fold(xxhash.Sum64(key))}); len(probes) == WarmBatch {
-			WarmEach(probes)
-			probes = probes[:0]
+}
+
+// Warm loads what the lookups will read, and empties the batch.
+func (b *Batch[E]) Warm() {
+	var pieces [BatchSize]*piece[E]
+	var homes [BatchSize]int
+	count := 0
+	for i, t := range b.tables[:b.count] {
+		if t.count > 0 {
+			pieces[count], b.hashes[count] = t.directory[t.index(b.hashes[i])], b.hashes[i]
+			count++
 		}
 	}
-	WarmEach(probes)
-}
-
-// WarmEach loads what each lookup will read. One misses the cache several times, each waiting for the last; here each
-// stage is done for all at once, so that their misses overlap.
-func WarmEach[E Element](probes []Probe[E]) {
-	var pieces [WarmBatch]*piece[E]
-	var homes [WarmBatch]int
-	read := 0
-	for i, p := range probes {
-		pieces[i] = p.Table.directory[p.Table.index(p.Hash)]
+	for i, p := range pieces[:count] {
+		homes[i] = p.home(b.hashes[i])
+		raw.PrefetchRange(&p.slots[homes[i]>>1], 0, 2*int(unsafe.Sizeof(p.slots[0])))
 	}
-	for i, p := range probes {
-		homes[i] = pieces[i].home(p.Hash)
-	}
-	for i := range probes {
-		read += int(pieces[i].slots.hash(homes[i]))
-	}
-	for i := range probes {
-		probe, p, at := &probes[i], pieces[i], homes[i]
-		for p.slots.hash(at) != 0 && p.slots.hash(at) != probe.Hash {
+	for i, p := range pieces[:count] {
+		at := homes[i]
+		for p.slots.hash(at) != 0 && p.slots.hash(at) != b.hashes[i] {
 			at = p.next(at)
 		}
-		probe.Item, probe.Found = p.slots.item(at), p.slots.hash(at) != 0
-	}
-	for _, p := range probes {
-		if p.Found {
-			read += len(p.Item.Key())
+		if p.slots.hash(at) != 0 {
+			p.slots.item(at).Prefetch()
 		}
 	}
-	runtime.KeepAlive(read) // or the compiler would drop the loads
+	b.count = 0
+}
+
+// Warm loads what a Get of each key will read.
+func (t *Table[E]) Warm(keys [][]byte) {
+	var batch Batch[E]
+	for _, key := range keys {
+		batch.AddKey(t, key)
+	}
+	batch.Warm()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ninegrid/ninegrid/engine/geoscore"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 	"github.com/ninegrid/ninegrid/engine/tree"
 )
@@ -18,6 +19,7 @@ type item struct {
 }
 
 func (it item) Key() string { return it.member }
+func (it item) Prefetch()   { raw.PrefetchString(it.member) }
 
 func (it item) Compare(other item) int {
 	switch {
@@ -30,7 +32,7 @@ func (it item) Compare(other item) int {
 }
 
 func (it item) entry() Entry {
-	return Entry{Member: unsafe.Slice(unsafe.StringData(it.member), len(it.member)), Score: it.score}
+	return Entry{Member: raw.Bytes(it.member), Score: it.score}
 }
 
 // treeItemSize is an item with its share of a node that is three quarters full.
@@ -54,7 +56,7 @@ func (x *indexed) tally(it item, sign int) {
 
 func (x *indexed) put(member []byte, score float64) (added, changed bool) {
 	hash := table.Fold(xxhash.Sum64(member))
-	it, found := x.members.GetHashed(hash, unsafe.String(unsafe.SliceData(member), len(member)))
+	it, found := x.members.GetHashed(hash, raw.String(member))
 	switch {
 	case !found:
 		it.member = string(member)

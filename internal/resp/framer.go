@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tidwall/redcon"
 )
@@ -38,23 +39,79 @@ func (l Limit) exceeded(cause ProtocolError) error {
 	return ProtocolError(fmt.Sprintf("%s: more than %s (%d)", string(cause), l.Setting, l.Max))
 }
 
-// Framer cuts a connection's input into commands. It checks each header once, however the input is split, and
-// hands redcon's parser only whole, valid frames: that parser neither resumes nor survives hostile lengths.
-// The zero value is ready.
+// MaxRun is the most commands that Framer.Next returns at once.
+const MaxRun = 16
+
+// A Command is one request. An empty one has a size and no arguments.
+type Command struct {
+	Args [][]byte
+	Size int // in the input
+}
+
+// Framer cuts a connection's input into commands. Those that have arrived whole and have few arguments take one pass.
+// For any other it checks each header once, however the input is split, and hands redcon's parser only whole, valid
+// frames: that parser neither resumes nor survives hostile lengths. The zero value is ready.
 type Framer struct {
 	checked int // bytes of the current command known to be well formed
 	left    int // arguments after those; 0 until the count is read
 	args    [][]byte
 	words   []byte // holds the arguments of an inline command
+	run     []Command
 }
 
-// Next reads the command at the start of input and returns its arguments and its size. A size of 0 means that it is
-// incomplete: call again with the same bytes and more. An empty command has a size and no arguments. The arguments
-// are valid until the next call, while input is unchanged. Every error is a ProtocolError and is final.
-func (f *Framer) Next(input []byte, limits *Limits) (args [][]byte, size int, err error) {
-	if len(input) == 0 {
-		return nil, 0, nil
+// Next returns some of the commands at the start of input, or none if the first is incomplete: then call again with
+// the same bytes and more. The caller need not use them all. They are valid until the next call, while input is
+// unchanged. Every error is a ProtocolError and is final.
+func (f *Framer) Next(input []byte, limits *Limits) ([]Command, error) {
+	f.run, f.args = f.run[:0], f.args[:0]
+	for rest := input; f.left == 0 && len(f.run) < MaxRun; {
+		size := f.takeWhole(rest, limits)
+		if size == 0 {
+			break
+		}
+		rest = rest[size:]
 	}
+	if len(f.run) > 0 || len(input) == 0 {
+		return f.run, nil
+	}
+	args, size, err := f.resume(input, limits)
+	if size > 0 {
+		f.run = append(f.run, Command{args, size})
+	}
+	return f.run, err
+}
+
+// takeWhole adds the command at the start of input to the run, if it is whole and valid and has under a hundred
+// arguments, and returns its size or 0.
+func (f *Framer) takeWhole(input []byte, limits *Limits) (size int) {
+	count, at := readShortNumber(input)
+	if at == 0 || input[0] != '*' || count > int64(limits.Args.Max) {
+		return 0
+	}
+	first := len(f.args)
+	f.args = slices.Grow(f.args, int(count))
+	args := f.args[first : first+int(count) : first+int(count)]
+	for i := range args {
+		rest := input[at:]
+		length, start := readShortNumber(rest)
+		if start == 0 {
+			length, start = readNumber(rest, min(1, len(rest)))
+		}
+		if start <= 0 || rest[0] != '$' || length < 0 || length > int64(min(limits.Bulk.Max, len(rest)-start-2)) {
+			return 0
+		}
+		end := start + int(length)
+		if rest[end] != '\r' || rest[end+1] != '\n' {
+			return 0
+		}
+		args[i], at = rest[start:end:end], at+end+2
+	}
+	f.args, f.run = f.args[:first+len(args)], append(f.run, Command{args, at})
+	return at
+}
+
+// resume goes on with the command at the start of input. Its size is 0 while it is incomplete.
+func (f *Framer) resume(input []byte, limits *Limits) (args [][]byte, size int, err error) {
 	if input[0] != '*' {
 		return f.inline(input, limits)
 	}
@@ -184,4 +241,4 @@ func (f *Framer) inline(input []byte, limits *Limits) (args [][]byte, size int, 
 }
 
 // Release drops the memory that earlier commands left behind, and with it every reference to their input.
-func (f *Framer) Release() { f.args, f.words = nil, nil }
+func (f *Framer) Release() { f.args, f.words, f.run = nil, nil, nil }

@@ -20,17 +20,19 @@ func frameAll(input string, step int, limits *Limits) (commands [][]string, rest
 		n := min(step, len(input))
 		buffer, input = append(buffer, input[:n]...), input[n:]
 		for {
-			args, size, err := f.Next(buffer, limits)
+			run, err := f.Next(buffer, limits)
 			if err != nil {
 				return commands, "", err
 			}
-			if size == 0 {
+			if len(run) == 0 {
 				break
 			}
-			if len(args) > 0 {
-				commands = append(commands, texts(args))
+			for _, command := range run[:len(run)-len(run)/3] { // a batch may end before its run does
+				if len(command.Args) > 0 {
+					commands = append(commands, texts(command.Args))
+				}
+				buffer = buffer[command.Size:]
 			}
-			buffer = buffer[size:]
 		}
 	}
 	return commands, string(buffer), nil
@@ -50,6 +52,11 @@ var frameCases = []struct{ input, commands, fault string }{
 	{"$4 PING\r\n", `[["$4" "PING"]]`, ""},
 	{"SET k\t\"a\\x41\\n\" 'b\\'\\n'\r\n", `[["SET" "k" "aA\n" "b'\\n"]]`, ""},
 	{"*8\r\n$120\r\n", `[]`, ""},
+	{strings.Repeat("*1\r\n$1\r\na\r\n", 20) + "*1\r\n$1\r\nab\n", "[" + strings.Repeat(`["a"] `, 19) + `["a"]]`,
+		"expected CRLF after bulk data"},
+	{"*1\r\n$120\r\n" + strings.Repeat("a", 120) + "\r\n*1\r\n$121\r\n" + strings.Repeat("a", 121) + "\r\n",
+		`[["` + strings.Repeat("a", 120) + `"]]`, "invalid bulk length: more than bulk (120)"},
+	{"*9\r\n" + strings.Repeat("$0\r\n\r\n", 9), `[]`, "invalid multibulk length: more than args (8)"},
 	{"PING\r\n*x\r\n", `[["PING"]]`, "invalid multibulk length"},
 	{"*+1\r\n", `[]`, "invalid multibulk length"},
 	{"*01\r\n", `[]`, "invalid multibulk length"},
@@ -88,8 +95,8 @@ func TestFramingDoesNotAllocate(t *testing.T) {
 	limits := smallLimits()
 	for _, input := range [][]byte{AppendCommand(nil, "SET", "key", "value"), []byte("SET key 'a b'\r\n")} {
 		allocations := testing.AllocsPerRun(10, func() {
-			if args, _, _ := f.Next(input, limits); len(args) != 3 {
-				t.Fatalf("got %q", args)
+			if run, _ := f.Next(input, limits); len(run) != 1 || len(run[0].Args) != 3 {
+				t.Fatalf("got %v", run)
 			}
 		})
 		if allocations != 0 {
@@ -135,6 +142,6 @@ func BenchmarkFramer(b *testing.B) {
 	var f Framer
 	input, limits := AppendCommand(nil, "GEOUPDATE", "city", "123456", "104.065735", "30.659462"), smallLimits()
 	for b.Loop() {
-		_, _, _ = f.Next(input, limits)
+		_, _ = f.Next(input, limits)
 	}
 }

@@ -5,9 +5,10 @@ package topology
 import (
 	"fmt"
 	"strings"
-	"unsafe"
 
 	"github.com/sigurn/crc16"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // SlotCount is the number of hash slots.
@@ -22,11 +23,11 @@ func Slot(key string) int {
 			key = tag
 		}
 	}
-	return int(crc16.Checksum(unsafe.Slice(unsafe.StringData(key), len(key)), crcTable)) % SlotCount
+	return int(crc16.Checksum(raw.Bytes(key), crcTable)) % SlotCount
 }
 
 // SlotOfBytes is Slot without a copy of the key.
-func SlotOfBytes(key []byte) int { return Slot(unsafe.String(unsafe.SliceData(key), len(key))) }
+func SlotOfBytes(key []byte) int { return Slot(raw.String(key)) }
 
 // A Range is a run of slots, both ends included.
 type Range struct{ First, Last int }

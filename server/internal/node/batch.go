@@ -40,33 +40,45 @@ func (c *conn) runBatch() {
 }
 
 func (c *conn) execute() step {
-	session, fault := c.session, c.node.fault.Load()
 	full, preAuth := frameLimits(c.node.Instance.Settings())
-	for foreseen := 0; len(session.Out.Buf) < batchOutput; {
-		pending, limits := c.input.pending(), &full
-		if foreseen <= 0 && len(pending) > 0 {
-			foreseen = session.Foresee(pending)
-		}
-		if !session.Authenticated() {
+	for len(c.session.Out.Buf) < batchOutput {
+		limits := &full
+		if !c.session.Authenticated() {
 			limits = &preAuth
 		}
-		args, size, err := c.input.framer.Next(pending, limits)
-		switch {
-		case err != nil:
+		run, err := c.input.framer.Next(c.input.pending(), limits)
+		if err != nil {
 			return c.closeWith(err)
-		case size == 0 || c.dropped.Load():
+		}
+		if len(run) == 0 {
 			return stepRead
 		}
-		c.input.consume(size)
-		foreseen -= size
+		if next := c.executeRun(run); next != stepRun {
+			return next
+		}
+	}
+	return stepRun
+}
+
+// executeRun stops early if the batch is full, or if the rest was framed under limits that no longer apply.
+func (c *conn) executeRun(run []resp.Command) step {
+	session, fault := c.session, c.node.fault.Load()
+	authenticated := session.Authenticated()
+	for i, command := range run {
+		if c.dropped.Load() {
+			return stepRead
+		}
+		inline := c.input.pending()[0] != '*'
+		c.input.consume(command.Size)
 		switch {
-		case len(args) == 0:
-		case pending[0] != '*' && isHTTP(args):
+		case len(command.Args) == 0:
+		case inline && isHTTP(command.Args):
 			c.drop("it sent an HTTP request; a web page may be trying to reach the server")
 		case fault != nil:
 			session.Out.Error(*fault)
 		default:
-			switch session.Execute(args) {
+			session.Foresee(run, i)
+			switch session.Execute(command.Args) {
 			case commands.Blocked:
 				c.blocked = true
 				return stepRead
@@ -74,6 +86,9 @@ func (c *conn) execute() step {
 				return stepClose
 			case commands.Continue:
 			}
+		}
+		if len(session.Out.Buf) >= batchOutput || session.Authenticated() != authenticated {
+			break
 		}
 	}
 	return stepRun

@@ -1,0 +1,17 @@
+#include "textflag.h"
+
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVD at+0(FP), R0
+	MOVD lines+8(FP), R1
+
+next:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	SUBS $1, R1
+	BGT  next
+	RET
+
+TEXT ·prefetchToWrite(SB), NOSPLIT, $0-8
+	MOVD at+0(FP), R0
+	PRFM (R0), PSTL1KEEP
+	RET

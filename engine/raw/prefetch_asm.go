@@ -1,0 +1,8 @@
+//go:build amd64 || arm64
+
+package raw
+
+// prefetch takes at least one line.
+func prefetch(at, lines uintptr)
+
+func prefetchToWrite(at uintptr)

@@ -1,0 +1,7 @@
+//go:build !amd64 && !arm64
+
+package raw
+
+func prefetch(at, lines uintptr) {}
+
+func prefetchToWrite(at uintptr) {}
