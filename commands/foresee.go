@@ -13,16 +13,20 @@ import (
 const (
 	// minForeseen is the fewest commands whose waits for memory are worth overlapping.
 	minForeseen = 3
+	// foreseenGroup is how many commands are warmed together.
+	foreseenGroup = engine.MaxWarmed
 	// foreseenSize is the size of a value below which it is in the cache anyway.
 	foreseenSize = 1 << 20
 )
 
 // A foresight is what a session keeps from one look ahead to the next.
 type foresight struct {
-	// awaitsKey says that the run's value is to be warmed once a command has locked it.
+	// awaitsKey says that the group's value is to be warmed once a command has locked it.
 	awaitsKey bool
-	names     [][]byte
-	geo       geo.Foresight
+	// begun is where the group that geo is working on starts in the run, or 0.
+	begun int
+	names [][]byte
+	geo   geo.Foresight
 }
 
 // Foresee is called before each command of a run, and warms the cache for those to come. It takes each one's first
@@ -36,11 +40,30 @@ func (s *Session) Foresee(run []resp.Command, next int) {
 	}
 	f, key := s.foresight, run[next].Args[1]
 	if next == 0 {
-		f.warmKeys(s.tx, run)
-		f.awaitsKey = !f.warmValue(s.tx.Held(key), key, run)
-	} else if f.awaitsKey {
-		f.awaitsKey = false
-		f.warmValue(s.tx.Held(key), key, run[next:])
+		f.drop()
+	}
+	if first := next%foreseenGroup == 0; first || f.awaitsKey {
+		if first {
+			f.warmKeys(s.tx, groupFrom(run, next))
+		}
+		value := s.tx.Held(key)
+		if f.awaitsKey = first && value == nil; value != nil && value.Size() >= foreseenSize {
+			f.warmValue(value, run, next)
+		}
+	} else if f.begun != 0 {
+		f.geo.Step()
+	}
+}
+
+// groupFrom returns the commands from next to the end of its group.
+func groupFrom(run []resp.Command, next int) []resp.Command {
+	return run[next:min(next-next%foreseenGroup+foreseenGroup, len(run))]
+}
+
+func (f *foresight) drop() {
+	if f != nil && f.begun != 0 {
+		f.begun = 0
+		f.geo.Drop()
 	}
 }
 
@@ -57,17 +80,23 @@ func (f *foresight) warmKeys(tx *engine.Tx, run []resp.Command) {
 	clear(f.names)
 }
 
-// warmValue reports whether there is a value.
-func (f *foresight) warmValue(value engine.Value, key []byte, run []resp.Command) bool {
-	if value != nil && value.Size() >= foreseenSize {
-		switch value := value.(type) {
-		case *geo.Index:
-			f.warmPlaces(value, key, run)
-		case engine.Warmer:
-			f.warmElements(value, key, run)
+// warmValue warms the rest of a group. In a geo key it also begins on the following group, whose waits then pass while
+// this one runs.
+func (f *foresight) warmValue(value engine.Value, run []resp.Command, next int) {
+	key, group := run[next].Args[1], groupFrom(run, next)
+	switch value := value.(type) {
+	case *geo.Index:
+		if f.begun == 0 || f.begun != next {
+			f.notePlaces(value, key, group)
 		}
+		f.geo.Finish()
+		if f.begun = 0; next+len(group) < len(run) {
+			f.begun = next + len(group)
+			f.notePlaces(value, key, groupFrom(run, f.begun))
+		}
+	case engine.Warmer:
+		f.warmElements(value, key, group)
 	}
-	return value != nil
 }
 
 // warmElements takes the argument after the key for an element's name, or for ZADD the one after that.
@@ -86,7 +115,8 @@ func (f *foresight) warmElements(warmer engine.Warmer, key []byte, run []resp.Co
 	clear(f.names)
 }
 
-func (f *foresight) warmPlaces(index *geo.Index, key []byte, run []resp.Command) {
+func (f *foresight) notePlaces(index *geo.Index, key []byte, run []resp.Command) {
+	f.geo.Begin(index)
 	for _, command := range run {
 		args := command.Args
 		if len(args) < 4 || !bytes.Equal(args[1], key) {
@@ -102,5 +132,4 @@ func (f *foresight) warmPlaces(index *geo.Index, key []byte, run []resp.Command)
 			f.geo.Move(args[4], sphere.At(lon, lat))
 		}
 	}
-	f.geo.Fetch(index)
 }

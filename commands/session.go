@@ -99,6 +99,7 @@ func (inst *Instance) NewSession(conn Conn) *Session {
 // EndBatch releases the locks that the last command left.
 func (s *Session) EndBatch() {
 	s.tx.Release()
+	s.foresight.drop()
 	s.flushCounts()
 	s.showActivity()
 	s.clock, s.call.args = 0, nil

@@ -143,24 +143,20 @@ func (tx *Tx) permit(key []byte, write bool) error {
 }
 
 // Peek returns a key's entry, or nil, without counting as an access.
-func (tx *Tx) Peek(key []byte) (*Entry, error) { return tx.peekHashed(key, xxhash.Sum64(key)) }
-
-func (tx *Tx) peekHashed(key []byte, sum uint64) (*Entry, error) {
+func (tx *Tx) Peek(key []byte) (*Entry, error) {
 	if err := tx.permit(key, false); err != nil {
 		return nil, err
 	}
 	var p place
-	if err := tx.locate(&p, raw.String(key), sum, Shared); err != nil || !tx.visible(p.entry) {
+	if err := tx.locate(&p, raw.String(key), xxhash.Sum64(key), Shared); err != nil || !tx.visible(p.entry) {
 		return nil, err
 	}
 	return p.entry, nil
 }
 
 // ReadLive returns a key's value, or nil. If its type is Concurrent, others may be writing it.
-func (tx *Tx) ReadLive(key []byte) (Value, error) { return tx.readHashed(key, xxhash.Sum64(key)) }
-
-func (tx *Tx) readHashed(key []byte, sum uint64) (Value, error) {
-	e, err := tx.peekHashed(key, sum)
+func (tx *Tx) ReadLive(key []byte) (Value, error) {
+	e, err := tx.Peek(key)
 	if err != nil {
 		return nil, err
 	}
@@ -171,9 +167,13 @@ func (tx *Tx) readHashed(key []byte, sum uint64) (Value, error) {
 		}
 		return nil, nil
 	}
+	return tx.hit(e), nil
+}
+
+func (tx *Tx) hit(e *Entry) Value {
 	tx.Counts.Hits++
 	tx.touch(e)
-	return e.value, nil
+	return e.value
 }
 
 // Read returns a key's value, or nil. Nobody else changes it until Commit.

@@ -10,8 +10,12 @@ import (
 	"github.com/ninegrid/ninegrid/engine/table"
 )
 
-// minColdShard is the size of a shard from which its database is unlikely to be in the processor's cache.
-const minColdShard = 32
+const (
+	// MaxWarmed is the most keys that Warm takes.
+	MaxWarmed = table.BatchSize
+	// minColdShard is the size of a shard from which its database is unlikely to be in the processor's cache.
+	minColdShard = 32
+)
 
 // A Warmer is a Value that can load what lookups of some elements will read, faster than they would one by one.
 type Warmer interface {
@@ -28,8 +32,8 @@ func (tx *Tx) Held(key []byte) Value {
 	return p.entry.value
 }
 
-// Warm loads what opening each of at most table.BatchSize keys will read, if their database is large. It never waits,
-// and skips a key whose stripe is busy.
+// Warm loads what opening each key will read, if their database is large. It never waits, and skips
+// a key whose stripe is busy.
 func (tx *Tx) Warm(keys [][]byte) {
 	if len(keys) == 0 || !tx.amongMany(keys[0]) {
 		return
@@ -42,7 +46,7 @@ func (tx *Tx) Warm(keys [][]byte) {
 			sums[taken], taken = sum, taken+1
 		}
 	}
-	tx.warmHeld(sums[:taken])
+	tx.warmHeld(new(table.Batch[*Entry]), sums[:taken])
 	for _, sum := range sums[:taken] {
 		tx.ks.stripes[stripeOf(sum)].mu.RUnlock()
 	}
@@ -69,12 +73,13 @@ func (tx *Tx) hashAll(keys [][]byte, sums *[table.BatchSize]uint64) {
 	}
 }
 
-func (tx *Tx) warmHeld(sums []uint64) {
-	var batch table.Batch[*Entry]
+func (tx *Tx) warmHeld(batch *table.Batch[*Entry], sums []uint64) {
 	for _, sum := range sums {
+		var keys *table.Table[*Entry]
 		if sh := tx.ks.stripes[stripeOf(sum)].shard(tx.DB); sh != nil {
-			batch.Add(&sh.keys, table.Fold(sum))
+			keys = &sh.keys
 		}
+		batch.Add(keys, table.Fold(sum))
 	}
 	batch.Warm()
 }
@@ -83,13 +88,14 @@ func (tx *Tx) warmHeld(sums []uint64) {
 // it does not hold are taken, a few at a time, in place of those that it does.
 func (tx *Tx) ReadEach(keys [][]byte, visit func(i int, v Value, err error) error) error {
 	var sums [table.BatchSize]uint64
+	var batch table.Batch[*Entry]
 	for done := 0; done < len(keys); {
 		some := keys[done:min(done+len(sums), len(keys))]
 		tx.hashAll(some, &sums)
 		held := sums[:tx.holdFirst(sums[:len(some)])]
-		tx.warmHeld(held)
-		for _, sum := range held {
-			v, err := tx.readHashed(keys[done], sum)
+		tx.warmHeld(&batch, held)
+		for _, likely := range batch.Likely[:len(held)] {
+			v, err := tx.readLikely(keys[done], likely)
 			if err = visit(done, v, err); err != nil {
 				return err
 			}
@@ -97,6 +103,17 @@ func (tx *Tx) ReadEach(keys [][]byte, visit func(i int, v Value, err error) erro
 		}
 	}
 	return nil
+}
+
+// readLikely is ReadLive for a held key, and spares the lookup if e is its entry.
+func (tx *Tx) readLikely(key []byte, e *Entry) (Value, error) {
+	if e == nil || e.Key() != raw.String(key) || !tx.visible(e) {
+		return tx.ReadLive(key)
+	}
+	if err := tx.permit(key, false); err != nil {
+		return nil, err
+	}
+	return tx.hit(e), nil
 }
 
 // A Foreseer is a Value that can load what some of its ops will read, faster than they would one by one.

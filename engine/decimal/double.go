@@ -46,24 +46,25 @@ func parsePlain(text []byte) (f float64, ok bool) {
 	if len(text) > maxExactDigits+1 {
 		return 0, false
 	}
-	var digits int64
-	count, point := 0, -1
-	for i, c := range text {
-		switch {
-		case c-'0' <= 9:
-			digits = digits*10 + int64(c-'0')
-			count++
-		case c == '.' && point < 0:
-			point = i
-		default:
+	digits, whole := readDigits(0, text)
+	count, fraction := whole, 0
+	if whole < len(text) {
+		digits, fraction = readDigits(digits, text[whole+1:])
+		if count += fraction; text[whole] != '.' || count+1 < len(text) {
 			return 0, false
 		}
 	}
-	if f = float64(digits); point >= 0 {
-		f /= math.Pow10(count - point)
-	}
+	f = float64(digits) / math.Pow10(fraction)
 	if negative {
 		f = -f
 	}
 	return f, 0 < count && count <= maxExactDigits
+}
+
+// readDigits appends the digits at the start of text to n, and counts them.
+func readDigits(n int64, text []byte) (_ int64, count int) {
+	for ; count < len(text) && text[count]-'0' <= 9; count++ {
+		n = n*10 + int64(text[count]-'0')
+	}
+	return n, count
 }

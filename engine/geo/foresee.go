@@ -1,114 +1,154 @@
 package geo
 
 import (
+	"unsafe"
+
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
-// A Foresight gathers the moves and searches that wait in a pipeline, and brings what they will read into the cache.
-// One by one, each would wait for memory about seven times in a row; together, their waits overlap.
-// The zero value is ready.
+// A Foresight brings into the cache what a group of coming moves and searches will read. One by one, each would wait
+// for memory about seven times in a row. Each Step takes all of them one wait further, and other work can go on
+// between steps.
+//
+// Steps hold no lock. So they read only single words of what may be changing, and check each before use. The zero
+// value is ready.
 type Foresight struct {
-	movers []members.Forecast
-	paths  []path
-	// sum keeps the compiler from dropping the reads.
-	sum uint64
+	store    *members.Store
+	entrance entrance
+	steps    int
+	movers   []members.Forecast
+	paths    []path
 }
 
 // A path is a descent to the leaf of a point.
 type path struct {
-	to   sphere.Point
-	node *node
-	bits uint8
-	use  leafUse
+	to     sphere.Point
+	region *region // a guess, while node is nil
+	node   *node
+	bits   uint8
+	use    leafUse
 }
 
 type leafUse uint8
 
 const (
-	appendsTo leafUse = iota // only the leaf's end is needed
-	scans
+	enters leafUse = iota // only the leaf's end is needed
+	leaves
+	searches
 	searchesAround
 )
 
-// Move notes a member's move. The name must stay as it is until Fetch.
+// Begin starts a group, and drops what is left of the last. The key is held until the group has been noted.
+func (f *Foresight) Begin(ix *Index) {
+	f.Drop()
+	f.store, f.entrance = &ix.store, ix.entrance
+}
+
+// Drop lets go of the index.
+func (f *Foresight) Drop() {
+	clear(f.movers)
+	clear(f.paths[:cap(f.paths)])
+	*f = Foresight{movers: f.movers[:0], paths: f.paths[:0]}
+}
+
+// Move notes a member's move.
 func (f *Foresight) Move(name []byte, to sphere.Point) {
-	f.movers, f.paths = append(f.movers, members.Forecast{Name: name}), append(f.paths, path{to: to})
+	f.movers = append(f.movers, members.Forecast{})
+	f.movers[len(f.movers)-1].Aim(f.store, name)
+	f.follow(to, enters)
 }
 
 // Search notes a search from an origin.
-func (f *Foresight) Search(origin sphere.Point) {
-	f.paths = append(f.paths, path{to: origin, use: searchesAround})
+func (f *Foresight) Search(origin sphere.Point) { f.follow(origin, searchesAround) }
+
+func (f *Foresight) follow(to sphere.Point, use leafUse) {
+	r := f.entrance.guess(to)
+	raw.PrefetchToWrite(r)
+	f.paths = append(f.paths, path{to: to, region: r, use: use})
 }
 
-// Fetch reads ahead in an index whose key is held, and forgets what was noted. It takes no inner lock: see
-// members.Store.Foresee.
-func (f *Foresight) Fetch(ix *Index) {
-	ix.store.Foresee(f.movers)
-	for i := range f.movers {
-		if m := &f.movers[i]; m.Found {
-			f.paths = append(f.paths, path{to: sphere.Unpack(m.Pos), use: scans})
+// Step reports whether there is more to do.
+func (f *Foresight) Step() bool {
+	for i := len(f.paths) - 1; i >= 0; i-- { // backwards, so that new paths wait for the next step
+		if !f.advance(&f.paths[i]) {
+			last := len(f.paths) - 1
+			f.paths[i], f.paths = f.paths[last], f.paths[:last]
 		}
 	}
-	f.descend(ix, f.paths)
-	direct := len(f.paths)
-	for _, p := range f.paths[:direct] {
-		if p.use == searchesAround && p.bits > 0 { // the three leaves that meet at the nearest corner
-			half := uint32(1) << (p.bits - 1)
-			x, y := p.to.X-half+p.to.X&half<<1, p.to.Y-half+p.to.Y&half<<1
-			for _, near := range [...]sphere.Point{{X: x, Y: p.to.Y}, {X: p.to.X, Y: y}, {X: x, Y: y}} {
-				f.paths = append(f.paths, path{to: near, use: scans})
+	switch f.steps++; f.steps {
+	case 1:
+		for i := range f.movers {
+			f.movers[i].Approach()
+		}
+		return true
+	case 2:
+		for i := range f.movers {
+			if pos, found := f.movers[i].Position(); found {
+				f.follow(sphere.Unpack(pos), leaves)
 			}
 		}
 	}
-	f.descend(ix, f.paths[direct:])
-	f.readLeaves()
-	clear(f.movers)
-	clear(f.paths)
-	f.movers, f.paths = f.movers[:0], f.paths[:0]
+	return len(f.paths) > 0
 }
 
-// descend takes all paths down a level at a time.
+// Finish takes the steps that are left, just before the group is run.
+func (f *Foresight) Finish() {
+	for f.Step() {
+	}
+	for i := range f.movers {
+		f.movers[i].Claim()
+	}
+	f.Drop()
+}
+
+// advance takes a path one level down, or asks for its leaf's entries and reports that it has ended.
 //
 //go:norace
-func (f *Foresight) descend(ix *Index, paths []path) {
-	for i := range paths {
-		p := &paths[i]
-		n, sq := ix.start(p.to)
-		p.node, p.bits = n, sq.bits
+func (f *Foresight) advance(p *path) bool {
+	n := p.node
+	if n == nil {
+		n, p.bits = f.top(p)
+	} else if children := n.children; children != nil && p.bits > 0 {
+		n = &children[quadrant(p.to, p.bits)]
+		p.bits--
+	} else {
+		f.arrive(*p)
+		return false
 	}
-	for deeper := true; deeper; {
-		deeper = false
-		for i := range paths { // without a branch, which would be guessed wrong and cut the overlap short
-			f.sum += uint64(paths[i].node.count)
-		}
-		for i := range paths {
-			p := &paths[i]
-			if r := p.node.region; r != nil {
-				f.sum += uint64(r.bits)
-			}
-			if children := p.node.children; children != nil && p.bits > 0 {
-				p.node, deeper = &children[quadrant(p.to, p.bits)], true
-				p.bits--
-			}
-		}
+	if p.node = n; p.use < searches {
+		raw.PrefetchToWrite(n) // for its count
 	}
+	raw.PrefetchRange(n, 0, int(unsafe.Sizeof(*n)))
+	return true
+}
+
+func (f *Foresight) top(p *path) (*node, uint8) {
+	if r := p.region; r != nil && r.square().holds(p.to) {
+		return r.root, r.bits
+	}
+	n, sq := f.entrance.start(p.to)
+	return n, sq.bits
 }
 
 //go:norace
-func (f *Foresight) readLeaves() {
-	for i := range f.paths { // a node spans two cache lines
-		if f.paths[i].node.blocks[leafBlocks-1] != nil {
-			f.sum++
+func (f *Foresight) arrive(p path) {
+	if p.use == enters {
+		count := uint(p.node.count)
+		if b := p.node.blocks[count/blockSize%leafBlocks]; b != nil {
+			raw.PrefetchToWrite(&b[count%blockSize])
 		}
+		return
 	}
-	for _, p := range f.paths {
-		if p.use == appendsTo {
-			f.sum += uint64(p.node.fetchEnd())
-		} else {
-			f.sum += uint64(p.node.fetch())
+	p.node.prefetch()
+	if p.use == searchesAround && p.bits > 0 { // the three leaves that meet at the nearest corner
+		half := uint32(1) << (p.bits - 1)
+		x, y := p.to.X-half+p.to.X&half<<1, p.to.Y-half+p.to.Y&half<<1
+		for _, near := range [...]sphere.Point{{X: x, Y: p.to.Y}, {X: p.to.X, Y: y}, {X: x, Y: y}} {
+			f.follow(near, searches)
 		}
 	}
 }
@@ -118,11 +158,12 @@ func (ix *Index) NewForesee() func(effects [][]byte) {
 	var f Foresight
 	return func(effects [][]byte) {
 		var r codec.Reader
+		f.Begin(ix)
 		for _, ops := range effects {
 			if r.Reset(ops); engine.Op(r.Byte()) <= opReport {
 				f.Move(r.Bytes(), sphere.Unpack(r.Fixed64()))
 			}
 		}
-		f.Fetch(ix)
+		f.Finish()
 	}
 }

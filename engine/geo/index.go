@@ -30,9 +30,7 @@ var Type = &engine.Type{
 // An Index is the value of a geo key. Its methods need the key held shared, unless they say otherwise, and hide
 // members that have expired. An *engine.Tx serves as their clock.
 type Index struct {
-	// hub is the deepest node of the trunk above most members. Starting there skips the levels that a city shares.
-	hub       *node
-	hubSquare square
+	entrance
 	tidyBelow int
 	crowded   atomic.Bool
 	fences    *fencing // nil without any; set only while the key is held exclusively
@@ -42,8 +40,8 @@ type Index struct {
 
 // New returns an empty index.
 func New() *Index {
-	ix := &Index{hubSquare: wholeGrid()}
-	ix.hub = &ix.root
+	ix := new(Index)
+	ix.entrance = entranceTo(&ix.root)
 	ix.root.becomeRegion(wholeGrid())
 	ix.store.Init()
 	return ix

@@ -65,15 +65,13 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 
 func (ix *Index) place(arrivals []members.Arrival) {
 	var r *region
-	var within square
 	for _, a := range arrivals {
 		at := sphere.Unpack(a.Pos)
-		if r == nil || !within.holds(at) {
+		if r == nil || !r.square().holds(at) {
 			r = ix.regionOf(at)
-			within = square{at, r.bits}
 		}
 		if r.insert(&ix.store, r.root, r.bits, entry{at, a.Handle}); r.crowded() {
-			ix.tidy()
+			ix.fitLocks()
 			r = nil
 		}
 	}

@@ -74,7 +74,6 @@ type Search struct {
 	rows, spare []row
 	buckets     []int32
 	name        members.NameBuffer
-	fetched     members.Handle // keeps the compiler from dropping the reads of node.fetch
 
 	stripes      members.StripeSet
 	held, missed []*region // held is in order

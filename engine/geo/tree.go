@@ -2,8 +2,10 @@ package geo
 
 import (
 	"sync"
+	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
@@ -70,7 +72,8 @@ type region struct {
 	root   *node
 	order  uint64
 	spare  *[maxSpare]*block // made when the first block is given back
-	spares int
+	corner sphere.Point
+	spares uint8
 	bits   uint8
 }
 
@@ -94,48 +97,18 @@ func (n *node) at(i int) *entry {
 // run returns the entries of a leaf's block that starts at from.
 func (n *node) run(from int) []entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
 
-// fetch reads a word of each cache line of a leaf's entries. The reads do not depend on each other, so the processor
-// waits for them together; a scan would wait for each in turn. Like fetchEnd, it is safe without the region's lock.
+// prefetch asks for all of a leaf's entries at once; a scan would wait for each block in turn. It is safe without the
+// region's lock.
 //
 //go:norace
-func (n *node) fetch() (sum members.Handle) {
+func (n *node) prefetch() {
 	for i := range n.blocks {
 		b := n.blocks[i]
 		if b == nil {
 			break
 		}
-		sum += b[0].handle + b[4].handle + b[8].handle + b[12].handle
+		raw.PrefetchRange(b, 0, int(unsafe.Sizeof(*b)))
 	}
-	return sum
-}
-
-// fetchEnd reads the place of a leaf's next entry.
-//
-//go:norace
-func (n *node) fetchEnd() members.Handle {
-	count := uint(n.count)
-	if b := n.blocks[count/blockSize%leafBlocks]; b != nil {
-		return b[count%blockSize].handle
-	}
-	return 0
-}
-
-// fetchBoth fetches what a move will touch: all of the leaf that it leaves, and the end of the one that it enters.
-// It is not inlined, because the compiler would drop reads whose sum is unused.
-//
-//go:noinline
-func fetchBoth(from, to *region, old, next sphere.Point) members.Handle {
-	left, entered := from.root, to.root
-	// The two descents go in step, so that their waits overlap too.
-	for a, b := from.bits, to.bits; left.children != nil || entered.children != nil; a, b = a-1, b-1 {
-		if left.children != nil {
-			left = left.child(quadrant(old, a))
-		}
-		if entered.children != nil {
-			entered = entered.child(quadrant(next, b))
-		}
-	}
-	return entered.fetchEnd() + left.fetch()
 }
 
 func (n *node) indexOf(h members.Handle) int {

@@ -1,7 +1,5 @@
 package geo
 
-import "github.com/ninegrid/ninegrid/engine/sphere"
-
 const (
 	// A region above crowdedAbove members is divided in four, down to squares of minRegionBits (a few metres), and
 	// four with joinAt between them are joined.
@@ -11,26 +9,12 @@ const (
 )
 
 func (n *node) becomeRegion(sq square) {
-	n.region = &region{root: n, bits: sq.bits, order: sq.corner.Hash()}
+	n.region = &region{root: n, corner: sq.corner, bits: sq.bits, order: sq.corner.Hash()}
 }
+
+func (r *region) square() square { return square{r.corner, r.bits} }
 
 func (r *region) crowded() bool { return r.root.count > crowdedAbove && r.bits > minRegionBits }
-
-// start returns a node above p: the hub if it will do.
-func (ix *Index) start(p sphere.Point) (*node, square) {
-	if ix.hubSquare.holds(p) {
-		return ix.hub, ix.hubSquare
-	}
-	return &ix.root, wholeGrid()
-}
-
-func (ix *Index) regionOf(p sphere.Point) *region {
-	n, sq := ix.start(p)
-	for bits := sq.bits; n.region == nil; bits-- {
-		n = n.child(quadrant(p, bits))
-	}
-	return n.region
-}
 
 // untidy reports that the next writer should take the key exclusively and tidy.
 func (ix *Index) untidy() bool {
@@ -39,11 +23,18 @@ func (ix *Index) untidy() bool {
 
 // tidy fits the locks to the members. It moves no entries, and reads one node for every few hundred members.
 func (ix *Index) tidy() {
+	grid := ix.shortcuts
+	ix.fitLocks()
+	ix.layShortcuts(grid, ix.store.Count())
+}
+
+// fitLocks leaves the index without shortcuts.
+func (ix *Index) fitLocks() {
 	if ix.store.Cramped() {
 		ix.store.Spread()
 	}
 	ix.crowded.Store(false)
-	ix.hub, ix.hubSquare, ix.tidyBelow = &ix.root, wholeGrid(), 0
+	ix.entrance, ix.tidyBelow = entranceTo(&ix.root), 0
 	if ix.fit(&ix.root, wholeGrid()); ix.root.region == nil {
 		ix.tidyBelow = ix.store.Count() / 2
 	}
@@ -92,7 +83,6 @@ func (ix *Index) relocate(old, e entry) {
 		second.mu.Lock()
 		defer second.mu.Unlock()
 	}
-	fetchBoth(from, to, old.Point, e.Point)
 	if from == to && old.handle != 0 && e.handle != 0 && from.replace(&ix.store, old, e) {
 		return
 	}

@@ -157,7 +157,7 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.pile != nil:
 		s.visitPile(n.pile, sq.corner)
 	default:
-		s.fetched = n.fetch()
+		n.prefetch()
 		inside := s.sign == 0 && s.query.Shape.Engulfs(sq.rect())
 		had := len(s.rows)
 		for from := 0; from < n.count; from += blockSize {
@@ -225,7 +225,7 @@ func (s *Search) sift(had int) {
 	found := s.rows[had:]
 	if s.selective {
 		for i := range found {
-			s.fetched += s.ix.store.Fetch(found[i].handle)
+			s.ix.store.Prefetch(found[i].handle)
 		}
 	}
 	kept := 0

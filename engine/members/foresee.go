@@ -1,61 +1,68 @@
 package members
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
 
-// A Forecast is a member that is about to be looked up.
+	"github.com/ninegrid/ninegrid/engine/raw"
+)
+
+// A Forecast brings a member's slot into the cache in three steps, each of which asks for what the next will read.
+// The last two hold no lock at all. So they read only single words, check each before use, and give no more than hints.
 type Forecast struct {
-	Name []byte
-	// Pos is probably its position, if Found.
-	Pos   uint64
-	Found bool
-
-	hash  uint64
-	short Handle
-	piece *piece
-	slot  *slot
+	hash   uint64
+	short  Handle
+	stripe *stripe
+	piece  *piece
+	first  int32
 }
 
-// Foresee brings the members' slots into the cache. Each step is taken for all members before the next, so their
-// waits for memory overlap. The key is held, but no stripe is, since taking one would wait for the reads before it.
-// So it reads only single words, checks each before use, and its results are no more than hints.
+// Aim is the first step. The key is held.
+func (f *Forecast) Aim(s *Store, name []byte) {
+	f.hash, f.short = s.hash(name)
+	f.stripe, f.piece = &s.stripes[s.stripeOf(f.hash)], nil
+	if directory := f.stripe.published.Load(); directory != nil {
+		f.piece = peekPiece(*directory, f.hash)
+		raw.PrefetchRange(f.piece, 0, int(unsafe.Sizeof(largePiece{})))
+	}
+}
+
+//go:norace
+func peekPiece(directory []*piece, hash uint64) *piece {
+	return directory[hash>>32>>(32-bits.TrailingZeros(uint(len(directory))))]
+}
+
+// Approach is the second step.
 //
 //go:norace
-func (s *Store) Foresee(members []Forecast) {
-	for i := range members {
-		m := &members[i]
-		m.hash, m.short = s.hash(m.Name)
-		m.piece, m.slot, m.Found = nil, nil, false
-		if directory := s.stripes[s.stripeOf(m.hash)].published.Load(); directory != nil {
-			m.piece = (*directory)[m.hash>>32>>(32-bits.TrailingZeros(uint(len(*directory))))]
-		}
-	}
-	for i := range members {
-		if m := &members[i]; m.piece != nil {
-			m.slot = m.piece.peekAt(int32(m.hash&homeMask) * m.piece.slots >> homeBits)
-		}
-	}
-	for i := range members {
-		if m := &members[i]; m.slot != nil {
-			m.Pos = m.slot.pos
-		}
-	}
-	const maxProbes = 16
-	for i := range members {
-		m := &members[i]
-		if m.slot == nil {
-			continue
-		}
-		tag, at := recordBit|Handle(m.hash&homeMask)<<placeBits, int32(m.hash&homeMask)*m.piece.slots>>homeBits
-		for probe := int32(0); probe < maxProbes && !m.Found; probe++ {
-			member := m.piece.peekAt(at + probe)
-			if member == nil || member.handle == 0 {
-				break
-			}
-			h := member.handle &^ markBit
-			m.Pos, m.Found = member.pos, h == m.short || h&tagMask == tag
-		}
+func (f *Forecast) Approach() {
+	if f.piece != nil {
+		f.first = int32(f.hash&homeMask) * f.piece.slots >> homeBits
+		raw.PrefetchToWrite(f.piece.peekAt(f.first))
+		raw.Prefetch(f.piece.peekAt(f.first + 4)) // probes often run on into the next line
 	}
 }
+
+// Position is the last step. It returns where the member probably is.
+//
+//go:norace
+func (f *Forecast) Position() (pos uint64, found bool) {
+	const maxProbes = 32
+	tag := recordBit | Handle(f.hash&homeMask)<<placeBits
+	for at := f.first; f.piece != nil && at < f.first+maxProbes; at++ {
+		member := f.piece.peekAt(at)
+		if member == nil || member.handle == 0 {
+			break
+		}
+		if h := member.handle &^ markBit; h == f.short || h&tagMask == tag {
+			return member.pos, true
+		}
+	}
+	return 0, false
+}
+
+// Claim asks for the member's lock, shortly before it is taken.
+func (f *Forecast) Claim() { raw.PrefetchToWrite(f.stripe) }
 
 // peekAt is at for a piece that may be changing. It may return nil.
 //
@@ -69,10 +76,9 @@ func (p *piece) peekAt(i int32) *slot {
 	return nil
 }
 
-// Fetch reads the start of a handle's record, if it has one, so that the waits for several can overlap.
-func (s *Store) Fetch(h Handle) Handle {
-	if h&recordBit == 0 {
-		return 0
+// Prefetch asks for the start of a handle's record, if it has one.
+func (s *Store) Prefetch(h Handle) {
+	if h&recordBit != 0 {
+		raw.Prefetch(unsafe.SliceData(s.arena.at(h.place())))
 	}
-	return Handle(s.arena.at(h.place())[0])
 }

@@ -42,16 +42,18 @@ type stripe struct {
 	pool      pool
 	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
 	merged    Fields        // scratch
-	// published is the directory, once it has split, for Foresee.
+	// published is the directory, once it has split, for a Forecast.
 	published atomic.Pointer[[]*piece]
 }
 
-// newLargePiece puts the pointers to its blocks beside it, which saves a lookup one wait for memory.
+// A largePiece has the pointers to its blocks beside it, which saves a lookup one wait for memory.
+type largePiece struct {
+	piece
+	pointers [maxBlocks]*[blockSlots]slot
+}
+
 func newLargePiece(depth uint8, earliest int64) *piece {
-	both := new(struct {
-		piece
-		pointers [maxBlocks]*[blockSlots]slot
-	})
+	both := new(largePiece)
 	both.piece = piece{depth: depth, earliest: earliest, blocks: &both.pointers}
 	return &both.piece
 }

@@ -18,18 +18,21 @@ const (
 // A Batch is lookups that are about to be made. One lookup misses the cache several times, each waiting for the last;
 // a Batch takes each step for all at once, so that their misses overlap. The zero value is empty.
 type Batch[E Element] struct {
+	// Likely has, after Warm, an element with the hash of each lookup, or else the zero E.
+	Likely [BatchSize]E
+
 	count  int
 	tables [BatchSize]*Table[E]
 	hashes [BatchSize]Hash
 }
 
-// Add notes a lookup, and warms the batch if it is then full. The table must not change until Warm.
+// Add notes a lookup, after warming the batch if that is full. The table may be nil, and must not change until Warm.
 func (b *Batch[E]) Add(t *Table[E], h Hash) {
-	raw.Prefetch(t)
-	b.tables[b.count], b.hashes[b.count] = t, h
-	if b.count++; b.count == BatchSize {
+	if b.count == BatchSize {
 		b.Warm()
 	}
+	b.tables[b.count], b.hashes[b.count] = t, h
+	b.count++
 }
 
 // AddKey is Add for a table that may be small enough to be in the cache already.
@@ -43,24 +46,25 @@ func (b *Batch[E]) AddKey(t *Table[E], key []byte) {
 func (b *Batch[E]) Warm() {
 	var pieces [BatchSize]*piece[E]
 	var homes [BatchSize]int
-	count := 0
 	for i, t := range b.tables[:b.count] {
-		if t.count > 0 {
-			pieces[count], b.hashes[count] = t.directory[t.index(b.hashes[i])], b.hashes[i]
-			count++
+		if t != nil && t.count > 0 {
+			pieces[i] = t.directory[t.index(b.hashes[i])]
 		}
 	}
-	for i, p := range pieces[:count] {
-		homes[i] = p.home(b.hashes[i])
-		raw.PrefetchRange(&p.slots[homes[i]>>1], 0, 2*int(unsafe.Sizeof(p.slots[0])))
-	}
-	for i, p := range pieces[:count] {
-		at := homes[i]
-		for p.slots.hash(at) != 0 && p.slots.hash(at) != b.hashes[i] {
-			at = p.next(at)
+	for i, p := range pieces[:b.count] {
+		if p != nil {
+			homes[i] = p.home(b.hashes[i])
+			raw.PrefetchRange(&p.slots[homes[i]>>1], 0, 2*int(unsafe.Sizeof(p.slots[0])))
 		}
-		if p.slots.hash(at) != 0 {
-			p.slots.item(at).Prefetch()
+	}
+	clear(b.Likely[:])
+	for i, p := range pieces[:b.count] {
+		for at := homes[i]; p != nil && p.slots.hash(at) != 0; at = p.next(at) {
+			if p.slots.hash(at) == b.hashes[i] {
+				b.Likely[i] = p.slots.item(at)
+				b.Likely[i].Prefetch()
+				break
+			}
 		}
 	}
 	b.count = 0

@@ -1,9 +1,10 @@
 package tree
 
 import (
-	"runtime"
 	"slices"
 	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
@@ -96,7 +97,7 @@ func (n *node[T]) locate(rank int) (i, within int) {
 // insert adds item below n, which is not full.
 func (n *node[T]) insert(item T, o *owner) (replaced bool) {
 	n.own(o)
-	n.fetch()
+	n.prefetch()
 	i, found := n.find(item)
 	if !found && !n.leaf() && len(n.kids[i].items) == maxItems {
 		n.makeRoom(i, o)
@@ -210,7 +211,7 @@ func (n *node[T]) refill(i int, o *owner) {
 
 func (n *node[T]) delete(item T, o *owner) bool {
 	n.own(o)
-	n.fetch()
+	n.prefetch()
 	i, found := n.find(item)
 	if found {
 		n.deleteItem(i, o)
@@ -297,14 +298,8 @@ func (n *node[T]) descend(rank int, yield func(T) bool) bool {
 	return true
 }
 
-// fetch reads a byte of each cache line of the items. The processor waits for those together, whereas a binary search
-// would wait for one after another.
-func (n *node[T]) fetch() {
-	const line = 64
+// prefetch asks for all of the items at once; a binary search would wait for one cache line after another.
+func (n *node[T]) prefetch() {
 	var zero T
-	start, sum := unsafe.Pointer(unsafe.SliceData(n.items)), byte(0)
-	for at, size := 0, len(n.items)*int(unsafe.Sizeof(zero)); at < size; at += line {
-		sum += *(*byte)(unsafe.Add(start, at))
-	}
-	runtime.KeepAlive(sum) // or the compiler would drop the reads
+	raw.PrefetchRange(unsafe.SliceData(n.items), 0, len(n.items)*int(unsafe.Sizeof(zero)))
 }

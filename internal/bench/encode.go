@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/ninegrid/ninegrid/internal/resp"
@@ -16,26 +17,32 @@ func appendStrings(out []byte, args ...string) []byte {
 	return append(out, whole[len("*\r\n")+len(strconv.Itoa(len(args))):]...)
 }
 
-// appendNumber appends n, divided by ten to the power of decimals, as an argument. It fills a buffer from the right.
+// appendNumber appends n, divided by ten to the power of decimals, as an argument. It writes the digits in place:
+// a copy of them would have to wait for every earlier write to reach the cache.
 func appendNumber(out []byte, n, decimals int) []byte {
-	var text [32]byte
-	end := len(text) - copy(text[len(text)-2:], "\r\n")
-	at := end
-	for digits, rest := 0, uint64(max(n, -n)); rest > 0 || digits <= decimals; digits, rest = digits+1, rest/10 {
-		if digits == decimals && decimals > 0 {
-			at--
-			text[at] = '.'
-		}
-		at--
-		text[at] = '0' + byte(rest%10)
+	rest, size := uint64(max(n, -n)), 1
+	for limit := uint64(10); rest >= limit; limit *= 10 {
+		size++
 	}
+	if decimals > 0 {
+		size = max(size, decimals+1) + len(".")
+	}
+	sign := 0
 	if n < 0 {
-		at--
-		text[at] = '-'
+		sign = len("-")
 	}
-	size := byte(end - at)
-	if out = append(out, '$'); size >= 10 {
-		out = append(out, '0'+size/10)
+	if out = append(out, '$'); sign+size >= 10 {
+		out = append(out, '0'+byte(sign+size)/10)
 	}
-	return append(append(out, '0'+size%10, '\r', '\n'), text[at:]...)
+	out = append(out, '0'+byte(sign+size)%10, '\r', '\n', '-')
+	start := len(out) - 1 + sign
+	out = slices.Grow(out, size)[:start+size]
+	for at, point := size-1, size-1-decimals; at >= 0; at-- {
+		if at == point && decimals > 0 {
+			out[start+at] = '.'
+		} else {
+			out[start+at], rest = '0'+byte(rest%10), rest/10
+		}
+	}
+	return append(out, '\r', '\n')
 }

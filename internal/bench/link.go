@@ -142,15 +142,19 @@ func (s *skimmer) advance(data []byte) (int, error) {
 	return at, nil
 }
 
-// skipShortStrings is the inner loop for a list: it passes over up to count strings of under a hundred bytes.
+// skipShortStrings is the inner loop for a list: it passes over up to count strings of under a hundred bytes, and into
+// rows of under ten values.
 func skipShortStrings(data []byte, at, count int) (next, left int) {
-	for ; count > 0 && at+3 < len(data) && data[at] == '$'; count-- {
-		if first := int(data[at+1] - '0'); data[at+2] == '\r' {
+	for ; count > 0 && at+3 < len(data); count-- {
+		switch kind, first := data[at], int(data[at+1]-'0'); {
+		case kind == '$' && data[at+2] == '\r':
 			at += first + len("$0\r\n\r\n")
-		} else if first < 10 && data[at+3] == '\r' {
+		case kind == '$' && first < 10 && data[at+3] == '\r':
 			at += 10*first + int(data[at+2]-'0') + len("$10\r\n\r\n")
-		} else {
-			break
+		case kind == '*' && data[at+2] == '\r':
+			at, count = at+len("*0\r\n"), count+first
+		default:
+			return at, count
 		}
 	}
 	return at, count

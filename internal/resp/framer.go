@@ -40,7 +40,7 @@ func (l Limit) exceeded(cause ProtocolError) error {
 }
 
 // MaxRun is the most commands that Framer.Next returns at once.
-const MaxRun = 16
+const MaxRun = 128
 
 // A Command is one request. An empty one has a size and no arguments.
 type Command struct {

@@ -170,18 +170,22 @@ func appendHeader(b []byte, marker byte, n int64) []byte {
 }
 
 func appendBulk[T string | []byte](b []byte, text T) []byte {
-	const overhead = len("$0\r\n\r\n")
+	const overhead = len("$00\r\n\r\n")
 	at, n := len(b), len(text)
-	if n >= 10 || cap(b)-at < n+overhead {
+	if n >= 100 || cap(b)-at < n+overhead {
 		return append(append(appendHeader(b, '$', int64(n)), text...), '\r', '\n')
 	}
-	// Query replies are runs of short ids: check the capacity once for each.
-	b = b[:at+n+overhead]
-	frame := b[at:]
-	frame[0], frame[1], frame[2], frame[3] = '$', '0'+byte(n), '\r', '\n'
-	copy(frame[4:], text)
-	frame[n+4], frame[n+5] = '\r', '\n'
-	return b
+	// Query replies are runs of short strings: check the capacity once for each.
+	frame, start := b[at:at+n+overhead], len("$0\r\n")
+	if n < 10 {
+		frame[0], frame[1], frame[2], frame[3] = '$', '0'+byte(n), '\r', '\n'
+	} else {
+		frame[0], frame[1], frame[2], frame[3], frame[4] = '$', '0'+byte(n)/10, '0'+byte(n)%10, '\r', '\n'
+		start++
+	}
+	copy(frame[start:], text)
+	frame[start+n], frame[start+n+1] = '\r', '\n'
+	return b[:at+start+n+2]
 }
 
 // AppendCommand appends a command as clients send it: an array of strings.
