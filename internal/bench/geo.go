@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -236,8 +237,17 @@ func (p *population) movers(t *turn, count int) []source {
 	sources := make([]source, count)
 	for i := range sources {
 		rng, first, end := t.random(), i*len(p.crowd)/count, (i+1)*len(p.crowd)/count
+		var ids [32]int // drawn together, so that the client's waits for its model overlap
+		used := 0
 		sources[i] = func(out []byte) []byte {
-			id, to := first+rng.IntN(end-first), p.roam(rng)
+			if used%len(ids) == 0 {
+				for k := range ids {
+					ids[k] = first + rng.IntN(end-first)
+					raw.PrefetchToWrite(&p.crowd[ids[k]])
+				}
+			}
+			id, to := ids[used%len(ids)], p.roam(rng)
+			used++
 			p.crowd[id] = to
 			return appendNumber(to.append(append(out, start...)), id, 0)
 		}
