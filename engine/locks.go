@@ -39,8 +39,15 @@ type lockSet struct {
 	wanted, held []claim
 	wantedAll    Mode
 	reused       int
-	modes        [stripeCount]Mode
+	// modes has two bits for each stripe, so that a connection's set takes few cache lines.
+	modes [stripeCount / 4]uint8
 }
+
+// modeOf is how a stripe is held, or 0.
+func (l *lockSet) modeOf(stripe int) Mode { return Mode(l.modes[stripe/4] >> (stripe & 3 * 2) & 3) }
+
+// toggle notes that a claim has been taken, or given up.
+func (l *lockSet) toggle(c claim) { l.modes[c.stripe()/4] ^= uint8(c.mode()) << (c.stripe() & 3 * 2) }
 
 func stripeOf(sum uint64) int { return int(sum % stripeCount) }
 
@@ -80,7 +87,7 @@ func (tx *Tx) Lock() {
 			} else {
 				mu.Lock()
 			}
-			tx.modes[c.stripe()] = c.mode()
+			tx.toggle(c)
 		}
 	}
 	tx.wanted = tx.wanted[:0]
@@ -89,7 +96,7 @@ func (tx *Tx) Lock() {
 // holdFirst sees that the stripes of the first few hashes are held, at least one, and says how many. If it must take
 // any, it lets go of what was held. It waits only while it holds nothing, so it needs no order.
 func (tx *Tx) holdFirst(sums []uint64) int {
-	if !slices.ContainsFunc(sums, func(sum uint64) bool { return tx.modes[stripeOf(sum)] == 0 }) {
+	if !slices.ContainsFunc(sums, func(sum uint64) bool { return tx.modeOf(stripeOf(sum)) == 0 }) {
 		return len(sums)
 	}
 	tx.Unlock()
@@ -97,14 +104,15 @@ func (tx *Tx) holdFirst(sums []uint64) int {
 	for i, sum := range sums {
 		stripe := stripeOf(sum)
 		switch mu := &tx.ks.stripes[stripe].mu; {
-		case tx.modes[stripe] != 0:
+		case tx.modeOf(stripe) != 0:
 			continue
 		case i == 0:
 			mu.RLock()
 		case !mu.TryRLock():
 			return i
 		}
-		tx.held, tx.modes[stripe] = append(tx.held, claimOn(stripe, Shared)), Shared
+		tx.held = append(tx.held, claimOn(stripe, Shared))
+		tx.toggle(claimOn(stripe, Shared))
 	}
 	return len(sums)
 }
@@ -127,7 +135,7 @@ func (tx *Tx) Unlock() {
 		} else {
 			mu.Unlock()
 		}
-		tx.modes[c.stripe()] = 0
+		tx.toggle(c)
 	}
 	tx.held, tx.reused = tx.held[:0], 0
 }
@@ -136,7 +144,7 @@ func (tx *Tx) Unlock() {
 func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(xxhash.Sum64(key)), mode) }
 
 func (tx *Tx) need(stripe int, mode Mode) error {
-	if tx.modes[stripe] >= mode {
+	if tx.modeOf(stripe) >= mode {
 		return nil
 	}
 	tx.wanted = append(tx.wanted, claimOn(stripe, mode))
@@ -180,7 +188,7 @@ func (tx *Tx) needLinksOf(e *Entry) (err error) {
 
 // NeedAll is Need for every key.
 func (tx *Tx) NeedAll(mode Mode) error {
-	if slices.Min(tx.modes[:]) >= mode {
+	if len(tx.held) == stripeCount && !slices.ContainsFunc(tx.held, func(c claim) bool { return c.mode() < mode }) {
 		return nil
 	}
 	tx.WantAll(mode)

@@ -48,6 +48,8 @@ type Tx struct {
 	now int64
 	// replaying says that the changes come from a record, which also says when a key goes.
 	replaying bool
+	// surelyCold counts down the calls of Warm that take the database to be large.
+	surelyCold uint8
 
 	opened  []*Effects // the keys opened for writing; the spare capacity is a pool
 	changed bool       // the command has changed something, expiry aside
@@ -227,7 +229,7 @@ func (tx *Tx) open(key string, mode Mode) (*Effects, error) {
 		return nil, err
 	}
 	unsaved := fx.entry != nil && tx.ks.unsaved(fx.entry)
-	fx.shared = tx.modes[fx.stripe] == Shared
+	fx.shared = tx.modeOf(fx.stripe) == Shared
 	if fx.shared && (fx.entry == nil || unsaved || !fx.entry.Type().Concurrent) {
 		fx.place = place{stripe: fx.stripe}
 		return nil, tx.need(fx.stripe, Exclusive)

@@ -15,6 +15,8 @@ const (
 	MaxWarmed = table.BatchSize
 	// minColdShard is the size of a shard from which its database is unlikely to be in the processor's cache.
 	minColdShard = 32
+	// trustedWarms is how many calls of Warm go by one look at a shard, which is itself a wait for memory.
+	trustedWarms = 64
 )
 
 // A Warmer is a Value that can load what lookups of some elements will read, faster than they would one by one.
@@ -26,7 +28,7 @@ type Warmer interface {
 func (tx *Tx) Held(key []byte) Value {
 	var p place
 	sum := xxhash.Sum64(key)
-	if tx.modes[stripeOf(sum)] == 0 || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
+	if tx.modeOf(stripeOf(sum)) == 0 || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
 		return nil
 	}
 	return p.entry.value
@@ -35,9 +37,13 @@ func (tx *Tx) Held(key []byte) Value {
 // Warm loads what opening each key will read, if their database is large. It never waits, and skips
 // a key whose stripe is busy.
 func (tx *Tx) Warm(keys [][]byte) {
-	if len(keys) == 0 || !tx.amongMany(keys[0]) {
+	if tx.surelyCold == 0 && len(keys) > 0 && tx.amongMany(keys[0]) {
+		tx.surelyCold = trustedWarms
+	}
+	if tx.surelyCold == 0 {
 		return
 	}
+	tx.surelyCold--
 	var sums [table.BatchSize]uint64
 	tx.hashAll(keys, &sums)
 	taken := 0
@@ -55,7 +61,7 @@ func (tx *Tx) Warm(keys [][]byte) {
 func (tx *Tx) amongMany(key []byte) bool {
 	stripe := stripeOf(xxhash.Sum64(key))
 	s := &tx.ks.stripes[stripe]
-	if tx.modes[stripe] == 0 {
+	if tx.modeOf(stripe) == 0 {
 		if !s.mu.TryRLock() {
 			return false
 		}

@@ -65,9 +65,10 @@ func (d *Dict) Get(key []byte) (value []byte, found bool) {
 	if d.form == Table {
 		return d.large().get(key)
 	}
-	at, found := d.find(key)
+	b := d.packed()
+	at, found := findPacked(b, key, d.hasValues)
 	if found && d.hasValues {
-		b := d.packed()[at+1+len(key):]
+		b = b[at+1+len(key):]
 		end := 1 + int(b[0])
 		value = b[1:end:end]
 	}

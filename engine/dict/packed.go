@@ -33,15 +33,16 @@ func (d *Dict) entryAt(at int) (key, value []byte, end int) {
 }
 
 // find returns the offset of key's entry, or the end.
-func (d *Dict) find(key []byte) (at int, found bool) {
-	b := d.packed()
+func (d *Dict) find(key []byte) (at int, found bool) { return findPacked(d.packed(), key, d.hasValues) }
+
+func findPacked(b, key []byte, hasValues bool) (at int, found bool) {
 	for at < len(b) {
 		n := int(b[at])
 		// Names tend to share their start, so the last byte rejects most of them.
-		if n == len(key) && (n == 0 || b[at+n] == key[n-1] && string(b[at+1:at+n]) == string(key[:n-1])) {
+		if n == len(key) && (n == 0 || b[at+n] == key[n-1] && string(b[at+1:at+1+n]) == string(key)) {
 			return at, true
 		}
-		if at += 1 + n; d.hasValues {
+		if at += 1 + n; hasValues {
 			at += 1 + int(b[at])
 		}
 	}
