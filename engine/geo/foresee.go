@@ -1,8 +1,6 @@
 package geo
 
 import (
-	"unsafe"
-
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/members"
@@ -122,7 +120,7 @@ func (f *Foresight) advance(p *path) bool {
 	if p.node = n; p.use < searches {
 		raw.PrefetchToWrite(n) // for its count
 	}
-	raw.PrefetchRange(n, 0, int(unsafe.Sizeof(*n)))
+	raw.PrefetchAll(n)
 	return true
 }
 

@@ -17,14 +17,14 @@ const (
 
 // keyRange returns the least key, and the factor that turns a key's excess over it into one of n buckets.
 func keyRange(rows []row, n int) (least, scale float64) {
-	least, most := rows[0].key, rows[0].key
+	// The keys have one sign, so their bits are in order of size, and integers are compared without branches.
+	low, high := uint64(math.MaxUint64), uint64(0)
 	for i := range rows {
-		if key := rows[i].key; key < least {
-			least = key
-		} else if key > most {
-			most = key
-		}
+		bits := math.Float64bits(rows[i].key)
+		low, high = min(low, bits), max(high, bits)
 	}
+	first, last := math.Float64frombits(low), math.Float64frombits(high)
+	least, most := min(first, last), max(first, last)
 	if most == least {
 		return least, 0
 	}

@@ -2,7 +2,6 @@ package geo
 
 import (
 	"sync"
-	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/raw"
@@ -107,7 +106,7 @@ func (n *node) prefetch() {
 		if b == nil {
 			break
 		}
-		raw.PrefetchRange(b, 0, int(unsafe.Sizeof(*b)))
+		raw.PrefetchAll(b)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
@@ -77,6 +78,9 @@ func (s *Search) settled(sq square) bool {
 func (s *Search) visit(n *node, sq square) {
 	if n == s.done || s.budget < 0 || s.full() || n.region != nil && !s.hold(n.region) {
 		return
+	}
+	if n.children != nil {
+		raw.PrefetchAll(n.children)
 	}
 	switch {
 	case s.counts != nil && s.countWhole(n, sq):
@@ -159,9 +163,14 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	default:
 		n.prefetch()
 		inside := s.sign == 0 && s.query.Shape.Engulfs(sq.rect())
+		plain := !inside && s.isPlain(sq)
 		had := len(s.rows)
 		for from := 0; from < n.count; from += blockSize {
-			s.gather(n.run(from), inside)
+			if plain {
+				s.gatherPlain(n.run(from))
+			} else {
+				s.gather(n.run(from), inside)
+			}
 		}
 		s.sift(had)
 	}
@@ -218,6 +227,29 @@ func (s *Search) gather(entries []entry, inside bool) {
 		found = found[:s.measure(found, entries)]
 	}
 	s.rows = s.rows[:had+len(found)]
+}
+
+// isPlain reports that a square is near, and that its rows are simply the entries within the bound.
+func (s *Search) isPlain(sq square) bool {
+	r := sq.rect()
+	_, _, firstNear := s.origin.Offset(sq.corner)
+	_, _, lastNear := s.origin.Offset(sphere.Point{X: r.MaxX, Y: r.MaxY})
+	return s.sign > 0 && s.signature == 0 && s.bound <= s.inner && firstNear && lastNear && sq.bits < 30
+}
+
+// gatherPlain is gather for a square that isPlain. Most of a search for the nearest is spent here.
+func (s *Search) gatherPlain(entries []entry) {
+	s.budget -= len(entries)
+	rows, count := slices.Grow(s.rows, len(entries)), len(s.rows)
+	rows = rows[:cap(rows)]
+	origin, bound := &s.origin, s.bound
+	for _, e := range entries {
+		dx, dy, _ := origin.Offset(e.Point)
+		h := origin.NearHaversine(float64(dx), float64(dy))
+		rows[count] = row{e, h}
+		count += oneIf(h <= bound)
+	}
+	s.rows = rows[:count]
 }
 
 // sift drops the rows from had on that fail the rest of the query.

@@ -1,9 +1,10 @@
 package grid
 
 import (
-	"runtime"
 	"slices"
 	"sync/atomic"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
@@ -84,23 +85,20 @@ func (w *worker) report() {
 	w.pairs, w.work = 0, 0
 }
 
-// preload reads a word of what comparing these observers will read. In a loop this short the cache misses overlap,
-// where compare would wait for each in turn.
-func (w *worker) preload(observers []observer) {
-	sum, sightings, views := int32(0), w.poll.sightings, w.poll.views
+// prefetch asks for what comparing these observers will read, so that compare need not wait for each in turn.
+func (w *worker) prefetch(observers []observer) {
 	for i := range observers {
 		o := &observers[i]
-		if sum += sightings[o.sighting].slot; o.count > 0 {
-			sum += views[o.view] + views[o.view+int(o.count)-1]
+		if raw.PrefetchAll(&w.poll.sightings[o.sighting]); o.count > 0 {
+			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*int(o.count))
 		}
 	}
-	runtime.KeepAlive(sum)
 }
 
 // locate finds observers. Most are in someone's view, and their sightings, unlike their entities, lie in their order.
 func (w *worker) locate(observers []observer) {
 	w.viewers = resized(w.viewers, len(observers))
-	w.preload(observers)
+	w.prefetch(observers)
 	for i := range observers {
 		o, v := &observers[i], &w.viewers[i]
 		if s := &w.poll.sightings[o.sighting]; s.track == o.track && s.serial != 0 && s.phase <= w.poll.trusted {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // ErrTooManyPairs says that the views of a group are larger than its poll allows.
@@ -136,7 +137,7 @@ func (p *poll) refreshSightings() {
 func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 	first, table := int32(share*sightingShare), p.frame.tables[share][:0]
 	sightings, rows := shareOf(p.sightings, share, sightingShare), shareOf(p.frame.rowOf, share, sightingShare)
-	p.preloadEntities(sightings)
+	p.prefetchEntities(sightings)
 	for i := range sightings {
 		s := &sightings[i]
 		if rows[i] = noRow; s.viewers <= 0 {
@@ -161,16 +162,13 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 	return moved, unseen
 }
 
-// preloadEntities is worker.preload for sightings.
-func (p *poll) preloadEntities(sightings []sighting) {
-	sum, phases := uint64(0), p.world.phases
+// prefetchEntities is worker.prefetch for sightings.
+func (p *poll) prefetchEntities(sightings []sighting) {
 	for i := range sightings {
 		if s := &sightings[i]; s.serial != 0 && s.phase <= p.trusted {
-			e := &phases[s.phase].entities[s.slot]
-			sum += uint64(e.serial) + math.Float64bits(e.at[0])
+			raw.PrefetchAll(&p.world.phases[s.phase].entities[s.slot])
 		}
 	}
-	runtime.KeepAlive(sum)
 }
 
 func (p *poll) compareViews() {

@@ -14,6 +14,9 @@ func PrefetchRange[T any](p *T, from, to int) {
 	prefetch(at, (at%lineSize+uintptr(to-from)+lineSize-1)/lineSize)
 }
 
+// PrefetchAll is Prefetch for the whole of *p.
+func PrefetchAll[T any](p *T) { PrefetchRange(p, 0, int(unsafe.Sizeof(*p))) }
+
 // PrefetchString is Prefetch for the start of a string.
 func PrefetchString[S ~string](s S) { Prefetch(unsafe.StringData(string(s))) }
 
