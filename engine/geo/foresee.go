@@ -34,9 +34,8 @@ type path struct {
 type leafUse uint8
 
 const (
-	enters leafUse = iota // only the leaf's end is needed
-	leaves
-	searches
+	appendsTo leafUse = iota // only the leaf's end is needed
+	scans
 	searchesAround
 )
 
@@ -57,7 +56,7 @@ func (f *Foresight) Drop() {
 func (f *Foresight) Move(name []byte, to sphere.Point) {
 	f.movers = append(f.movers, members.Forecast{})
 	f.movers[len(f.movers)-1].Aim(f.store, name)
-	f.follow(to, enters)
+	f.follow(to, appendsTo)
 }
 
 // Search notes a search from an origin.
@@ -86,7 +85,7 @@ func (f *Foresight) Step() bool {
 	case 2:
 		for i := range f.movers {
 			if pos, found := f.movers[i].Position(); found {
-				f.follow(sphere.Unpack(pos), leaves)
+				f.follow(sphere.Unpack(pos), scans)
 			}
 		}
 	}
@@ -117,9 +116,7 @@ func (f *Foresight) advance(p *path) bool {
 		f.arrive(*p)
 		return false
 	}
-	if p.node = n; p.use < searches {
-		raw.PrefetchToWrite(n) // for its count
-	}
+	p.node = n
 	raw.PrefetchAll(n)
 	return true
 }
@@ -134,7 +131,7 @@ func (f *Foresight) top(p *path) (*node, uint8) {
 
 //go:norace
 func (f *Foresight) arrive(p path) {
-	if p.use == enters {
+	if p.use == appendsTo {
 		count := uint(p.node.count)
 		if b := p.node.blocks[count/blockSize%leafBlocks]; b != nil {
 			raw.PrefetchToWrite(&b[count%blockSize])
@@ -146,7 +143,7 @@ func (f *Foresight) arrive(p path) {
 		half := uint32(1) << (p.bits - 1)
 		x, y := p.to.X-half+p.to.X&half<<1, p.to.Y-half+p.to.Y&half<<1
 		for _, near := range [...]sphere.Point{{X: x, Y: p.to.Y}, {X: p.to.X, Y: y}, {X: x, Y: y}} {
-			f.follow(near, searches)
+			f.follow(near, scans)
 		}
 	}
 }
