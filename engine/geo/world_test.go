@@ -125,31 +125,31 @@ func run(s *Search, ix *Index, q *Query) (rows []found) {
 func (ix *Index) check(t *testing.T) {
 	t.Helper()
 	inTree := map[members.Handle]uint64{}
-	var walk func(n *node, sq square, locked bool) int
-	walk = func(n *node, sq square, locked bool) (count int) {
-		if locked && n.region != nil {
+	var walk func(n *node, sq square, within *region) int
+	walk = func(n *node, sq square, within *region) (count int) {
+		if within != nil && n.region != nil {
 			t.Fatal("a region lies inside another")
 		}
-		if locked = locked || n.region != nil; n.children != nil {
+		if within = cmp.Or(within, n.region); n.children != nil {
 			for i := range uint32(4) {
-				count += walk(&n.children[i], sq.child(i), locked)
+				count += walk(&n.children[i], sq.child(i), within)
 			}
 		} else {
 			n.runs(func(run []entry) {
 				for _, e := range run {
-					if count++; !sq.holds(e.Point) || !locked {
+					if count++; !sq.holds(e.Point) || ix.regionOf(e.Point) != within {
 						t.Fatalf("%v is misplaced in %v", e, sq)
 					}
 					inTree[e.handle] = e.Pack()
 				}
 			})
 		}
-		if locked && count != n.count {
+		if within != nil && count != n.count {
 			t.Fatalf("%v counts %d of %d", sq, n.count, count)
 		}
 		return count
 	}
-	if total := walk(&ix.root, wholeGrid(), false); total != ix.store.Count() || total != len(inTree) {
+	if total := walk(&ix.root, wholeGrid(), nil); total != ix.store.Count() || total != len(inTree) {
 		t.Fatalf("the tree has %d entries for %d members", total, ix.store.Count())
 	}
 	for h, pos := range ix.store.All {

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 type pair struct {
@@ -118,5 +120,27 @@ func TestRandomReachesEveryElement(t *testing.T) {
 	}
 	if len(seen) != 1000 {
 		t.Fatalf("saw %d of 1000 elements", len(seen))
+	}
+}
+
+func TestBatchGuessesWhatGetFinds(t *testing.T) {
+	var full, empty Table[pair]
+	for i := range 5000 {
+		full.Put(pair{strconv.Itoa(2 * i), i})
+	}
+	tables := []*Table[pair]{&full, &full, &full, &empty, nil}
+	random := rand.New(rand.NewPCG(1, 1))
+	var batch Batch[pair]
+	for range 200 {
+		var want [BatchSize]pair
+		for i := range random.IntN(BatchSize + 1) {
+			key, from := strconv.Itoa(random.IntN(10000)), tables[random.IntN(len(tables))]
+			if batch.Add(from, Fold(xxhash.Sum64String(key))); from != nil {
+				want[i], _ = from.GetString(key)
+			}
+		}
+		if batch.Warm(); batch.Likely != want {
+			t.Fatalf("got %v, want %v", batch.Likely, want)
+		}
 	}
 }

@@ -18,13 +18,22 @@ func (s *Settings) ReadCertificate() (tls.Certificate, error) {
 
 // ReadAuthorities reads tls-ca-cert-file.
 func (s *Settings) ReadAuthorities() (*x509.CertPool, error) {
-	pem, err := os.ReadFile(s.TLSCACertFile)
+	pool, err := ReadCertPool(s.TLSCACertFile)
 	if err != nil {
 		return nil, fmt.Errorf("tls-ca-cert-file: %w", err)
 	}
+	return pool, nil
+}
+
+// ReadCertPool reads a file of PEM certificates.
+func ReadCertPool(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("tls-ca-cert-file: no certificate in %s", s.TLSCACertFile)
+		return nil, fmt.Errorf("no PEM certificate in %s", path)
 	}
 	return pool, nil
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -103,23 +103,21 @@ func (e Endpoint) open(ctx context.Context) (net.Conn, error) {
 	if !e.TLS && e.CACert == "" && e.Cert == "" && e.Key == "" {
 		return new(net.Dialer).DialContext(ctx, "tcp", e.Addr())
 	}
-	config, err := e.tlsConfig()
+	secure, err := e.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Addr())
+	return (&tls.Dialer{Config: secure}).DialContext(ctx, "tcp", e.Addr())
 }
 
 func (e Endpoint) tlsConfig() (*tls.Config, error) {
-	config := new(tls.Config)
+	secure := new(tls.Config)
 	if e.CACert != "" {
-		pem, err := os.ReadFile(e.CACert)
+		authorities, err := config.ReadCertPool(e.CACert)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", e.CACert)
-		}
+		secure.RootCAs = authorities
 	}
 	if (e.Cert == "") != (e.Key == "") {
 		return nil, errors.New("--cert and --key go together")
@@ -129,9 +127,9 @@ func (e Endpoint) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		config.Certificates = []tls.Certificate{pair}
+		secure.Certificates = []tls.Certificate{pair}
 	}
-	return config, nil
+	return secure, nil
 }
 
 func (e Endpoint) logIn(client *resp.Client) error {

@@ -1,0 +1,88 @@
+package geo
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+// inCity returns a point in one of two cities, so far apart that they share the cells of the shortcuts.
+func (w *world) inCity() sphere.Point {
+	const side = 1 << 22
+	return sphere.Point{X: w.Uint32N(2)<<31 + w.Uint32N(side), Y: 1<<30 + w.Uint32N(side)}
+}
+
+func (w *world) settle(name string, at sphere.Point) {
+	_, _ = w.ix.Update(nil, []byte(name), &Report{Point: at}, now) // without Effects it cannot fail
+	w.people[name] = person{at: at}
+}
+
+func TestShortcutsFollowTheRegions(t *testing.T) {
+	const population = 2 * minShortcutMembers
+	var s Search
+	w := newWorld(1)
+	w.spots = []sphere.Point{w.inCity(), w.inCity()}
+	verify := func(wantShortcuts bool) {
+		t.Helper()
+		if w.ix.check(t); (w.ix.shortcuts != nil) != wantShortcuts {
+			t.Fatalf("%d members: shortcuts are %v", len(w.people), !wantShortcuts)
+		}
+		for range 3 {
+			w.compareQuery(t, &s, population)
+		}
+	}
+	for id := range population {
+		w.settle(strconv.Itoa(id), w.inCity())
+	}
+	verify(true)
+	for id := range population * 3 / 4 { // into crowds, which divides some regions and joins others
+		w.settle(strconv.Itoa(id), w.point())
+	}
+	verify(true)
+	for id := range population * 7 / 8 {
+		_, _ = w.ix.Remove(nil, []byte(strconv.Itoa(id)), now)
+		delete(w.people, strconv.Itoa(id))
+	}
+	verify(false)
+}
+
+// A Foresight holds no lock between steps, so it must stand any change, and make none.
+func TestForesightStepsThroughAChangingIndex(t *testing.T) {
+	const population = minShortcutMembers * 3 / 2
+	w := newWorld(2)
+	groups, done := make(chan *Foresight, 4), make(chan struct{})
+	go func() {
+		defer close(done)
+		for f := range groups {
+			f.Finish()
+		}
+	}()
+	for step := range 3 * population {
+		id := strconv.Itoa(step % population)
+		if step%64 == 0 {
+			f := new(Foresight)
+			f.Begin(w.ix)
+			for ahead := range 8 {
+				f.Move([]byte(strconv.Itoa((step+ahead)%population)), w.point())
+				f.Search(w.inCity())
+			}
+			groups <- f
+		}
+		switch step / population {
+		case 0:
+			w.settle(id, w.inCity())
+		case 1:
+			w.settle(id, w.point())
+		default:
+			if step%16 != 0 {
+				_, _ = w.ix.Remove(nil, []byte(id), now)
+			}
+		}
+	}
+	close(groups)
+	<-done
+	if w.ix.check(t); w.ix.Len(now) != population/16 {
+		t.Errorf("%d members are left, want %d", w.ix.Len(now), population/16)
+	}
+}
