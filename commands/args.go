@@ -2,9 +2,9 @@ package commands
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // A cursor reads a command's arguments in order. The first failure is kept until done, and ends every loop over more.
@@ -79,7 +79,7 @@ func (a *cursor) keyword() string {
 		}
 		a.upper[i] = b
 	}
-	return unsafe.String(&a.upper[0], len(arg))
+	return raw.String(a.upper[:len(arg)])
 }
 
 // previous returns the argument last read, for an error that names it.

@@ -165,16 +165,13 @@ func (fx *Effects) link(e *Entry) {
 // Replace makes v the key's whole value, with no deadline, and logs all of it. It announces only "new", if the key
 // was missing; the command adds its own event with Notify.
 func (fx *Effects) Replace(v Value) {
-	fx.Reset(v)
+	fx.relink(newEntry(fx.key, v))
 	if w := fx.ops(); w != nil {
 		v.Encode(&Encoder{w: w})
 	}
 }
 
-// Reset is Create for a key that may exist: what it held, and its deadline, go without an event.
-func (fx *Effects) Reset(empty Value) { fx.relink(newEntry(fx.key, empty)) }
-
-// ResetFor is to Reset as CreateFor is to Create.
+// ResetFor is CreateFor for a key that may exist: what it held, and its deadline, go without an event.
 func (fx *Effects) ResetFor(t *Type, size int) Value {
 	fx.relink(t.newEntry(fx.key, size))
 	return fx.entry.value

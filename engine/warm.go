@@ -128,9 +128,6 @@ type Foreseer interface {
 	NewForesee() func(effects [][]byte)
 }
 
-// foreseenEffects is about as many as the processor can wait for together.
-const foreseenEffects = 16
-
 // foresee warms the value that the last record changed, for the records that follow. It returns the number of bytes
 // after which it is worth calling again.
 func (a *Applier) foresee(records []byte) (covered int) {
@@ -145,7 +142,7 @@ func (a *Applier) foresee(records []byte) (covered int) {
 	var r codec.Reader
 	r.Reset(records)
 	a.ahead = a.ahead[:0]
-	for n := 0; n < foreseenEffects && r.Len() > 0; n++ {
+	for n := 0; n < table.BatchSize && r.Len() > 0; n++ {
 		e := effect{TypeID(r.Byte() &^ moreFollows), r.Uint(), r.Bytes(), r.Bytes()}
 		if e.typeID == last.typeID && bytes.Equal(e.key, last.key) {
 			a.ahead = append(a.ahead, e.ops)
