@@ -59,6 +59,7 @@ type Settings struct {
 
 	ClusterEnabled      bool
 	ClusterNodeTimeout  time.Duration
+	ClusterAsync        bool // replies do not wait for the in-sync replicas
 	ClusterMirrorMaxLag time.Duration
 	ClusterMaxMirrors   int
 

@@ -56,6 +56,22 @@ func yesNo(field func(*Settings) *bool) value {
 	})
 }
 
+// either is a choice between two words, of which the second sets the field.
+func either(off, on string, field func(*Settings) *bool) value {
+	parse := func(text string) (bool, error) {
+		if isOn := strings.EqualFold(text, on); isOn || strings.EqualFold(text, off) {
+			return isOn, nil
+		}
+		return false, errors.New("argument(s) must be one of the following: " + off + ", " + on)
+	}
+	return scalar(off+"|"+on, field, parse, func(isOn bool) string {
+		if isOn {
+			return on
+		}
+		return off
+	})
+}
+
 func oneOf[T ~string](field func(*Settings) *T, choices ...T) value {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
