@@ -5,9 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/engine/table"
 )
 
 // listeners are those who want to hear of changes to one key. The stripe's side lock guards them.
@@ -20,7 +19,7 @@ type listeners struct {
 
 // listen changes the listeners of a key, which exist for as long as anyone listens.
 func (ks *Keyspace) listen(k dbKey, change func(*listeners)) {
-	s := &ks.stripes[stripeOf(xxhash.Sum64String(k.key))]
+	s := &ks.stripes[stripeOf(table.SumString(k.key))]
 	s.side.Lock()
 	defer s.side.Unlock()
 	l := s.listeners[k]
@@ -105,7 +104,7 @@ func (tx *Tx) Intact(w *Watch) bool {
 	defer func(db int) { tx.DB = db }(tx.DB)
 	for k, existed := range w.existed {
 		var p place
-		if tx.DB = k.db; tx.locate(&p, k.key, xxhash.Sum64String(k.key), Exclusive) != nil || existed != tx.visible(p.entry) {
+		if tx.DB = k.db; tx.locate(&p, k.key, table.SumString(k.key), Exclusive) != nil || existed != tx.visible(p.entry) {
 			return false
 		}
 	}
@@ -208,5 +207,5 @@ func (tx *Tx) exists(k dbKey) bool {
 	tx.Lock()
 	defer tx.Unlock()
 	var p place
-	return tx.locate(&p, k.key, xxhash.Sum64String(k.key), Shared) == nil && p.entry != nil
+	return tx.locate(&p, k.key, table.SumString(k.key), Shared) == nil && p.entry != nil
 }

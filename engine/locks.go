@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
@@ -53,7 +51,7 @@ func stripeOf(sum uint64) int { return int(sum % stripeCount) }
 
 // Want adds a key to those that the next Lock takes.
 func (tx *Tx) Want(key []byte, mode Mode) {
-	tx.wanted = append(tx.wanted, claimOn(stripeOf(xxhash.Sum64(key)), mode))
+	tx.wanted = append(tx.wanted, claimOn(stripeOf(table.Sum(key)), mode))
 }
 
 // WantAll makes the next Lock take every key.
@@ -141,7 +139,7 @@ func (tx *Tx) Unlock() {
 }
 
 // Need returns ErrRelock unless key is held in that mode or a stronger one.
-func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(xxhash.Sum64(key)), mode) }
+func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(table.Sum(key)), mode) }
 
 func (tx *Tx) need(stripe int, mode Mode) error {
 	if tx.modeOf(stripe) >= mode {
@@ -154,7 +152,7 @@ func (tx *Tx) need(stripe int, mode Mode) error {
 // NeedLinks is Need, exclusively, for the keys that the value of a held key is Linked to. It looks in every database,
 // since a transaction may select another.
 func (tx *Tx) NeedLinks(key []byte) error {
-	sum := xxhash.Sum64(key)
+	sum := table.Sum(key)
 	err := tx.need(stripeOf(sum), Shared)
 	if err != nil {
 		return err
@@ -181,7 +179,7 @@ func (tx *Tx) needLinksOf(e *Entry) (err error) {
 		return tx.NeedAll(Exclusive)
 	}
 	for _, link := range links {
-		err = cmp.Or(tx.need(stripeOf(xxhash.Sum64String(link)), Exclusive), err)
+		err = cmp.Or(tx.need(stripeOf(table.SumString(link)), Exclusive), err)
 	}
 	return err
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
@@ -99,7 +97,7 @@ type place struct {
 	entry  *Entry // nil if the key is missing
 }
 
-// locate fills p for a key that is held, expired or not. sum is its xxhash.
+// locate fills p for a key that is held, expired or not. sum is its table.Sum.
 func (tx *Tx) locate(p *place, key string, sum uint64, mode Mode) error {
 	p.db, p.stripe, p.hash, p.entry = tx.DB, stripeOf(sum), table.Fold(sum), nil
 	if err := tx.need(p.stripe, mode); err != nil {
@@ -150,7 +148,7 @@ func (tx *Tx) Peek(key []byte) (*Entry, error) {
 		return nil, err
 	}
 	var p place
-	if err := tx.locate(&p, raw.String(key), xxhash.Sum64(key), Shared); err != nil || !tx.visible(p.entry) {
+	if err := tx.locate(&p, raw.String(key), table.Sum(key), Shared); err != nil || !tx.visible(p.entry) {
 		return nil, err
 	}
 	return p.entry, nil
@@ -225,7 +223,7 @@ func (tx *Tx) open(key string, mode Mode) (*Effects, error) {
 		tx.opened = append(tx.opened, &Effects{tx: tx})[:n]
 	}
 	fx := tx.opened[:n+1][n]
-	if err := tx.locate(&fx.place, key, xxhash.Sum64String(key), mode); err != nil {
+	if err := tx.locate(&fx.place, key, table.SumString(key), mode); err != nil {
 		return nil, err
 	}
 	unsaved := fx.entry != nil && tx.ks.unsaved(fx.entry)

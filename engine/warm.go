@@ -3,8 +3,6 @@ package engine
 import (
 	"bytes"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
@@ -27,7 +25,7 @@ type Warmer interface {
 // Held returns the value of a key that is held, expired or not, or nil. It is no access, and is for warming only.
 func (tx *Tx) Held(key []byte) Value {
 	var p place
-	sum := xxhash.Sum64(key)
+	sum := table.Sum(key)
 	if tx.modeOf(stripeOf(sum)) == 0 || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
 		return nil
 	}
@@ -59,7 +57,7 @@ func (tx *Tx) Warm(keys [][]byte) {
 }
 
 func (tx *Tx) amongMany(key []byte) bool {
-	stripe := stripeOf(xxhash.Sum64(key))
+	stripe := stripeOf(table.Sum(key))
 	s := &tx.ks.stripes[stripe]
 	if tx.modeOf(stripe) == 0 {
 		if !s.mu.TryRLock() {
@@ -74,7 +72,7 @@ func (tx *Tx) amongMany(key []byte) bool {
 // hashAll also asks for the keys' locks, which another core may have had last.
 func (tx *Tx) hashAll(keys [][]byte, sums *[table.BatchSize]uint64) {
 	for i, key := range keys {
-		sums[i] = xxhash.Sum64(key)
+		sums[i] = table.Sum(key)
 		raw.PrefetchToWrite(&tx.ks.stripes[stripeOf(sums[i])])
 	}
 }

@@ -3,6 +3,8 @@ package integration
 import (
 	"os"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -90,6 +92,47 @@ func TestSignalsDrainAndTheLogKeepsNoSecrets(t *testing.T) {
 		}
 		if err := server.Wait(); err != nil || strings.Contains(server.Output(), "hunter2") {
 			t.Errorf("after %v: %v", signal, err)
+		}
+	}
+}
+
+// The order of a scan is that of the hashes, so keys that collide in one process are spread out in the next.
+func TestEachProcessHashesKeysItsOwnWay(t *testing.T) {
+	const count = 2000
+	scans := [][]string{{"SCAN"}, {"SSCAN", "set"}, {"HSCAN", "hash"}, {"ZSCAN", "zset"}}
+	orders := func() (orders [][]string) {
+		c, n := dial(t, startNinegrid(t).Addr), 0
+		for range 4 * count / 1000 {
+			sendBatch(t, c, func() []string {
+				name := "name:" + strconv.Itoa(n/4)
+				n++
+				return [][]string{
+					{"SET", name, "1"}, {"SADD", "set", name}, {"HSET", "hash", name, "1"}, {"ZADD", "zset", "1", name},
+				}[n%4]
+			})
+		}
+		for _, scan := range scans {
+			var names []string
+			for cursor, more := "0", true; more; more = cursor != "0" {
+				page := mustDo(t, c, append(scan, cursor, "MATCH", "name:*", "COUNT", "100")...)
+				cursor = page.Elems[0].Text
+				for _, item := range page.Elems[1].Elems {
+					if item.Text != "1" {
+						names = append(names, item.Text)
+					}
+				}
+			}
+			if distinct := slices.Compact(slices.Sorted(slices.Values(names))); len(names) != count || len(distinct) != count {
+				t.Errorf("%s gave %d names, %d of them distinct", scan[0], len(names), len(distinct))
+			}
+			orders = append(orders, names)
+		}
+		return orders
+	}
+	first, second := orders(), orders()
+	for i, scan := range scans {
+		if slices.Equal(first[i], second[i]) {
+			t.Errorf("%s gives the same order in two processes", scan[0])
 		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
 )
@@ -62,7 +60,7 @@ func (l *large) get(key []byte) (value []byte, found bool) {
 }
 
 func (l *large) put(key, value []byte) (added bool) {
-	hash := table.Fold(xxhash.Sum64(key))
+	hash := table.HashOf(key)
 	old, found := l.table.GetHashed(hash, raw.String(key))
 	if found {
 		if _, held := old.split(); string(held) == string(value) {

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
@@ -23,12 +21,6 @@ type Element interface {
 	// Prefetch starts loading what Key, and the usual use of the element, will read.
 	Prefetch()
 }
-
-// A Hash places a key in a table. It is never 0.
-type Hash uint32
-
-// Fold takes a Hash from the high bits of a key's xxhash, which leaves the low bits for choosing a lock stripe.
-func Fold(sum uint64) Hash { return Hash(sum>>32) | 1 }
 
 // A Table is a set of elements with distinct keys, by extendible hashing: the leading bits of a hash index a
 // directory of pieces. The zero value is empty. Readers may share it; a writer needs it alone.
@@ -56,12 +48,12 @@ func (t *Table[E]) span(p *piece[E]) int { return 1 << (t.depth - p.depth) }
 
 // Get returns the element with that key.
 func (t *Table[E]) Get(key []byte) (E, bool) {
-	return t.GetHashed(Fold(xxhash.Sum64(key)), raw.String(key))
+	return t.GetHashed(HashOf(key), raw.String(key))
 }
 
 // GetString is Get for a string.
 func (t *Table[E]) GetString(key string) (E, bool) {
-	return t.GetHashed(Fold(xxhash.Sum64String(key)), key)
+	return t.GetHashed(Fold(SumString(key)), key)
 }
 
 // GetHashed is Get for a caller that has the hash.
@@ -77,7 +69,7 @@ func (t *Table[E]) GetHashed(h Hash, key string) (item E, found bool) {
 
 // Put adds item, or replaces and returns the element with its key.
 func (t *Table[E]) Put(item E) (old E, replaced bool) {
-	return t.PutHashed(Fold(xxhash.Sum64String(item.Key())), item)
+	return t.PutHashed(Fold(SumString(item.Key())), item)
 }
 
 // PutHashed is Put for a caller that has the hash.
@@ -108,7 +100,7 @@ func (t *Table[E]) DeleteString(key string) (old E, found bool) {
 	if t.count == 0 {
 		return old, false
 	}
-	h := Fold(xxhash.Sum64String(key))
+	h := Fold(SumString(key))
 	i := t.directory[t.index(h)].find(h, key)
 	if i < 0 {
 		return old, false

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 type pair struct {
@@ -135,7 +133,7 @@ func TestBatchGuessesWhatGetFinds(t *testing.T) {
 		var want [BatchSize]pair
 		for i := range random.IntN(BatchSize + 1) {
 			key, from := strconv.Itoa(random.IntN(10000)), tables[random.IntN(len(tables))]
-			if batch.Add(from, Fold(xxhash.Sum64String(key))); from != nil {
+			if batch.Add(from, Fold(SumString(key))); from != nil {
 				want[i], _ = from.GetString(key)
 			}
 		}

@@ -3,8 +3,6 @@ package table
 import (
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
@@ -38,7 +36,7 @@ func (b *Batch[E]) Add(t *Table[E], h Hash) {
 // AddKey is Add for a table that may be small enough to be in the cache already.
 func (b *Batch[E]) AddKey(t *Table[E], key []byte) {
 	if t.count >= minColdLen {
-		b.Add(t, Fold(xxhash.Sum64(key)))
+		b.Add(t, HashOf(key))
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ninegrid/ninegrid/engine/geoscore"
 	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/table"
@@ -55,7 +53,7 @@ func (x *indexed) tally(it item, sign int) {
 }
 
 func (x *indexed) put(member []byte, score float64) (added, changed bool) {
-	hash := table.Fold(xxhash.Sum64(member))
+	hash := table.HashOf(member)
 	it, found := x.members.GetHashed(hash, raw.String(member))
 	switch {
 	case !found:
