@@ -3,9 +3,7 @@ package persistence
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -26,9 +24,11 @@ type Report struct {
 }
 
 // Check loads a folder that no server is using into an empty keyspace, and changes no file. Damage is a *FileError.
-func Check(dir string, ks *engine.Keyspace) (Report, error) {
+func Check(dir string, ks *engine.Keyspace) (Report, error) { return folder{osDisk{}, dir}.check(ks) }
+
+func (f folder) check(ks *engine.Keyspace) (Report, error) {
 	var report Report
-	err := inspect(folder(dir), ks, func(found *scan, err error) error {
+	err := inspect(f, ks, func(found *scan, err error) error {
 		report = Report{
 			Cut: found.Cut, SnapshotBytes: found.snapshotSize, SavedAt: time.UnixMilli(found.base.savedAt),
 			Segments: len(found.segments), LogBytes: found.logBytes,
@@ -44,10 +44,10 @@ func Check(dir string, ks *engine.Keyspace) (Report, error) {
 
 // inspect scans a folder and passes on the outcome while it still holds the lock.
 func inspect(f folder, ks *engine.Keyspace, then func(*scan, error) error) error {
-	if _, err := os.ReadDir(string(f)); err != nil {
+	if _, err := f.disk.ReadDir(f.path); err != nil {
 		return err
 	}
-	if _, err := os.Stat(f.lockFile()); err == nil { // a backup has none, and may be read-only
+	if _, err := f.disk.Size(f.lockFile()); err == nil { // a backup has none, and may be read-only
 		lock, err := f.lock()
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func inspect(f folder, ks *engine.Keyspace, then func(*scan, error) error) error
 	found := &scan{folder: f, keyspace: ks, progress: func(_, _ int64) error { return nil }}
 	err := found.run()
 	if err == nil && !found.hasLog && found.snapshotSize == 0 {
-		return fmt.Errorf("%s holds neither a snapshot nor a log", f)
+		return fmt.Errorf("%s holds neither a snapshot nor a log", f.path)
 	}
 	return then(found, err)
 }
@@ -74,8 +74,12 @@ type Repaired struct {
 // Repair cuts the log at its first damaged entry, missing segment or torn tail, which leaves the data as it was at
 // that moment. It first copies every file that it will change. It returns any other damage as an error.
 func Repair(dir string, ks *engine.Keyspace) (Repaired, error) {
+	return folder{osDisk{}, dir}.repair(ks)
+}
+
+func (f folder) repair(ks *engine.Keyspace) (Repaired, error) {
 	var done Repaired
-	err := inspect(folder(dir), ks, func(found *scan, err error) error {
+	err := inspect(f, ks, func(found *scan, err error) error {
 		number, offset := found.last, found.lastSize
 		if damage, ok := errors.AsType[*FileError](err); ok && damage.Repairable {
 			number, offset = damage.segment, damage.Offset
@@ -84,7 +88,8 @@ func Repair(dir string, ks *engine.Keyspace) (Repaired, error) {
 		}
 		done = Repaired{Path: found.folder.log().segment(number), Offset: offset}
 		var copied int64
-		if done.Copy, copied, err = found.copySegments(number); err != nil {
+		done.Copy, copied, err = found.copySegments(number)
+		if err != nil {
 			return fmt.Errorf("nothing was cut, because the copy failed: %w", err)
 		}
 		done.Bytes = copied - offset
@@ -94,32 +99,29 @@ func Repair(dir string, ks *engine.Keyspace) (Repaired, error) {
 }
 
 // copySegments durably copies the segments from a number on into a new folder.
-func (s *scan) copySegments(from uint64) (dir string, size int64, err error) {
-	if dir, err = os.MkdirTemp(string(s.folder), "before-repair-"); err != nil {
+func (s *scan) copySegments(from uint64) (path string, size int64, err error) {
+	const prefix = "before-repair-"
+	numbers, err := s.folder.numbered(prefix)
+	if err != nil {
+		return "", 0, err
+	}
+	d := s.folder.disk
+	copies := logDir{d, s.folder.join(prefix + strconv.Itoa(nextNumber(numbers)))}
+	if err := d.MkdirAll(copies.path); err != nil {
 		return "", 0, err
 	}
 	for _, number := range s.segments {
-		if number >= from {
-			n, err := copyFile(s.folder.log().segment(number), logDir(dir).segment(number))
-			if err != nil {
-				return "", 0, errors.Join(err, os.RemoveAll(dir))
-			}
-			size += n
+		if number < from {
+			continue
 		}
+		content, err := readFile(d, s.folder.log().segment(number))
+		if err == nil {
+			err = writeFile(d, copies.segment(number), content)
+		}
+		if err != nil {
+			return "", 0, errors.Join(err, d.RemoveAll(copies.path))
+		}
+		size += int64(len(content))
 	}
-	return dir, size, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
-}
-
-func copyFile(from, to string) (int64, error) {
-	in, err := os.Open(from)
-	if err != nil {
-		return 0, err
-	}
-	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, filePerms)
-	if err != nil {
-		return 0, err
-	}
-	n, err := io.Copy(out, in)
-	return n, errors.Join(err, out.Sync(), out.Close())
+	return copies.path, size, errors.Join(d.SyncDir(copies.path), s.folder.sync())
 }

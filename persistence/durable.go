@@ -1,9 +1,6 @@
 package persistence
 
-import (
-	"errors"
-	"os"
-)
+import "errors"
 
 // This file holds the journal's slow work: syncs, new segments, and getting over a failure.
 
@@ -19,17 +16,33 @@ func (j *journal) sync() error {
 
 // syncSegments makes the open segments durable, oldest first. syncMu is held.
 func (j *journal) syncSegments(sync func(*segment) error) error {
+	if j.current == nil {
+		return nil
+	}
+	position := j.writtenPosition()
 	if j.retired != nil {
 		if err := sync(j.retired); err != nil {
 			return err
 		}
-		j.retire(j.retired)
+		j.retired.close()
+		j.spare.Store(new(j.retired.tail[:0]))
 		j.retired = nil
 	}
-	if j.current == nil {
-		return nil
+	if err := sync(j.current); err != nil {
+		return err
 	}
-	return sync(j.current)
+	j.synced.set(position)
+	return nil
+}
+
+// vouch notes in the log how much of it has been synced, so that recovery takes no damage there for a power cut's.
+func (j *journal) vouch() {
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	// Segments are synced in order, so none is retired if this one has been.
+	if s := j.current; s != nil && j.err() == nil && s.synced.Load() > s.vouched {
+		_ = j.report(j.writeMark(*j.history.Load())) // OnFailure hears of it
+	}
 }
 
 // rotate goes on in a new segment if the current one has at least that size, and returns the number of the segment
@@ -49,7 +62,7 @@ func (j *journal) startNext() error {
 		return err
 	}
 	if err := j.switchTo(next); err != nil {
-		next.close() // mend removes its file
+		next.close() // repair removes its file
 		return err
 	}
 	if err := j.sync(); err != nil {
@@ -65,15 +78,18 @@ func (j *journal) startNext() error {
 
 // createNext makes the segment after the current one. rotateMu is held.
 func (j *journal) createNext() (next *segment, err error) {
-	number := j.current.number + 1
-	if err = j.dir.create(j.logID, number); err == nil {
-		next, err = openSegment(j.dir, number, j.disk)
+	dir, number := j.folder.log(), j.current.number+1
+	err = dir.create(j.logID, number)
+	if err == nil {
+		next, err = openSegment(dir, number, int64(headerSize), j.current.bytesPerSecond() >= j.heavyLoad)
 	}
 	if err != nil {
-		_ = os.Remove(j.dir.segment(number)) // if it stays, recovery ignores it: no entry leads to it
+		_ = dir.disk.RemoveAll(dir.segment(number)) // if it stays, recovery ignores it: no entry leads to it
 		return nil, err
 	}
-	j.inheritBuffer(next)
+	if spare := j.spare.Swap(nil); spare != nil {
+		next.tail = *spare
+	}
 	return next, nil
 }
 
@@ -116,10 +132,10 @@ func (j *journal) settle(history History) error {
 	j.history.Store(&history)
 	j.gate.Lock()
 	defer j.gate.Unlock()
-	j.acked.Store(j.written)
+	j.acked.Store(j.written.Load())
 	if j.failure.Swap(nil) != nil {
 		j.onFailure(nil)
-		close(j.mended)
+		close(j.recovered)
 	}
 	return nil
 }
@@ -133,6 +149,9 @@ func (j *journal) writeDurably(history History) error {
 	if err := j.writePending(); err != nil {
 		return err
 	}
+	if err := j.syncSegments((*segment).sync); err != nil { // so that the mark vouches for all
+		return err
+	}
 	if err := j.writeMark(history); err != nil {
 		return err
 	}
@@ -140,17 +159,17 @@ func (j *journal) writeDurably(history History) error {
 }
 
 func (j *journal) repair() error {
+	if err := j.folder.sync(); err != nil { // the segment may belong to a received snapshot whose name is not synced
+		return err
+	}
 	if err := j.syncSegments((*segment).rewrite); err != nil {
 		return err
 	}
-	if err := j.dir.keep(0, j.current.number); err != nil {
-		return err
-	}
-	return j.current.reopen()
+	return j.folder.log().keep(0, j.current.number)
 }
 
-// mend tries to end a failure.
-func (j *journal) mend() error {
+// recoverLog tries to end a failure.
+func (j *journal) recoverLog() error {
 	defer j.lockAll()()
 	return j.settle(*j.history.Load())
 }
@@ -168,9 +187,9 @@ func (j *journal) close() error {
 	j.gate.Lock()
 	defer j.gate.Unlock()
 	if j.failure.Swap(new(ErrClosed)) == nil {
-		j.mended = make(chan struct{})
+		j.recovered = make(chan struct{})
 	}
-	close(j.mended)
+	close(j.recovered)
 	j.progress.Broadcast()
 	return err
 }

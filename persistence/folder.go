@@ -1,92 +1,135 @@
 package persistence
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"io"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strconv"
-
-	"github.com/gofrs/flock"
-	"github.com/tidwall/wal"
+	"syscall"
 )
 
-const (
-	dirPerms  = 0o700
-	filePerms = 0o600
-	// unfinished ends the name of what is not yet, or no longer, part of the data. A start removes it.
-	unfinished = ".tmp"
-)
+// unfinished ends the name of what is not yet, or no longer, part of the data. A start removes it.
+const unfinished = ".tmp"
 
-// A folder is the path of a data folder.
-type folder string
+// A folder is a data folder. The zero value stands for none.
+type folder struct {
+	disk disk
+	path string
+}
 
-func (f folder) lockFile() string { return filepath.Join(string(f), "lock") }
-func (f folder) snapshot() string { return filepath.Join(string(f), "snapshot") }
-func (f folder) role() string     { return filepath.Join(string(f), "role") }
-func (f folder) received() string { return filepath.Join(string(f), "received"+unfinished) }
-func (f folder) log() logDir      { return logDir(filepath.Join(string(f), "log")) }
+func (f folder) exists() bool            { return f.path != "" }
+func (f folder) join(name string) string { return filepath.Join(f.path, name) }
+func (f folder) lockFile() string        { return f.join("lock") }
+func (f folder) snapshot() string        { return f.join("snapshot") }
+func (f folder) received() string        { return f.join("received" + unfinished) }
+func (f folder) log() logDir             { return logDir{f.disk, f.join("log")} }
+func (f folder) sync() error             { return f.disk.SyncDir(f.path) }
 
-// lock takes the folder for this process. The system releases it if the process dies.
-func (f folder) lock() (*flock.Flock, error) {
-	lock := flock.New(f.lockFile(), flock.SetPermissions(filePerms))
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
-		return nil, fmt.Errorf("locking the data folder: %w", err)
-	case !locked:
-		return nil, fmt.Errorf("the data folder %s is in use by another ninegrid", f)
+// create durably makes the folder, whose path is absolute, and the folders above it.
+func (f folder) create() error {
+	if err := f.disk.MkdirAll(f.path); err != nil {
+		return err
 	}
-	return lock, nil
+	// An earlier start may have made any of them. One that we may not read or cannot sync was not changed by us.
+	for dir := f.path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		err := f.disk.SyncDir(filepath.Dir(dir))
+		if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f folder) lock() (io.Closer, error) {
+	lock, err := f.disk.Lock(f.lockFile())
+	if errors.Is(err, errLocked) {
+		return nil, fmt.Errorf("the data folder %s is %w", f.path, err)
+	}
+	return lock, err
+}
+
+// discard removes files and folders that are no part of the data. It syncs the folder first: a rename that made them
+// so may be in the system's cache only, and must not be undone by a power cut once they have been emptied.
+func (f folder) discard(paths ...string) error {
+	if err := f.sync(); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if err := f.disk.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f folder) removeUnfinished() error {
-	return errors.Join(os.RemoveAll(f.snapshot()+unfinished), os.RemoveAll(f.received()),
-		os.RemoveAll(string(f.log()+unfinished)))
+	return f.discard(f.snapshot()+unfinished, f.received(), f.log().path+unfinished, f.asideDraft().path)
 }
 
 // createLog makes the log's folder appear together with its first segment, so that one without it has lost it.
 func (f folder) createLog(logID, number uint64) error {
-	temp := f.log() + unfinished
-	if err := os.Mkdir(string(temp), dirPerms); err != nil {
+	temp := logDir{f.disk, f.log().path + unfinished}
+	if err := f.disk.MkdirAll(temp.path); err != nil {
 		return err
 	}
 	if err := temp.create(logID, number); err != nil {
 		return err
 	}
-	if err := os.Rename(string(temp), string(f.log())); err != nil {
+	if err := f.disk.Rename(temp.path, f.log().path); err != nil {
 		return err
 	}
-	return syncDir(string(f))
+	return f.sync()
 }
 
 // removeLog makes the whole log vanish at once.
 func (f folder) removeLog() error {
-	if err := os.Rename(string(f.log()), string(f.log()+unfinished)); err != nil {
+	if err := f.disk.Rename(f.log().path, f.log().path+unfinished); err != nil {
 		return err
 	}
-	if err := syncDir(string(f)); err != nil {
-		return err
-	}
-	return f.removeUnfinished()
+	return f.discard(f.log().path + unfinished)
 }
 
-// A logDir is the path of a folder of segments.
-type logDir string
+// numbered returns, in ascending order, the numbers that follow a prefix in the folder's names.
+func (f folder) numbered(prefix string) ([]int, error) {
+	names, err := f.disk.ReadDir(f.path)
+	var numbers []int
+	for _, name := range names {
+		number, err := strconv.Atoi(name[min(len(prefix), len(name)):])
+		if err == nil && number > 0 && name == prefix+strconv.Itoa(number) {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
+}
+
+// nextNumber returns the number after those that numbered found.
+func nextNumber(numbers []int) int {
+	if len(numbers) == 0 {
+		return 1
+	}
+	return numbers[len(numbers)-1] + 1
+}
+
+// A logDir is a folder of segments.
+type logDir struct {
+	disk disk
+	path string
+}
 
 // segment names a file as tidwall/wal does.
 func (d logDir) segment(number uint64) string {
-	return filepath.Join(string(d), fmt.Sprintf("%020d", number))
+	return filepath.Join(d.path, fmt.Sprintf("%020d", number))
 }
 
 // list returns the segments' numbers in ascending order.
 func (d logDir) list() ([]uint64, error) {
-	files, err := os.ReadDir(string(d))
+	names, err := d.disk.ReadDir(d.path)
 	var numbers []uint64
-	for _, file := range files {
-		if number, err := strconv.ParseUint(file.Name(), 10, 64); err == nil && len(file.Name()) == 20 {
+	for _, name := range names {
+		if number, err := strconv.ParseUint(name, 10, 64); err == nil && len(name) == 20 {
 			numbers = append(numbers, number)
 		}
 	}
@@ -95,51 +138,24 @@ func (d logDir) list() ([]uint64, error) {
 
 // create durably makes a segment that holds only its header.
 func (d logDir) create(logID, number uint64) error {
-	if err := os.WriteFile(d.segment(number), header{segmentFile, logID, number}.frame(), filePerms); err != nil {
+	if err := writeFile(d.disk, d.segment(number), header{segmentFile, logID, number}.frame()); err != nil {
 		return err
 	}
-	if err := syncPath(d.segment(number)); err != nil {
-		return err
-	}
-	return syncDir(string(d))
+	return d.disk.SyncDir(d.path)
 }
 
 // keep durably removes the segments outside first to last. Later ones go newest first, which never leaves a gap.
 func (d logDir) keep(first, last uint64) error {
 	numbers, err := d.list()
-	for i := len(numbers) - 1; i >= 0 && err == nil; i-- {
-		if numbers[i] < first || numbers[i] > last {
-			if err = os.Remove(d.segment(numbers[i])); errors.Is(err, fs.ErrNotExist) {
-				err = nil
+	if err != nil {
+		return err
+	}
+	for _, number := range slices.Backward(numbers) {
+		if number < first || number > last {
+			if err := d.disk.RemoveAll(d.segment(number)); err != nil {
+				return err
 			}
 		}
 	}
-	return cmp.Or(err, syncDir(string(d)))
+	return d.disk.SyncDir(d.path)
 }
-
-func syncPath(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it has no call for this
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-// A disk holds the calls that tests make fail.
-type disk struct {
-	write func(log *wal.Log, index uint64, entry []byte) error
-	sync  func(*os.File) error
-}
-
-func realDisk() disk { return disk{write: (*wal.Log).Write, sync: (*os.File).Sync} }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
 // docs/file-formats.md draws these layouts. Both kinds of file are a run of frames, each a uvarint length and that
@@ -65,7 +67,7 @@ type entryKind byte
 const (
 	// entryRecords holds whole records.
 	entryRecords entryKind = 'R'
-	// entryMark holds the History, and vouches that every earlier segment is on the disk.
+	// entryMark holds a mark, and vouches that every earlier segment is on the disk.
 	entryMark entryKind = 'M'
 	// entryEnd closes a file. In a segment it vouches that the next one exists; in a snapshot it holds the trailer.
 	entryEnd entryKind = 'E'
@@ -85,6 +87,36 @@ func (e entry) end() int64 {
 		return e.position + int64(len(e.payload))
 	}
 	return e.position
+}
+
+// A mark names the stream, and says how many bytes of its segment were on the disk when it was written.
+type mark struct {
+	history History
+	synced  int64
+}
+
+func (m mark) entry() []byte {
+	return m.history.write(&codec.Writer{Buf: newEntry()}).Fixed64(uint64(m.synced)).Buf
+}
+
+// parseMark reads the payload of a mark at an offset of its segment. One without a count stands for all before it.
+func parseMark(payload []byte, offset int) (mark, error) {
+	var r codec.Reader
+	r.Reset(payload)
+	m := mark{readHistory(&r), int64(offset)}
+	if r.Len() > 0 {
+		m.synced = int64(min(r.Fixed64(), uint64(offset)))
+	}
+	return m, r.Err()
+}
+
+// vouchesFor returns how many bytes of its segment an entry at that offset shows to have been synced.
+func (e entry) vouchesFor(offset int) int64 {
+	if e.kind != entryMark {
+		return 0
+	}
+	m, _ := parseMark(e.payload, offset)
+	return m.synced
 }
 
 // newEntry returns room for an entry's prefix, to which the payload is appended.

@@ -33,15 +33,26 @@ func fsync(policy config.Fsync) setup {
 
 func logOff(s *config.Settings, _ *disk) { s.AppendOnly = false }
 
-// cachedOnly skips the log's syncs, for tests that start many times.
-func cachedOnly(_ *config.Settings, d *disk) { d.sync = func(*os.File) error { return nil } }
+// cachedOnly skips the syncs of folders, for tests that start many times.
+func cachedOnly(_ *config.Settings, d *disk) { *d = noSyncDir{*d} }
+
+type noSyncDir struct{ disk }
+
+func (noSyncDir) SyncDir(string) error { return nil }
+
+func on(sim *simDisk) setup { return func(_ *config.Settings, d *disk) { *d = sim } }
+
+func fileSize(path string) int64 {
+	size, _ := osDisk{}.Size(path)
+	return size
+}
 
 func newKeyspace() *engine.Keyspace {
 	return engine.New(engine.Options{Types: []*engine.Type{hash.Type}})
 }
 
 func openNode(t testing.TB, dir string, setups ...setup) (*node, error) {
-	settings, disk := config.Default(), realDisk()
+	settings, disk := config.Default(), disk(osDisk{})
 	settings.Dir = dir
 	for _, change := range setups {
 		change(&settings, &disk)

@@ -3,10 +3,10 @@ package persistence
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
@@ -16,8 +16,10 @@ const (
 	smallBatch = 2 << 10
 	// soloProbe is how often a leader that has had no followers looks for some.
 	soloProbe = 16
-	// maxKeptBatch bounds the buffer that is kept after a large batch.
-	maxKeptBatch = 1 << 20
+	// smallBuffer is the size up to which a buffer is kept although the load no longer needs it.
+	smallBuffer = 256 << 10
+	// heavyLoad is the rate, in bytes a second, from which the next segment is direct.
+	heavyLoad = 1 << 20
 )
 
 // ErrClosed says that the store has been closed, or that the caller stopped waiting.
@@ -41,25 +43,26 @@ type journal struct {
 
 	acked   atomic.Int64
 	shift   atomic.Int64
+	synced  watermark // a position
 	history atomic.Pointer[History]
-	// failure is set from a failed write or sync until mend succeeds. Meanwhile only mend touches the files.
+	// failure is set from a failed write or sync until settle succeeds. Meanwhile only that touches the files.
 	failure atomic.Pointer[error]
 
-	gate     sync.Mutex
-	progress sync.Cond
-	leading  bool
-	solo     int           // batches since a client last followed a leader
-	mended   chan struct{} // closed when the present failure ends
+	gate      sync.Mutex
+	progress  sync.Cond
+	leading   bool
+	solo      int           // batches since a client last followed a leader
+	recovered chan struct{} // closed when the present failure ends
 
 	writeMu sync.Mutex
 	batch   []byte // the entry being written; it keeps its records after a failure
-	written int64
+	written atomic.Int64
 	tap     Tap
 
-	// dir is empty when records are only counted and tapped.
-	dir       logDir
+	// folder is none when records are only counted and tapped.
+	folder    folder
 	logID     uint64
-	disk      disk
+	heavyLoad float64
 	settings  func() *config.Settings
 	onFailure func(error)
 	logBytes  atomic.Int64 // written to files since the start
@@ -69,17 +72,18 @@ type journal struct {
 	rotateMu sync.Mutex
 	syncMu   sync.Mutex
 	current  *segment               // changes under all three locks
-	spare    atomic.Pointer[[]byte] // see tailBuffer
+	spare    atomic.Pointer[[]byte] // the tail of a closed segment, for the next
 	retired  *segment               // the one before, until it is synced; under syncMu
 }
 
-func newJournal(settings func() *config.Settings, onFailure func(error), disk disk) *journal {
+func newJournal(settings func() *config.Settings, onFailure func(error)) *journal {
 	j := &journal{
-		pending: newEntry(), batch: newEntry(), settings: settings, onFailure: onFailure, disk: disk,
+		pending: newEntry(), batch: newEntry(), settings: settings, onFailure: onFailure, heavyLoad: heavyLoad,
 		full: make(chan struct{}, 1),
 	}
 	j.progress.L = &j.gate
 	j.history.Store(new(History))
+	j.synced.set(-1)
 	return j
 }
 
@@ -102,6 +106,9 @@ func (j *journal) cut() Cut {
 	return Cut{History: *j.history.Load(), Position: j.appended.Load() + j.shift.Load()}
 }
 
+// writtenPosition needs writeMu or syncMu, either of which holds shift still.
+func (j *journal) writtenPosition() int64 { return j.written.Load() + j.shift.Load() }
+
 func (j *journal) err() error {
 	if failure := j.failure.Load(); failure != nil {
 		return *failure
@@ -111,13 +118,13 @@ func (j *journal) err() error {
 
 // await returns once target is acknowledged, leading a batch if nobody else is. If the log fails first, it returns
 // the channel that closes when that failure ends.
-func (j *journal) await(target int64) (mended <-chan struct{}) {
+func (j *journal) await(target int64) (recovered <-chan struct{}) {
 	j.gate.Lock()
 	defer j.gate.Unlock()
 	for j.acked.Load() < target {
 		switch {
 		case j.failure.Load() != nil:
-			return j.mended
+			return j.recovered
 		case j.leading:
 			j.solo = 0
 			j.progress.Wait()
@@ -136,7 +143,7 @@ func (j *journal) lead() {
 	j.gate.Unlock()
 	// Yielding runs the clients whose requests have already arrived, so that they share one system call as they
 	// would in one turn of an event loop.
-	if expectsFollowers && j.dir != "" && (j.appended.Load()-j.acked.Load() < smallBatch || j.syncsAlways()) {
+	if expectsFollowers && j.folder.exists() && (j.appended.Load()-j.acked.Load() < smallBatch || j.syncsAlways()) {
 		runtime.Gosched()
 	}
 	j.writeMu.Lock()
@@ -156,12 +163,12 @@ func (j *journal) commit() error {
 	if err := j.writePending(); err != nil {
 		return err
 	}
-	if j.dir != "" && j.syncsAlways() {
+	if j.folder.exists() && j.syncsAlways() {
 		if err := j.sync(); err != nil {
 			return err
 		}
 	}
-	j.acked.Store(j.written)
+	j.acked.Store(j.written.Load())
 	return nil
 }
 
@@ -182,21 +189,19 @@ func (j *journal) writePending() error {
 		return err
 	}
 	if j.tap != nil {
-		j.tap(j.written+j.shift.Load(), records)
+		j.tap(j.writtenPosition(), records)
 	}
-	j.written += int64(len(records))
-	if j.batch = j.batch[:entryPrefix]; cap(j.batch) > maxKeptBatch {
-		j.batch = newEntry()
-	}
+	j.written.Add(int64(len(records)))
+	j.batch = j.batch[:entryPrefix]
 	return nil
 }
 
 // writeEntry seals an entry at the written position and appends it to the current segment. writeMu is held.
 func (j *journal) writeEntry(kind entryKind, entry []byte) error {
-	if j.dir == "" {
+	if !j.folder.exists() {
 		return nil
 	}
-	if err := j.current.append(sealEntry(entry, kind, j.written+j.shift.Load(), j.logID)); err != nil {
+	if err := j.current.append(sealEntry(entry, kind, j.writtenPosition(), j.logID)); err != nil {
 		return err
 	}
 	j.logBytes.Add(frameSize(entry))
@@ -208,7 +213,42 @@ func (j *journal) writeEntry(kind entryKind, entry []byte) error {
 
 // writeMark may be called only when no segment is retired. writeMu is held.
 func (j *journal) writeMark(history History) error {
-	return j.writeEntry(entryMark, history.write(&codec.Writer{Buf: newEntry()}).Buf)
+	if !j.folder.exists() {
+		return nil
+	}
+	s := j.current
+	synced, size := s.synced.Load(), s.size.Load()
+	if err := j.writeEntry(entryMark, mark{history, synced}.entry()); err != nil {
+		return err
+	}
+	s.vouched = synced
+	if synced == size {
+		s.vouched = s.size.Load() // or an idle log would write marks about its marks
+	}
+	return nil
+}
+
+// releaseBuffers drops the buffers that are larger than a load of that many bytes a second calls for.
+func (j *journal) releaseBuffers(load int64) {
+	tooLarge := func(b []byte) bool { return int64(cap(b)) > max(smallBuffer, 2*load) }
+	if spare := j.spare.Load(); spare != nil && tooLarge(*spare) {
+		j.spare.Store(nil)
+	}
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	if tooLarge(j.batch) {
+		j.batch = slices.Clone(j.batch)
+	}
+	if s := j.current; s != nil && tooLarge(s.tail) {
+		if unsynced := s.unsynced(); len(unsynced) < cap(s.tail)/4 {
+			s.tail = append([]byte(nil), unsynced...)
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if tooLarge(j.pending) {
+		j.pending = slices.Clone(j.pending)
+	}
 }
 
 // report stops the log if err is not nil, and returns it. writeMu or syncMu is held.
@@ -220,7 +260,7 @@ func (j *journal) report(err error) error {
 	defer j.gate.Unlock()
 	if j.failure.Load() == nil {
 		j.onFailure(err)
-		j.mended = make(chan struct{})
+		j.recovered = make(chan struct{})
 		j.failure.Store(new(err))
 		j.progress.Broadcast()
 	}

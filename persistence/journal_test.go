@@ -3,8 +3,7 @@ package persistence
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,65 +11,39 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tidwall/wal"
-
 	"github.com/ninegrid/ninegrid/internal/config"
 )
 
-// A faultyDisk fails on demand as real ones do, and knows what a power cut would leave.
+// A faultyDisk fails on demand under a store that runs as it does in a server.
 type faultyDisk struct {
+	*simDisk
 	full, syncFails atomic.Bool
 	syncs           atomic.Int64
-
-	mu     sync.Mutex
-	synced map[string]int64
+	holdsSyncs      sync.Mutex
 }
 
-func (f *faultyDisk) install(s *config.Settings, d *disk) {
-	f.synced = map[string]int64{}
-	dir := folder(s.Dir).log()
-	d.write = func(log *wal.Log, index uint64, entry []byte) error {
-		if !f.full.Load() {
-			return log.Write(index, entry)
+func newFaultyDisk() *faultyDisk {
+	f := &faultyDisk{simDisk: newSimDisk(1)}
+	f.before = func(op operation, path string) error {
+		switch {
+		case !strings.Contains(path, "log"):
+		case op == opWrite && f.full.Load():
+			return syscall.ENOSPC
+		case op == opSync && f.syncFails.Load() && strings.HasSuffix(path, segmentPath(1)):
+			return syscall.EIO
+		case op == opSync:
+			f.holdsSyncs.Lock()
+			defer f.holdsSyncs.Unlock()
+			f.syncs.Add(1)
 		}
-		// The library has taken the entry, and the file only a part of it.
-		numbers, _ := dir.list()
-		last := dir.segment(numbers[len(numbers)-1])
-		size := fileSize(last)
-		return errors.Join(syscall.ENOSPC, log.Write(index, entry), os.Truncate(last, size+5))
-	}
-	d.sync = func(file *os.File) error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		size, synced := fileSize(file.Name()), max(f.synced[file.Name()], int64(headerSize))
-		if f.syncFails.Load() {
-			// The system drops the pages that it could not write.
-			_, err := file.WriteAt(make([]byte, max(0, size-synced)), synced)
-			return errors.Join(syscall.EIO, err)
-		}
-		f.synced[file.Name()] = size
-		f.syncs.Add(1)
 		return nil
 	}
-}
-
-// afterPowerCut returns a copy of a quiet folder without the log's unsynced bytes.
-func (f *faultyDisk) afterPowerCut(t *testing.T, dir string) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	folder := readFiles(t, dir)
-	for path, content := range folder {
-		if strings.HasPrefix(path, "log/") {
-			folder[path] = content[:max(f.synced[filepath.Join(dir, path)], int64(headerSize))]
-		}
-	}
-	return folder.write(t)
+	return f
 }
 
 func TestAlwaysSurvivesAPowerCut(t *testing.T) {
-	var d faultyDisk
-	dir := t.TempDir()
-	n := start(t, dir, fsync(config.FsyncAlways), d.install)
+	d := newFaultyDisk()
+	n := start(t, simFolder, fsync(config.FsyncAlways), on(d.simDisk))
 	var writers sync.WaitGroup
 	for w := range 8 {
 		writers.Go(func() { n.fill(fmt.Sprint("key", w), 200) })
@@ -78,33 +51,32 @@ func TestAlwaysSurvivesAPowerCut(t *testing.T) {
 	n.rotate()
 	n.rotate()
 	writers.Wait()
-	start(t, d.afterPowerCut(t, dir)).wantDigest(n.Keyspace.Digest())
+	start(t, simFolder, on(d.afterPowerCut())).wantDigest(n.Keyspace.Digest())
 }
 
 func TestEverySecSyncsWithoutBeingAsked(t *testing.T) {
 	t.Parallel()
-	var d faultyDisk
-	dir := t.TempDir()
-	n := start(t, dir, d.install)
+	d := newFaultyDisk()
+	n := start(t, simFolder, on(d.simDisk))
 	n.apply("nobody", "waits", "for this")
 	eventually(t, "the record is on the disk", func() bool {
-		ks := newKeyspace()
-		_, err := Check(d.afterPowerCut(t, dir), ks)
-		return err == nil && ks.Digest() == n.Keyspace.Digest()
+		synced, _ := n.Synced()
+		return synced == n.Cut().Position
 	})
+	start(t, simFolder, on(d.afterPowerCut())).wantDigest(n.Keyspace.Digest())
 }
 
 func TestWaitersShareASync(t *testing.T) {
-	var d faultyDisk
-	n := start(t, t.TempDir(), fsync(config.FsyncAlways), d.install)
+	d := newFaultyDisk()
+	n := start(t, simFolder, fsync(config.FsyncAlways), on(d.simDisk))
 	before := d.syncs.Load()
-	d.mu.Lock() // holds up the first sync
+	d.holdsSyncs.Lock() // holds up the first sync
 	var writers sync.WaitGroup
 	for w := range 50 {
 		writers.Go(func() { n.put("key", strconv.Itoa(w), "v") })
 	}
 	eventually(t, "all have written", func() bool { return n.Status().Changes == 50 })
-	d.mu.Unlock()
+	d.holdsSyncs.Unlock()
 	writers.Wait()
 	if syncs := d.syncs.Load() - before; syncs < 1 || syncs > 2 {
 		t.Fatalf("50 writers took %d syncs", syncs)
@@ -116,12 +88,12 @@ func TestFailureHoldsWritersAndLosesNothing(t *testing.T) {
 	for _, fault := range faults {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			var d faultyDisk
-			dir, policy := t.TempDir(), config.FsyncEverySec
+			d := newFaultyDisk()
+			policy := config.FsyncEverySec
 			if fault == "sync before the reply" {
 				policy = config.FsyncAlways
 			}
-			n := start(t, dir, fsync(policy), d.install)
+			n := start(t, simFolder, fsync(policy), on(d.simDisk))
 			tapped := new(tapLog)
 			n.SetTap(tapped.tap)
 			n.fill("acknowledged", 5)
@@ -135,7 +107,8 @@ func TestFailureHoldsWritersAndLosesNothing(t *testing.T) {
 			case "sync in the background":
 				eventually(t, "the sync fails", n.failing.Load)
 			case "switch of segments":
-				if _, _ = n.journal.rotate(0); !n.failing.Load() {
+				_, _ = n.journal.rotate(0)
+				if !n.failing.Load() {
 					t.Fatal("the sync of the old segment did not fail")
 				}
 			}
@@ -144,7 +117,7 @@ func TestFailureHoldsWritersAndLosesNothing(t *testing.T) {
 			acknowledged := make(chan error, 1)
 			go func() { acknowledged <- n.Await(true, nil) }()
 			must(t, n.Await(false, nil)) // a reader goes on
-			if n.journal.mend() == nil || !n.failing.Load() || n.Status().LogErr == nil || len(acknowledged) > 0 {
+			if n.journal.recoverLog() == nil || !n.failing.Load() || n.Status().LogErr == nil || len(acknowledged) > 0 {
 				t.Fatal("the failure went unnoticed")
 			}
 			cancelled := make(chan struct{})
@@ -157,18 +130,17 @@ func TestFailureHoldsWritersAndLosesNothing(t *testing.T) {
 			d.syncFails.Store(false)
 			must(t, <-acknowledged)
 			eventually(t, "writes are accepted", func() bool { return !n.failing.Load() })
-			start(t, d.afterPowerCut(t, dir)).wantDigest(n.Keyspace.Digest())
+			start(t, simFolder, on(d.afterPowerCut())).wantDigest(n.Keyspace.Digest())
 			n.fill("afterwards", 5)
-			start(t, readFiles(t, dir).write(t)).wantDigest(n.Keyspace.Digest())
+			start(t, simFolder, on(d.afterKill())).wantDigest(n.Keyspace.Digest())
 			n.wantDigest(tapped.digestAt(t, n.Cut().Position))
 		})
 	}
 }
 
 func TestCloseDuringAFailureReportsItAndReleasesWriters(t *testing.T) {
-	var d faultyDisk
-	dir := t.TempDir()
-	n := start(t, dir, d.install)
+	d := newFaultyDisk()
+	n := start(t, simFolder, on(d.simDisk))
 	n.fill("acknowledged", 5)
 	digest := n.Keyspace.Digest()
 	d.full.Store(true)
@@ -178,20 +150,19 @@ func TestCloseDuringAFailureReportsItAndReleasesWriters(t *testing.T) {
 	if err := n.Close(); !errors.Is(err, syscall.ENOSPC) || !errors.Is(<-released, ErrClosed) {
 		t.Fatalf("Close gave %v, or the writer was acknowledged", err)
 	}
-	start(t, dir).wantDigest(digest)
+	start(t, simFolder, on(d.afterKill())).wantDigest(digest)
 }
 
 func TestFailedSnapshotKeepsTheOldOneAndTheLog(t *testing.T) {
 	var fails atomic.Bool
-	dir := t.TempDir()
-	n := start(t, dir, func(_ *config.Settings, d *disk) {
-		d.sync = func(file *os.File) error {
-			if fails.Load() && strings.HasSuffix(file.Name(), unfinished) {
-				return syscall.ENOSPC
-			}
-			return nil
+	d := newSimDisk(1)
+	d.before = func(op operation, path string) error {
+		if fails.Load() && op == opSync && strings.HasSuffix(path, unfinished) {
+			return syscall.ENOSPC
 		}
-	})
+		return nil
+	}
+	n := start(t, simFolder, on(d))
 	n.fill("saved", 3)
 	must(t, n.Save())
 	n.fill("logged", 3)
@@ -199,33 +170,97 @@ func TestFailedSnapshotKeepsTheOldOneAndTheLog(t *testing.T) {
 	if err := n.Save(); !errors.Is(err, syscall.ENOSPC) || n.Status().SaveErr == nil || n.failing.Load() {
 		t.Fatalf("got %v, with status %+v", err, n.Status())
 	}
-	folder := readFiles(t, dir)
-	if _, left := folder["snapshot"+unfinished]; left {
+	if _, err := d.Size(n.folder.snapshot() + unfinished); err == nil {
 		t.Error("the draft was left to fill the disk")
 	}
-	start(t, folder.write(t)).wantDigest(n.Keyspace.Digest())
+	start(t, simFolder, on(d.afterKill())).wantDigest(n.Keyspace.Digest())
 }
 
-// BenchmarkCommit appends records of a geo update's size and waits for the log as pipelined clients do.
-func BenchmarkCommit(b *testing.B) {
-	for _, load := range []struct{ clients, pipeline int }{{1, 1}, {50, 1}, {8, 128}} {
-		b.Run(fmt.Sprintf("%dx%d", load.clients, load.pipeline), func(b *testing.B) {
-			n := start(b, b.TempDir(), func(s *config.Settings, _ *disk) { s.AutoAOFRewritePercentage = 0 })
-			record := make([]byte, 26)
-			b.ReportAllocs()
-			b.ResetTimer()
-			var clients sync.WaitGroup
-			for range load.clients {
-				clients.Go(func() {
-					for range b.N / load.clients / load.pipeline {
-						for range load.pipeline {
-							n.journal.Append(record)
-						}
-						_ = n.Await(true, nil)
-					}
-				})
+func TestAwaitSyncedSyncsUnderAnyPolicyAndOutwaitsAFailure(t *testing.T) {
+	d := newFaultyDisk()
+	n := start(t, simFolder, fsync(config.FsyncNo), on(d.simDisk))
+	n.fill("written", 3)
+	n.apply("pending", "f", "v")
+	synced, advanced := n.Synced()
+	if synced != 0 {
+		t.Fatalf("synced up to %d without a sync", synced)
+	}
+	must(t, n.AwaitSynced(n.Cut().Position, nil))
+	<-advanced
+	start(t, simFolder, on(d.afterPowerCut())).wantDigest(n.Keyspace.Digest())
+
+	d.syncFails.Store(true)
+	n.put("at risk", "f", "v")
+	done, cancel := make(chan error, 1), make(chan struct{})
+	go func() { done <- n.AwaitSynced(n.Cut().Position, nil) }()
+	eventually(t, "the sync fails", n.failing.Load)
+	close(cancel)
+	if err := n.AwaitSynced(n.Cut().Position, cancel); !errors.Is(err, ErrClosed) || len(done) > 0 {
+		t.Fatalf("got %v, or a failed sync counted", err)
+	}
+	d.syncFails.Store(false)
+	must(t, <-done)
+	start(t, simFolder, on(d.afterPowerCut())).wantDigest(n.Keyspace.Digest())
+
+	off := start(t, t.TempDir(), logOff)
+	if synced, _ := off.Synced(); synced != -1 || !errors.Is(off.AwaitSynced(0, nil), ErrNoLog) {
+		t.Fatalf("without a log, synced up to %d", synced)
+	}
+}
+
+func TestTheLibraryAndDirectWritesMakeTheSameFile(t *testing.T) {
+	var contents []string
+	for _, direct := range []bool{false, true} {
+		dir := logDir{osDisk{}, t.TempDir()}
+		must(t, dir.create(7, 1))
+		must(t, dir.create(7, 2))
+		s, err := openSegment(dir, 2, int64(headerSize), direct)
+		must(t, err)
+		for _, size := range []int{17, 127, 128, 70_000, 20} {
+			must(t, s.append([]byte(strings.Repeat("e", size))))
+			if size == 128 {
+				must(t, s.sync())
 			}
-			clients.Wait()
-		})
+		}
+		s.close()
+		content, err := readFile(dir.disk, dir.segment(2))
+		must(t, err)
+		if int64(len(content)) != s.size.Load() || string(content[s.synced.Load():]) != string(s.unsynced()) {
+			t.Fatalf("direct %v: the segment does not know its file", direct)
+		}
+		contents = append(contents, string(content))
+	}
+	if contents[0] != contents[1] {
+		t.Fatal("the files differ")
+	}
+}
+
+func TestBuffersAreReusedUnderLoadAndReleasedAfterIt(t *testing.T) {
+	n := mustOpen(t, t.TempDir())
+	must(t, n.load(t.Context()))
+	j, record := n.journal, make([]byte, 1000)
+	j.heavyLoad = 0
+	fillSegment := func() {
+		for range 1000 {
+			j.Append(record)
+			must(t, n.Await(true, nil))
+		}
+		n.rotate()
+	}
+	fillSegment()
+	fillSegment()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	fillSegment()
+	fillSegment()
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 500_000 {
+		t.Errorf("logging 2 MB allocated %d bytes", allocated)
+	}
+	j.Append(make([]byte, 3<<20))
+	must(t, j.recoverLog())
+	j.releaseBuffers(0)
+	if kept := cap(j.batch) + cap(j.pending) + cap(j.current.tail); kept > smallBuffer || j.spare.Load() != nil {
+		t.Errorf("an idle log keeps %d bytes, or a spare buffer", kept)
 	}
 }

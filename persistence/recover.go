@@ -8,17 +8,25 @@ import (
 // Recover loads the folder into the empty keyspace and starts to log its changes. If a file is damaged it returns a
 // *FileError and has changed no file. After any error the caller closes the store and drops the keyspace.
 func (s *Store) Recover(ctx context.Context) error {
-	if s.folder == "" {
+	if err := s.load(ctx); err != nil {
+		return err
+	}
+	s.workers.Go(s.flushLoop)
+	if s.folder.exists() {
+		s.workers.Go(s.compact)
+	}
+	return nil
+}
+
+// load is Recover without the background work.
+func (s *Store) load(ctx context.Context) error {
+	if !s.folder.exists() {
 		s.journal.history.Store(new(History{}.Branch(0)))
 	} else if err := s.recoverFolder(ctx); err != nil {
 		return err
 	}
 	s.Keyspace.SetLog(s.journal)
 	s.update(func(st *state) { st.Loading = false })
-	s.workers.Go(s.tend)
-	if s.folder != "" {
-		s.workers.Go(s.compact)
-	}
 	return nil
 }
 
@@ -35,7 +43,7 @@ func (s *Store) recoverFolder(ctx context.Context) error {
 	}
 	keys, bytes := s.census()
 	if found.total > 0 {
-		s.Logger.Info("loaded the data", "dir", s.folder, "keys", keys, "snapshot_bytes", found.snapshotSize,
+		s.Logger.Info("loaded the data", "dir", s.folder.path, "keys", keys, "snapshot_bytes", found.snapshotSize,
 			"log_bytes", found.logBytes, "took", time.Since(start).Round(time.Millisecond))
 	}
 	if found.tornBytes > 0 {
@@ -72,15 +80,17 @@ func (s *Store) resumeLog(found *scan) (err error) {
 		err = found.cutLog(found.last, found.lastSize)
 	} else {
 		err = s.folder.createLog(j.logID, found.last)
+		found.lastSize = int64(headerSize)
 	}
 	if err != nil {
 		return err
 	}
-	if j.current, err = openSegment(s.folder.log(), found.last, j.disk); err != nil {
+	j.current, err = openSegment(s.folder.log(), found.last, found.lastSize, false)
+	if err != nil {
 		return err
 	}
-	j.dir = s.folder.log()
-	_ = j.mend() // on a disk that is still full, serve reads and refuse writes
+	j.folder = s.folder
+	_ = j.recoverLog() // on a disk that is still full, serve reads and refuse writes
 	return nil
 }
 

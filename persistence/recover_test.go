@@ -130,7 +130,7 @@ func TestLogCutAtEveryByteRecovers(t *testing.T) {
 func TestFlippedBitStopsTheStart(t *testing.T) {
 	folder, digests := sample(t)
 	dir := folder.write(t)
-	finalMark := entryPrefix + 1 + 41 + 1 + 8
+	finalMark := entryPrefix + 1 + 41 + 1 + 8 + 8
 	for path, content := range folder {
 		for i := range content {
 			must(t, os.WriteFile(filepath.Join(dir, path), []byte(flip(content, 8*i+i%8)), filePerms))
@@ -147,6 +147,32 @@ func TestFlippedBitStopsTheStart(t *testing.T) {
 		}
 		must(t, os.WriteFile(filepath.Join(dir, path), []byte(content), filePerms))
 		wantRefusal(t, folder.with(path, flip(content, 8*(headerSize+5))), path, "the entry")
+	}
+}
+
+func TestLostSectorIsATornTailOnlyIfItWasNotSynced(t *testing.T) {
+	dir := t.TempDir()
+	n := mustOpen(t, dir)
+	must(t, n.load(t.Context()))
+	n.fill("early", 2)
+	early := n.Keyspace.Digest()
+	n.put("across", "sectors", strings.Repeat("x", 3*sectorSize))
+	n.fill("late", 2)
+	withHole := func() files {
+		folder := readFiles(t, dir)
+		whole := folder[segmentPath(1)]
+		return folder.with(segmentPath(1), whole[:sectorSize]+strings.Repeat("\x00", sectorSize)+whole[2*sectorSize:])
+	}
+	start(t, withHole().write(t)).wantDigest(early)
+	must(t, n.Sync())
+	n.journal.vouch()
+	wantRefusal(t, withHole(), segmentPath(1), "intact ones follow")
+
+	size := n.journal.current.size.Load()
+	must(t, n.Sync())
+	n.journal.vouch()
+	if n.journal.current.size.Load() != size {
+		t.Error("an idle log grows")
 	}
 }
 

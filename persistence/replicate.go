@@ -18,7 +18,7 @@ func (s *Store) SetTap(tap Tap) (position int64) {
 	j.writeMu.Lock()
 	defer j.writeMu.Unlock()
 	j.tap = tap
-	return j.written + j.shift.Load()
+	return j.writtenPosition()
 }
 
 // SetHistory renames the stream, durably if the log is on; otherwise the name is kept by the next snapshot. After
@@ -31,7 +31,8 @@ func (s *Store) SetHistory(history History) error {
 
 // Send writes a snapshot to out in the file format. It calls atCut while no command runs, and sends nothing until
 // the records before the cut are written. Snapshots take turns, so out must not block for ever.
-func (s *Store) Send(out io.Writer, atCut func(Cut)) error {
+func (s *Store) Send(out io.Writer, atCut func(Cut)) (err error) {
+	defer func() { s.logSnapshotError("cannot send a snapshot", err) }()
 	s.snapshotMu.Lock()
 	defer s.snapshotMu.Unlock()
 	j, w := s.journal, &snapshotWriter{out: out}
@@ -45,7 +46,7 @@ func (s *Store) Send(out io.Writer, atCut func(Cut)) error {
 		}
 		return nil
 	}
-	err := s.Keyspace.Snapshot(func() {
+	err = s.Keyspace.Snapshot(func() {
 		t.Cut, t.savedAt, target = j.cut(), s.Keyspace.Now(), j.appended.Load()
 		atCut(t.Cut)
 	}, s.paced(func(chunk []byte) error {
@@ -66,11 +67,12 @@ func (s *Store) Send(out io.Writer, atCut func(Cut)) error {
 // Receive reads what Send wrote, and no further, and makes it the whole data: in memory and in the folder, with the
 // sender's history and position. Until all of it has arrived and been checked, the old data is served and stays as it
 // was, so memory holds both. name is the sender's, for errors. Only one Receive runs at a time.
-func (s *Store) Receive(name string, in *bufio.Reader) (Cut, error) {
+func (s *Store) Receive(name string, in *bufio.Reader) (_ Cut, err error) {
+	defer func() { s.logSnapshotError("cannot receive a snapshot", err) }()
 	var d *draft
-	if s.folder != "" {
-		var err error
-		if d, err = newDraft(s.folder.received(), s.journal.disk); err != nil {
+	if s.folder.exists() {
+		d, err = newDraft(s.folder.disk, s.folder.received())
+		if err != nil {
 			return Cut{}, err
 		}
 		defer d.discard()
@@ -107,8 +109,9 @@ func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
 	var next *segment
 	var err error
 	t.logID, t.firstSegment = j.logID, 1
-	if j.dir != "" {
-		if next, err = j.createNext(); err != nil {
+	if j.folder.exists() {
+		next, err = j.createNext()
+		if err != nil {
 			return err
 		}
 		t.firstSegment = next.number
@@ -124,6 +127,7 @@ func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
 	if next != nil {
 		j.current.close()
 		j.current = next
+		j.synced.set(0) // positions are about to mean something else
 	}
 	s.Keyspace.Adopt(fresh, func() { j.restart(t.Cut) })
 	if d == nil {
@@ -131,21 +135,25 @@ func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
 	}
 	_, dataBytes := s.census()
 	s.noteSnapshot(baseline{d.size, dataBytes, j.logBytes.Load(), j.recordCount()})
-	if err := syncDir(string(s.folder)); err != nil || j.dir == "" {
+	err = s.folder.sync()
+	if !j.folder.exists() {
 		return err
 	}
-	return j.dir.keep(t.firstSegment, math.MaxUint64)
+	if err != nil {
+		return j.report(err) // a power cut could bring back the old snapshot, which the new segment does not continue
+	}
+	j.synced.set(t.Position)
+	return j.folder.log().keep(t.firstSegment, math.MaxUint64)
 }
 
 // restart drops what is pending and goes on from another cut. All locks are held and no command runs.
 func (j *journal) restart(cut Cut) {
 	j.mu.Lock()
-	j.pending, j.written = j.pending[:entryPrefix], j.appended.Load()
+	j.pending = j.pending[:entryPrefix]
+	written := j.appended.Load()
 	j.mu.Unlock()
-	j.acked.Store(j.written)
-	j.shift.Store(cut.Position - j.written)
+	j.written.Store(written)
+	j.acked.Store(written)
+	j.shift.Store(cut.Position - written)
 	j.history.Store(&cut.History)
 }
-
-// Sync forces the records that are written to the disk, whatever appendfsync says.
-func (s *Store) Sync() error { return s.journal.sync() }

@@ -2,12 +2,7 @@ package persistence
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-
-	"github.com/ninegrid/ninegrid/internal/config"
 )
 
 // A Role is a node's place in replication. Its addresses are host:port, or empty for none.
@@ -26,36 +21,26 @@ type roleFile struct {
 func (s *Store) LoadRole() (_ Role, found bool, err error) { return s.folder.loadRole() }
 
 func (f folder) loadRole() (_ Role, found bool, err error) {
-	if f == "" {
-		return Role{}, false, nil
-	}
-	content, err := os.ReadFile(f.role())
-	if errors.Is(err, fs.ErrNotExist) {
-		return Role{}, false, nil
-	} else if err != nil {
+	content, found, err := f.loadFile(RoleFile)
+	if !found {
 		return Role{}, false, err
 	}
 	var file roleFile
-	if err = json.Unmarshal(content, &file); err == nil && file.Version > formatVersion {
+	err = json.Unmarshal(content, &file)
+	if err == nil && file.Version > formatVersion {
 		err = fmt.Errorf("%w: the file has format version %d", ErrNewerFormat, file.Version)
 	}
 	if err != nil {
-		return Role{}, false, &FileError{Path: f.role(), Err: err}
+		return Role{}, false, &FileError{Path: f.join(string(RoleFile)), Err: err}
 	}
 	return file.Role, true, nil
 }
 
 // SaveRole keeps a role durably, if there is a folder.
 func (s *Store) SaveRole(role Role) error {
-	if s.folder == "" {
-		return nil
-	}
 	content, err := json.Marshal(roleFile{formatVersion, role})
 	if err != nil {
 		return err
 	}
-	if err := config.ReplaceFile(s.folder.role(), string(content)+"\n", filePerms); err != nil {
-		return err
-	}
-	return syncDir(string(s.folder))
+	return s.SaveFile(RoleFile, append(content, '\n'))
 }

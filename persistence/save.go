@@ -35,7 +35,7 @@ const (
 
 // Request starts a snapshot in the background, as soon as a running one has ended.
 func (s *Store) Request(job Job) error {
-	if s.folder == "" {
+	if !s.folder.exists() {
 		return ErrNoFolder
 	}
 	s.mu.Lock()
@@ -50,16 +50,13 @@ func (s *Store) Request(job Job) error {
 
 // Save writes a snapshot of the data as it is now, and removes the log that it replaces. The caller holds no keys.
 func (s *Store) Save() error {
-	if s.folder == "" {
+	if !s.folder.exists() {
 		return ErrNoFolder
 	}
 	s.snapshotMu.Lock()
 	defer s.snapshotMu.Unlock()
-	if s.stopping.Err() != nil {
-		return ErrClosed
-	}
-	if s.Status().Loading {
-		return errors.New("the data has not been loaded")
+	if err := s.canSnapshot(); err != nil {
+		return err
 	}
 	start := time.Now()
 	s.update(func(st *state) { st.SaveStart = start })
@@ -70,52 +67,74 @@ func (s *Store) Save() error {
 	})
 	if err == nil {
 		s.Logger.Info("saved a snapshot", "bytes", s.Status().SnapshotBytes, "took", took.Round(time.Millisecond))
-	} else if !errors.Is(err, ErrClosed) {
-		s.Logger.Error("cannot save a snapshot", "error", err)
 	}
+	s.logSnapshotError("cannot save a snapshot", err)
 	return err
 }
 
+func (s *Store) canSnapshot() error {
+	if s.stopping.Err() != nil {
+		return ErrClosed
+	}
+	if s.Status().Loading {
+		return errors.New("the data has not been loaded")
+	}
+	return nil
+}
+
+// logSnapshotError logs how a snapshot failed, if it did.
+func (s *Store) logSnapshotError(message string, err error) {
+	if errors.Is(err, ErrClosed) {
+		s.Logger.Info(message, "error", err)
+	} else if err != nil {
+		s.Logger.Error(message, "error", err)
+	}
+}
+
 func (s *Store) save() error {
-	j := s.journal
-	if j.dir == "" {
+	if !s.journal.folder.exists() {
 		return s.writeSnapshot(1)
 	}
 	// Without a new segment the snapshot merely replaces less of the log.
-	first, _ := j.rotate(0)
+	first, _ := s.rotate(0)
 	if err := s.writeSnapshot(first); err != nil {
 		return err
 	}
-	return j.dir.keep(first, math.MaxUint64)
+	return s.folder.log().keep(first, math.MaxUint64)
 }
 
 // writeSnapshot replaces the snapshot file. No segment before firstSegment will be written to again.
 func (s *Store) writeSnapshot(firstSegment uint64) error {
-	j := s.journal
-	d, err := newDraft(s.folder.snapshot()+unfinished, j.disk)
+	_, base, err := s.snapshotInto(s.folder, firstSegment)
 	if err != nil {
 		return err
 	}
+	if err := s.folder.sync(); err != nil {
+		return err
+	}
+	s.noteSnapshot(base)
+	s.update(func(st *state) { st.LastSave, st.Saves = s.Keyspace.Now(), st.Saves+1 })
+	return nil
+}
+
+// snapshotInto makes the present data a folder's snapshot. The caller syncs the folder.
+func (s *Store) snapshotInto(f folder, firstSegment uint64) (t trailer, base baseline, err error) {
+	d, err := newDraft(f.disk, f.snapshot()+unfinished)
+	if err != nil {
+		return t, base, err
+	}
 	defer d.discard()
-	t := trailer{logID: j.logID, firstSegment: firstSegment}
-	var base baseline
+	j := s.journal
+	t.logID, t.firstSegment = j.logID, firstSegment
 	_, base.dataBytes = s.census()
 	err = s.Keyspace.Snapshot(func() {
 		t.Cut, t.savedAt, base.logBytes, base.records = j.cut(), s.Keyspace.Now(), j.logBytes.Load(), j.recordCount()
 	}, s.paced(d.records))
-	if err != nil {
-		return err
-	}
-	if err := d.publish(s.folder, t); err != nil {
-		return err
-	}
-	if err := syncDir(string(s.folder)); err != nil {
-		return err
+	if err == nil {
+		err = d.publish(f, t)
 	}
 	base.size = d.size
-	s.noteSnapshot(base)
-	s.update(func(st *state) { st.LastSave, st.Saves = s.Keyspace.Now(), st.Saves+1 })
-	return nil
+	return t, base, err
 }
 
 // paced makes the saver give way after each chunk. While clients write, it rests as long as it worked: merely

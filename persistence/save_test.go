@@ -209,6 +209,7 @@ func TestDamagedStreamLeavesTheDataAsItWas(t *testing.T) {
 	good, dir := folder["snapshot"], t.TempDir()
 	n := start(t, dir)
 	n.fill("old", 5)
+	must(t, n.journal.recoverLog()) // leaves the background nothing to write
 	digest, cut, before := n.Keyspace.Digest(), n.Cut(), readFiles(t, dir)
 	for _, bad := range []string{"", "REDIS0011" + good, good[:len(good)-1], flip(good, 8*70)} {
 		if _, err := n.Receive("primary", bufio.NewReader(strings.NewReader(bad))); err == nil {

@@ -2,10 +2,10 @@ package persistence
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 
@@ -37,16 +37,19 @@ type scan struct {
 	last      uint64
 	lastSize  int64
 	tornBytes int64
+	// vouched is how much of segment last its marks show to have been synced; 0 if it has none.
+	vouched int64
 }
 
 func (s *scan) run() error {
 	segments, err := s.folder.log().list()
-	if s.hasLog = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+	s.hasLog = err == nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s.total = fileSize(s.folder.snapshot())
+	s.total = s.fileSize(s.folder.snapshot())
 	for _, number := range segments {
-		s.total += fileSize(s.folder.log().segment(number))
+		s.total += s.fileSize(s.folder.log().segment(number))
 	}
 	if err := s.readSnapshot(); err != nil {
 		return err
@@ -65,16 +68,13 @@ func (s *scan) run() error {
 }
 
 // fileSize is for progress and reports, where 0 will do for a file that cannot be read.
-func fileSize(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
+func (s *scan) fileSize(path string) int64 {
+	size, _ := s.folder.disk.Size(path)
+	return size
 }
 
 func (s *scan) readSnapshot() error {
-	file, err := os.Open(s.folder.snapshot())
+	file, err := s.folder.disk.OpenFile(s.folder.snapshot(), os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.base = trailer{Cut: Cut{History: History{}.Branch(0)}, logID: newLogID(), firstSegment: 1}
 		return nil
@@ -85,7 +85,7 @@ func (s *scan) readSnapshot() error {
 	defer file.Close()
 	loader := s.keyspace.NewLoader()
 	in := bufio.NewReader(file)
-	s.base, s.snapshotSize, err = readSnapshot(file.Name(), in, func(records []byte, read int64) error {
+	s.base, s.snapshotSize, err = readSnapshot(s.folder.snapshot(), in, func(records []byte, read int64) error {
 		if err := s.progress(read, s.total); err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (s *scan) readSnapshot() error {
 		return err
 	}
 	if err := loader.Finish(); err != nil {
-		return &FileError{Path: file.Name(), Offset: s.snapshotSize, Err: err}
+		return &FileError{Path: s.folder.snapshot(), Offset: s.snapshotSize, Err: err}
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func (s *scan) damage(offset int, err error) error {
 }
 
 func (s *scan) loadSegment() ([]byte, error) {
-	data, err := os.ReadFile(s.folder.log().segment(s.last))
+	data, err := readFile(s.folder.disk, s.folder.log().segment(s.last))
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && s.snapshotSize == 0 && s.last == 1:
 		return nil, s.damage(0, errors.New("this segment of the log is missing, or the snapshot that replaced it"))
@@ -142,6 +142,7 @@ func (s *scan) readSegment() (continues bool, err error) {
 		return false, err
 	}
 	offset := headerSize
+	s.vouched = 0
 	for !continues {
 		frame, size := nextFrame(data[offset:])
 		e, ok := parseEntry(frame, s.base.logID)
@@ -181,73 +182,19 @@ func (s *scan) replay(e entry, offset int) error {
 		}
 		s.Position = e.end()
 	case entryMark:
-		if history, err := UnmarshalHistory(e.payload); err != nil {
+		m, err := parseMark(e.payload, offset)
+		if err != nil {
 			return s.failure(offset, err)
-		} else if e.position == s.Position {
-			s.History = history
+		}
+		s.vouched = m.synced
+		if e.position == s.Position {
+			s.History = m.history
 		}
 	case entryEnd:
 	default:
 		return s.failure(offset, fmt.Errorf("entries of kind %q are unknown to this version", e.kind))
 	}
 	return nil
-}
-
-// judgeTail decides whether a crash can explain that the log's entries stop at offset.
-func (s *scan) judgeTail(data []byte, offset int) error {
-	rest := data[offset:]
-	// A crash leaves the start of an entry, perhaps followed by zeros. One that is there to its last byte is damaged.
-	frame, _ := nextFrame(bytes.TrimRight(rest, "\x00"))
-	if e, ok := peekEntry(frame); ok && e.position == s.logEnd {
-		return s.damage(offset, errChecksum)
-	}
-	if s.holdsEntry(rest) {
-		return s.damage(offset, errors.New("the entry is damaged, and intact ones follow it"))
-	}
-	s.tornBytes = int64(len(rest))
-	// A power cut may spare the start of the next segment and not the end of this one, but only until its first mark.
-	for _, number := range s.segments {
-		if number <= s.last {
-			continue
-		}
-		next, err := os.ReadFile(s.folder.log().segment(number))
-		if err != nil {
-			return err
-		}
-		if number > s.last+1 || s.holdsMark(next) {
-			return s.damage(offset, errors.New("the segment is cut short or damaged, and the log goes on after it"))
-		}
-		s.tornBytes += int64(max(0, len(next)-headerSize))
-	}
-	return nil
-}
-
-// holdsEntry looks for an intact entry at every offset. Only one with a likely position is hashed, which keeps the
-// search linear.
-func (s *scan) holdsEntry(data []byte) bool {
-	for i := range data {
-		frame, _ := nextFrame(data[i:])
-		e, ok := peekEntry(frame)
-		if !ok || e.position < s.logEnd || e.position > s.Position+int64(i) {
-			continue
-		}
-		if e.kind == entryRecords || e.kind == entryMark || e.kind == entryEnd {
-			if _, ok := parseEntry(frame, s.base.logID); ok {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (s *scan) holdsMark(segment []byte) bool {
-	for frame, size := nextFrame(segment); size > 0; frame, size = nextFrame(segment) {
-		if e, ok := parseEntry(frame, s.base.logID); ok && e.kind == entryMark {
-			return true
-		}
-		segment = segment[size:]
-	}
-	return false
 }
 
 // cutLog makes the log end durably at an offset of a segment.
@@ -259,14 +206,25 @@ func (s *scan) cutLog(number uint64, size int64) error {
 	if size == 0 {
 		return dir.create(s.base.logID, number)
 	}
-	if err := os.Truncate(dir.segment(number), size); err != nil {
-		return err
-	}
-	// A killed process may have left this segment and the one before in the system's cache only.
-	if number > s.base.firstSegment {
-		if err := syncPath(dir.segment(number - 1)); err != nil {
+	if number > s.base.firstSegment && s.vouched == 0 {
+		if err := dir.resync(number-1, 0, math.MaxInt64); err != nil {
 			return err
 		}
 	}
-	return syncPath(dir.segment(number))
+	return dir.resync(number, s.vouched, size)
+}
+
+// resync cuts a segment to at most a size, and puts it on the disk from an offset on. A killed process may have left
+// those bytes in the system's cache only, and after a failed sync the system would not write them unless they are
+// written again.
+func (d logDir) resync(number uint64, from, size int64) error {
+	content, err := readFile(d.disk, d.segment(number))
+	if err != nil {
+		return err
+	}
+	f, err := d.disk.OpenFile(d.segment(number), os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(replaceEnd(f, from, content[from:min(size, int64(len(content)))]), f.Close())
 }

@@ -134,17 +134,18 @@ var errChecksum = errors.New("the entry's checksum is wrong")
 // A draft is a snapshot file that is not yet part of the data.
 type draft struct {
 	snapshotWriter
-	file   *os.File
 	disk   disk
+	path   string
+	file   file
 	synced int64
 }
 
-func newDraft(path string, disk disk) (*draft, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, filePerms)
+func newDraft(disk disk, path string) (*draft, error) {
+	file, err := disk.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err
 	}
-	return &draft{snapshotWriter: snapshotWriter{out: file}, file: file, disk: disk}, nil
+	return &draft{snapshotWriter: snapshotWriter{out: file}, disk: disk, path: path, file: file}, nil
 }
 
 func (d *draft) records(chunk []byte) error {
@@ -152,7 +153,7 @@ func (d *draft) records(chunk []byte) error {
 		return err
 	}
 	d.synced = d.size
-	return d.disk.sync(d.file)
+	return d.file.Sync()
 }
 
 // publish makes the draft the folder's snapshot. The caller syncs the folder.
@@ -160,14 +161,14 @@ func (d *draft) publish(f folder, t trailer) error {
 	if err := d.finish(t); err != nil {
 		return err
 	}
-	if err := errors.Join(d.disk.sync(d.file), d.file.Close()); err != nil {
+	if err := errors.Join(d.file.Sync(), d.file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(d.file.Name(), f.snapshot())
+	return d.disk.Rename(d.path, f.snapshot())
 }
 
 // discard removes a draft unless it has been published. What it cannot remove, the next draft or start does.
 func (d *draft) discard() {
 	_ = d.file.Close()
-	_ = os.Remove(d.file.Name())
+	_ = d.disk.RemoveAll(d.path)
 }

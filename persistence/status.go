@@ -32,6 +32,8 @@ type Status struct {
 	SaveErr  error
 	// Saves counts snapshots, and Compactions those among them that served JobCompact.
 	Saves, Compactions int64
+	// SetAsides counts the folders that SetAside has made.
+	SetAsides int64
 }
 
 // A baseline is how things stood at the last snapshot's cut.
@@ -72,7 +74,7 @@ func (s *Store) current() state {
 	s.mu.Lock()
 	st, j := s.state, s.journal
 	s.mu.Unlock()
-	st.Logging, st.LogErr = s.folder != "" && s.Settings().AppendOnly, j.err()
+	st.Logging, st.LogErr = s.folder.exists() && s.Settings().AppendOnly, j.err()
 	st.SnapshotBytes, st.LogBytes = st.base.size, j.logBytes.Load()-st.base.logBytes
 	st.Changes = j.recordCount() - st.base.records
 	acked := j.acked.Load()

@@ -6,13 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/config"
@@ -42,8 +40,8 @@ type Options struct {
 //	Open -> Recover -> Await, Save... -> Close
 type Store struct {
 	Options
-	folder      folder // empty for none
-	lock        *flock.Flock
+	folder      folder
+	lock        io.Closer
 	journal     *journal
 	segmentSize int64
 
@@ -56,31 +54,37 @@ type Store struct {
 	// snapshotMu is held by whoever takes or receives a snapshot. It comes before the journal's locks.
 	snapshotMu sync.Mutex
 	requested  chan struct{}
+	syncWanted chan struct{}
+
+	smallFileMu sync.Mutex
 
 	mu    sync.Mutex
 	state state
 }
 
 // Open makes the data folder if need be, and locks it.
-func Open(options Options) (*Store, error) { return open(options, realDisk()) }
+func Open(options Options) (*Store, error) { return open(options, osDisk{}) }
 
 func open(options Options, disk disk) (*Store, error) {
-	s := &Store{Options: options, segmentSize: minSegmentSize, requested: make(chan struct{}, 1)}
+	s := &Store{
+		Options: options, segmentSize: minSegmentSize,
+		requested: make(chan struct{}, 1), syncWanted: make(chan struct{}, 1),
+	}
 	if dir := options.Settings().Dir; dir != "" {
 		dir, err := filepath.Abs(dir)
 		if err == nil {
-			err = os.MkdirAll(dir, dirPerms)
+			s.folder = folder{disk, dir}
+			err = s.folder.create()
 		}
 		if err != nil {
 			return nil, fmt.Errorf("making the data folder: %w", err)
 		}
-		_ = syncDir(filepath.Dir(dir)) // a parent that we may not read was not changed by us
-		s.folder = folder(dir)
-		if s.lock, err = s.folder.lock(); err != nil {
+		s.lock, err = s.folder.lock()
+		if err != nil {
 			return nil, err
 		}
 	}
-	s.journal = newJournal(options.Settings, s.announceFailure, disk)
+	s.journal = newJournal(options.Settings, s.announceFailure)
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.closing = sync.OnceValue(s.close)
 	s.state.Loading, s.state.LoadStart = true, s.Keyspace.Now()
@@ -103,15 +107,15 @@ func (s *Store) announceFailure(err error) {
 func (s *Store) Await(wrote bool, cancel <-chan struct{}) error {
 	j := s.journal
 	for target := j.appended.Load(); j.acked.Load() < target; {
-		mended := j.await(target)
-		if mended == nil || !wrote {
+		recovered := j.await(target)
+		if recovered == nil || !wrote {
 			break
 		}
 		if errors.Is(j.err(), ErrClosed) {
 			return ErrClosed
 		}
 		select {
-		case <-mended:
+		case <-recovered:
 		case <-cancel:
 			return ErrClosed
 		}
@@ -119,32 +123,46 @@ func (s *Store) Await(wrote bool, cancel <-chan struct{}) error {
 	return nil
 }
 
-// tend does the log's work that no client waits for.
-func (s *Store) tend() {
+// flushLoop does the log's work that no client waits for. Failures reach OnFailure, so their errors are not needed.
+func (s *Store) flushLoop() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	j, lastSync := s.journal, time.Now()
+	j, lastSecond, logged := s.journal, time.Now(), int64(0)
 	for {
 		select {
 		case <-s.stopping.Done():
 			return
 		case <-j.full:
-			if _, err := j.rotate(j.limit.Load()); err != nil {
-				s.Logger.Warn("cannot start a new segment of the log", "error", err)
+			if _, err := s.rotate(j.limit.Load()); err != nil {
 				time.Sleep(tick)
 			}
+		case <-s.syncWanted:
+			_ = s.Await(false, nil)
+			_ = j.sync()
 		case <-ticker.C:
-			// Failures reach OnFailure, so their errors are not needed here.
 			if j.err() != nil {
-				_ = j.mend()
+				_ = j.recoverLog()
 			}
 			_ = s.Await(false, nil)
-			if s.Settings().AppendFsync != config.FsyncNo && time.Since(lastSync) > time.Second-tick/2 {
-				lastSync = time.Now()
-				_ = j.sync()
+			if time.Since(lastSecond) > time.Second-tick/2 {
+				lastSecond = time.Now()
+				if s.Settings().AppendFsync != config.FsyncNo {
+					_ = j.sync()
+				}
+				j.vouch()
+				j.releaseBuffers(j.appended.Load() - logged)
+				logged = j.appended.Load()
 			}
 		}
 	}
+}
+
+func (s *Store) rotate(atLeast int64) (number uint64, err error) {
+	number, err = s.journal.rotate(atLeast)
+	if err != nil {
+		s.Logger.Warn("cannot start a new segment of the log", "error", err)
+	}
+	return number, err
 }
 
 // Close abandons a running snapshot, puts the log on the disk and unlocks the folder. Recover must have returned.
