@@ -14,7 +14,12 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// Budget, if set, bounds Buf: see Reserve.
+	Budget Budget
 }
+
+// maxHeader is the length of a marker, a number and a line end.
+const maxHeader = 23
 
 // OK writes the status OK.
 func (w *Writer) OK() { w.Buf = append(w.Buf, "+OK\r\n"...) }
@@ -26,7 +31,7 @@ func (w *Writer) Status(text string) { w.Buf = redcon.AppendString(w.Buf, text) 
 func (w *Writer) Error(text string) { w.Buf = redcon.AppendError(w.Buf, text) }
 
 // Int writes an integer.
-func (w *Writer) Int(n int64) { w.Buf = appendHeader(w.Buf, ':', n) }
+func (w *Writer) Int(n int64) { w.header(':', n) }
 
 // Bool writes the integer 1 or 0, in both versions.
 func (w *Writer) Bool(b bool) {
@@ -38,14 +43,24 @@ func (w *Writer) Bool(b bool) {
 }
 
 // Bulk writes a binary-safe string.
-func (w *Writer) Bulk(b []byte) { w.Buf = appendBulk(w.Buf, b) }
+func (w *Writer) Bulk(b []byte) {
+	if w.Reserve(len(b) + maxHeader) {
+		w.Buf = appendBulk(w.Buf, b)
+	}
+}
 
 // BulkString writes a binary-safe string.
-func (w *Writer) BulkString(s string) { w.Buf = appendBulk(w.Buf, s) }
+func (w *Writer) BulkString(s string) {
+	if w.Reserve(len(s) + maxHeader) {
+		w.Buf = appendBulk(w.Buf, s)
+	}
+}
 
 // BulkFrom writes the string of n bytes that fill appends.
 func (w *Writer) BulkFrom(n int, fill func([]byte) []byte) {
-	w.Buf = append(fill(slices.Grow(appendHeader(w.Buf, '$', int64(n)), n+2)), '\r', '\n')
+	if w.Reserve(n + maxHeader) {
+		w.Buf = append(fill(appendHeader(w.Buf, '$', int64(n))), '\r', '\n')
+	}
 }
 
 // BulkInt writes the decimal digits of n as a string.
@@ -56,12 +71,8 @@ func (w *Writer) BulkInt(n int64) {
 
 // Double writes a RESP3 double or a RESP2 string, spelled by AppendDouble.
 func (w *Writer) Double(f float64) {
-	if w.RESP3 {
-		w.Buf = append(AppendDouble(append(w.Buf, ','), f), '\r', '\n')
-		return
-	}
 	var scratch [maxDoubleLen]byte
-	w.Bulk(AppendDouble(scratch[:0], f))
+	w.DoubleText(AppendDouble(scratch[:0], f))
 }
 
 // PlainDouble is Double without Redis's habit of spelling 134831.11568165783 with an exponent.
@@ -76,11 +87,11 @@ func (w *Writer) PlainDouble(f float64) {
 
 // DoubleText writes a number that the caller has spelled, as a RESP3 double or a RESP2 string.
 func (w *Writer) DoubleText(digits []byte) {
-	if w.RESP3 {
+	if !w.RESP3 {
+		w.Bulk(digits)
+	} else if w.Reserve(len(digits) + maxHeader) {
 		w.Buf = append(append(append(w.Buf, ','), digits...), '\r', '\n')
-		return
 	}
-	w.Bulk(digits)
 }
 
 // Null writes the null that stands for a missing string.
@@ -90,6 +101,9 @@ func (w *Writer) Null() { w.null("$-1\r\n") }
 func (w *Writer) NullArray() { w.null("*-1\r\n") }
 
 func (w *Writer) null(resp2 string) {
+	if !w.Reserve(len(resp2)) {
+		return
+	}
 	if w.RESP3 {
 		w.Buf = append(w.Buf, "_\r\n"...)
 		return
@@ -110,22 +124,22 @@ func (w *Writer) Verbatim(text string) {
 const verbatimFormat = "txt:"
 
 // Array starts an array of n elements.
-func (w *Writer) Array(n int) { w.Buf = appendHeader(w.Buf, '*', int64(n)) }
+func (w *Writer) Array(n int) { w.header('*', int64(n)) }
 
 // Map starts a map of n pairs, which is a flat array in RESP2.
 func (w *Writer) Map(n int) {
 	if w.RESP3 {
-		w.Buf = appendHeader(w.Buf, '%', int64(n))
+		w.header('%', int64(n))
 		return
 	}
 	w.Array(2 * n)
 }
 
 // Set starts a set of n elements, which is an array in RESP2.
-func (w *Writer) Set(n int) { w.Buf = appendHeader(w.Buf, w.marker('~'), int64(n)) }
+func (w *Writer) Set(n int) { w.header(w.marker('~'), int64(n)) }
 
 // Push starts an out-of-band message of n elements, which is an array in RESP2.
-func (w *Writer) Push(n int) { w.Buf = appendHeader(w.Buf, w.marker('>'), int64(n)) }
+func (w *Writer) Push(n int) { w.header(w.marker('>'), int64(n)) }
 
 func (w *Writer) marker(resp3 byte) byte {
 	if w.RESP3 {
@@ -154,8 +168,16 @@ func (w *Writer) EndMap(at, n int) {
 }
 
 func (w *Writer) insertHeader(at int, marker byte, n int) {
-	var scratch [24]byte
-	w.Buf = slices.Insert(w.Buf, at, appendHeader(scratch[:0], marker, int64(n))...)
+	if w.Reserve(maxHeader) {
+		var scratch [maxHeader]byte
+		w.Buf = slices.Insert(w.Buf, at, appendHeader(scratch[:0], marker, int64(n))...)
+	}
+}
+
+func (w *Writer) header(marker byte, n int64) {
+	if w.Reserve(maxHeader) {
+		w.Buf = appendHeader(w.Buf, marker, n)
+	}
 }
 
 // appendHeader appends a marker, a number and a line end. Most numbers have one or two digits.
