@@ -142,6 +142,10 @@ func (b *blockedCommand) collect() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ended {
+		if len(b.session.Out.Buf) == 0 { // the run that blocked has shown nothing
+			b.session.call.bounds.tenure = 0
+		}
+		b.session.noteTenure(b.call.bounds.tenure)
 		b.session.Out.Buf = append(b.session.Out.Buf, b.reply.Buf...)
 		b.session.blocked.Store(nil)
 		b.session.wrote = b.session.wrote || b.wrote

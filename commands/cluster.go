@@ -32,8 +32,8 @@ func clusterFamily() family {
 			row("keyslot", 3, anytime, runClusterKeySlot, "name", "Returns the slot of a key."),
 			row("countkeysinslot", 3, flagStale, runCountKeysInSlot, "slot", "Counts this node's keys in a slot."),
 			row("getkeysinslot", 4, flagStale, runGetKeysInSlot, "slot count", "Lists some of this node's keys in a slot."),
-			row("failover", 3, admin, runClusterFailover, "FORCE",
-				"Makes this node the primary of a shard that has none, whatever it holds."),
+			row("failover", -2, admin, runClusterFailover, "[FORCE]",
+				"Makes this replica its shard's primary; with FORCE, of a shard that has none, whatever it holds."),
 			row("link", 4, admin|flagLoading, runClusterLink, "purpose node", "Is how nodes and tools open their links."),
 			helpSpec(),
 		}},
@@ -85,8 +85,27 @@ func runClusterInfo(c *call, _ *topology.View) error {
 		"cluster_slots_pfail:0\r\ncluster_slots_fail:%d\r\ncluster_known_nodes:%d\r\ncluster_size:%d\r\n"+
 		"cluster_current_epoch:%d\r\ncluster_my_epoch:%d\r\ncluster_mirrors:%d\r\ncluster_mirror_max_age_ms:%d\r\n",
 		state, assigned, served, assigned-served, max(len(view.Nodes), 1), size, view.Version, epoch,
-		len(lags), slices.Max(append(lags, time.Duration(0))).Milliseconds()))
+		len(lags), slices.Max(append(lags, time.Duration(0))).Milliseconds()) +
+		describeOwnShard(view, c.inst.cluster.Fault()))
 	return nil
+}
+
+// describeOwnShard returns the lines of CLUSTER INFO about the in-sync set and this node's disk.
+func describeOwnShard(view *topology.View, fault string) string {
+	var text strings.Builder
+	if s := view.Own; s != nil {
+		inSync := 0
+		if view.Primary || s.HasInSync(view.Self) {
+			inSync = 1
+		}
+		fmt.Fprintf(&text, "cluster_shard_replicas:%d\r\ncluster_shard_in_sync_replicas:%d\r\ncluster_my_in_sync:%d\r\n",
+			len(view.NodesOf(s))-1, len(s.InSync), inSync)
+	}
+	fmt.Fprintf(&text, "cluster_disk_status:%s\r\n", okOrErr(fault != ""))
+	if fault != "" {
+		fmt.Fprintf(&text, "cluster_disk_error:%s\r\n", fault)
+	}
+	return text.String()
 }
 
 func runClusterSlots(c *call, view *topology.View) error {
@@ -231,11 +250,25 @@ func runGetKeysInSlot(c *call, _ *topology.View) error {
 	return err
 }
 
-func runClusterFailover(c *call, _ *topology.View) error {
-	if !isWord(c.bytes(), "FORCE") {
-		return errSyntax
+func runClusterFailover(c *call, view *topology.View) error {
+	force := c.accept("FORCE")
+	if !force && c.accept("TAKEOVER") {
+		return errorf("CLUSTER FAILOVER TAKEOVER is not supported: only a majority of the nodes can change a primary")
 	}
-	if err := c.inst.cluster.TakeOver(); err != nil {
+	if err := c.done(); err != nil {
+		return err
+	}
+	promote := c.inst.cluster.Succeed
+	switch {
+	case force:
+		promote = c.inst.cluster.TakeOver
+	case view.Own == nil || view.Primary:
+		return errorf("You should send CLUSTER FAILOVER to a replica")
+	case view.Own.State == topology.Vacant && view.Own.Heir == "":
+		return errorf("Master is down or failed, please use CLUSTER FAILOVER FORCE")
+	}
+	c.tx.Release()
+	if err := promote(); err != nil {
 		return err
 	}
 	c.out.OK()

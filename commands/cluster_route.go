@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"time"
@@ -10,12 +11,15 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// A Cluster is the other nodes around an Instance. TakeOver, Fetch and AwaitMirrors wait, so their callers hold no keys.
+// A Cluster is the other nodes around an Instance. TakeOver, Succeed, Fetch and AwaitMirrors wait, so their callers
+// hold no keys.
 type Cluster interface {
 	View() (view *topology.View, leased bool)
 	Health() map[string]topology.Health
 	Serve(purpose, id string) (func(net.Conn), error)
+	Fault() string
 	TakeOver() error
+	Succeed() error
 	Relay(channel, payload string)
 	Fetch(reads [][]string) ([]resp.Value, error)
 
@@ -38,7 +42,12 @@ const (
 const noSlot = -1
 
 // slotBounds confines the keys that a command opens to one slot.
-type slotBounds struct{ slot int }
+type slotBounds struct {
+	slot int
+	// tenure is the one in which the node let the call read or write a primary's data, or 0. A session's own call keeps
+	// the first since TakeTenure.
+	tenure uint64
+}
 
 func (b *slotBounds) Touch(key []byte, _ bool) error {
 	if topology.SlotOfBytes(key) != b.slot {
@@ -87,19 +96,55 @@ func (c *call) route() error {
 	if err := c.confine(); err != nil {
 		return err
 	}
-	slot, writes := c.bounds.slot, c.spec.is(flagWrite)
-	if slot == noSlot && !writes {
+	if c.bounds.slot == noSlot && !c.spec.is(flagWrite|flagReadOnly) {
 		return nil
 	}
 	view, leased := c.inst.cluster.View()
-	if slot == noSlot { // a flush, which a replica refuses by its role
-		if !leased || view.Own == nil || view.Own.Primary == view.Self && !view.Primary {
-			return errClusterDown
-		}
-		if view.Move.Involves(view.Own.ID) {
-			return errSlotsMoving
-		}
-		return nil
+	err, tenure := c.routeBy(view, leased), uint64(0)
+	if err == nil {
+		tenure = view.Tenure()
+	}
+	if c.mode == callRetry {
+		c.bounds.tenure = tenure
+	} else {
+		c.session.noteTenure(tenure)
+	}
+	return err
+}
+
+func (s *Session) noteTenure(tenure uint64) {
+	s.call.bounds.tenure = cmp.Or(s.call.bounds.tenure, tenure)
+}
+
+// TakeTenure returns the tenure of the cluster's primary whose data the unsent replies may show, or 0 if they show none.
+func (s *Session) TakeTenure() uint64 {
+	if s.Subscribed() && s.inst.Settings().NotifyKeyspaceEvents != 0 {
+		view, _ := s.inst.cluster.View()
+		s.noteTenure(view.Tenure())
+	}
+	tenure := s.call.bounds.tenure
+	s.call.bounds.tenure = 0
+	return tenure
+}
+
+// routeKeyless routes a flush, which a replica refuses by its role, or a read of the whole node.
+func (c *call) routeKeyless(view *topology.View, leased bool) error {
+	switch {
+	case leased && view.Own != nil && view.Own.Heir != "":
+		return errPaused
+	case !c.spec.is(flagWrite):
+	case !leased || view.Own == nil || view.Own.Primary == view.Self && !view.Primary:
+		return errClusterDown
+	case view.Move.Involves(view.Own.ID):
+		return errSlotsMoving
+	}
+	return nil
+}
+
+func (c *call) routeBy(view *topology.View, leased bool) error {
+	slot := c.bounds.slot
+	if slot == noSlot {
+		return c.routeKeyless(view, leased)
 	}
 	switch owner := view.Owner(slot); {
 	case owner == nil:

@@ -41,11 +41,14 @@ func (inst *Instance) SetHost(host Host) { inst.host = host }
 
 // NotReady returns why the instance cannot serve as its role promises, or nothing.
 func (inst *Instance) NotReady() string {
+	linkError := inst.replication.Status().LinkError
 	inst.mu.Lock()
 	defer inst.mu.Unlock()
 	switch {
 	case inst.loading.Load():
 		return "loading the data"
+	case inst.linkDown.Load() && linkError != "":
+		return "the link to the primary is down: " + linkError
 	case inst.linkDown.Load():
 		return "the link to the primary is down"
 	case inst.refusals[RefusedByStorage] != "":

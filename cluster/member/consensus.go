@@ -1,7 +1,6 @@
 package member
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -16,7 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -29,7 +27,8 @@ const stateFormat = "1"
 // consensus is Raft with its files, and the layout that its log amounts to.
 type consensus struct {
 	*raft.Raft
-	store   *raftboltdb.BoltStore
+	files   *raftboltdb.BoltStore
+	store   *raftStore
 	links   *raftLinks
 	layouts layoutMachine
 }
@@ -58,19 +57,23 @@ func openConsensus(m *Member, dir string) (c *consensus, err error) {
 	if m.id, err = keepFirst(store, "node", hex.EncodeToString(id)); err != nil {
 		return nil, err
 	}
-	logger := hclog.New(&hclog.LoggerOptions{Name: "raft", Output: debugLog{m.Logger}, DisableTime: true})
+	logger := newRaftLogger(m)
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
 	if err != nil {
 		return nil, err
 	}
-	c = &consensus{store: store, links: newRaftLinks(m)}
+	c = &consensus{files: store, store: &raftStore{raftFiles: store, troubles: &m.troubles}, links: newRaftLinks(m)}
+	c.layouts.logger = m.Logger
 	c.layouts.current.Store(new(topology.Layout))
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.ShutdownOnRemove = raft.ServerID(m.id), logger, false
 	// A new leader is in office before the old one's leases end.
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = m.timeout/5, m.timeout/5, m.timeout/5
-	transport := raft.NewNetworkTransportWithLogger(c.links, 2, m.timeout, logger)
-	c.Raft, err = raft.NewRaft(settings, &c.layouts, store, store, snapshots, transport)
+	transport := &raftTransport{
+		NetworkTransport: raft.NewNetworkTransportWithLogger(c.links, idleLinks, m.timeout, logger), member: m,
+	}
+	c.Raft, err = raft.NewRaft(settings, &c.layouts, c.store, c.store, snapshots, transport)
+	transport.raft.Store(c.Raft)
 	return c, err
 }
 
@@ -84,7 +87,7 @@ func keepFirst(store *raftboltdb.BoltStore, name, value string) (string, error) 
 	return string(kept), err
 }
 
-func (c *consensus) close() error { return errors.Join(c.Shutdown().Error(), c.store.Close()) }
+func (c *consensus) close() error { return errors.Join(c.Shutdown().Error(), c.files.Close()) }
 
 // A Raft address carries the node's id, which a link checks.
 func raftAddress(n topology.Node) raft.ServerAddress { return raft.ServerAddress(n.ID + "@" + n.Addr) }
@@ -95,6 +98,10 @@ func nodeAt(address raft.ServerAddress) topology.Node {
 }
 
 func (c *consensus) voters() []raft.Server { return c.GetConfiguration().Configuration().Servers }
+
+func (c *consensus) transferTo(n topology.Node) raft.Future {
+	return c.LeadershipTransferToServer(raft.ServerID(n.ID), raftAddress(n))
+}
 
 var errNoLeader = errors.New("the node knows no leader: it is not in a cluster, or cannot reach most of it")
 
@@ -131,11 +138,13 @@ type proposal struct {
 // layoutMachine is Raft's state machine.
 type layoutMachine struct {
 	current atomic.Pointer[topology.Layout]
+	logger  *slog.Logger
 }
 
 func (lm *layoutMachine) Apply(entry *raft.Log) any {
 	var p proposal
-	if err := json.Unmarshal(entry.Data, &p); err != nil {
+	if err := json.Unmarshal(entry.Data, &p); err != nil { // only a leader is told the result
+		lm.logger.Error("an entry of Raft's log cannot be read", "index", entry.Index, "error", err)
 		return err
 	}
 	if p.Term != entry.Term || p.Layout.Version != lm.current.Load().Version+1 {
@@ -166,12 +175,4 @@ func (layoutSnapshot) Release() {}
 func (s layoutSnapshot) Persist(sink raft.SnapshotSink) error {
 	_, err := sink.Write(s)
 	return err
-}
-
-// debugLog takes Raft's lines, which are many while a node is down.
-type debugLog struct{ logger *slog.Logger }
-
-func (d debugLog) Write(line []byte) (int, error) {
-	d.logger.Debug(string(bytes.TrimSpace(line)))
-	return len(line), nil
 }

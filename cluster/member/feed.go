@@ -125,10 +125,14 @@ func (s *feedSource) readAsks(ctx context.Context, cancel func(), asks chan<- fe
 	}
 }
 
-// send passes on only what the source's own log has.
+// send passes on only what a client of the source could be shown.
 func (s *feedSource) send(ctx context.Context, frame feedFrame) error {
+	tenure, offset := s.Tenure(), s.Host.Offset()
 	if err := s.Host.AwaitLog(ctx); err != nil {
 		return err
+	}
+	if !s.AwaitInSync(tenure, offset, ctx.Done()) {
+		return errNotServed
 	}
 	if view, leased := s.View(); !leased || !s.serves(view) {
 		return errNotServed

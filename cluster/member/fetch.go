@@ -28,7 +28,11 @@ func (m *Member) Fetch(reads [][]string) ([]resp.Value, error) {
 			if replies[i].Kind != 0 {
 				continue
 			}
-			owner := view.PrimaryOf(topology.Slot(read[1]))
+			slot := topology.Slot(read[1])
+			owner := view.PrimaryOf(slot)
+			if owner == nil && view.Holds(slot) { // it keeps the read until it knows its successor
+				owner = view.Node(view.Owner(slot).Primary)
+			}
 			if owner == nil {
 				return nil, fmt.Errorf("the slot of %.64q has no primary", read[1])
 			}

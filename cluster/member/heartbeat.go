@@ -1,12 +1,15 @@
 package member
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// A role is what the server does with its data. The zero value is detached.
-type role struct {
+// A duty is what the server does with its data. The zero value is detached.
+type duty struct {
 	primary bool
 	follows string
 }
@@ -16,11 +19,15 @@ type role struct {
 func (m *Member) sendHeartbeats() {
 	var line leaderLine
 	defer line.hangUp()
-	report := topology.Report{Node: m.id, Run: m.run}
+	report := topology.Report{Node: m.id, Run: m.run, Volatile: !m.Settings().AppendOnly}
 	for cutOff := false; m.stopping.Err() == nil; {
 		m.Host.Standing(&report)
+		report.Stopping, report.Fault = m.retiring.Load(), m.Fault()
 		sent := m.uptime()
 		response, err := line.ask(m, control.Request{Op: control.Heartbeat, Report: report})
+		if err == nil {
+			m.health.Store(&response.Health)
+		}
 		if err == nil && response.Layout != nil {
 			if err = m.adopt(response.Layout); err != nil {
 				m.Logger.Error("cannot take the role that the cluster gives this node", "error", err)
@@ -30,14 +37,17 @@ func (m *Member) sendHeartbeats() {
 			report.Version = response.Layout.Version
 		}
 		if err == nil {
-			m.health.Store(&response.Health)
 			m.leaseEnd.Store(int64(sent + response.Lease))
 		} else {
+			if !errors.Is(err, errNoLeader) { // that is no news before the node has joined, and is logged below after
+				m.warn("cannot report to Raft's leader", err)
+			}
 			pause(m.stopping, m.tick()/10)
 		}
 		if view, leased := m.View(); view.Own != nil && leased == cutOff {
 			if cutOff = !leased; cutOff {
 				m.Logger.Warn("out of touch with the cluster; serving no slots", "error", err)
+				m.releaseHeld(view)
 			} else {
 				m.Logger.Info("in touch with the cluster again")
 			}
@@ -45,9 +55,19 @@ func (m *Member) sendHeartbeats() {
 	}
 }
 
+// releaseHeld gives CLUSTERDOWN to the commands that wait for a layout which may not come.
+func (m *Member) releaseHeld(view *topology.View) {
+	if view.Held != nil || slices.ContainsFunc(view.Shards, func(s topology.Shard) bool { return s.Heir != "" }) {
+		m.Host.RoutesChanged()
+	}
+}
+
 // adopt routes by a layout, and then takes the role that it gives.
 func (m *Member) adopt(l *topology.Layout) error {
-	view := topology.NewView(l, m.id, m.run)
+	before, view := m.view.Load(), topology.NewView(l, m.id, m.run)
+	if view.Primary {
+		m.adoptInSync(view.Own)
+	}
 	m.changeView(func(old *topology.View) *topology.View {
 		if old.Held != nil && l.Move != nil && l.Move.ID == old.Move.ID {
 			view.Held = old.Held
@@ -55,8 +75,13 @@ func (m *Member) adopt(l *topology.Layout) error {
 		return view
 	})
 	m.Host.RoutesChanged()
-	next := m.roleIn(view)
-	if next == m.role {
+	m.logInSync(before, view)
+	if view.Primary && view.Own.Heir != "" {
+		m.Logger.Info("handing the shard over", "heir", view.Own.Heir)
+		m.drain(view.Tenure())
+	}
+	next := m.dutyIn(view)
+	if next == m.duty {
 		return nil
 	}
 	var err error
@@ -71,18 +96,18 @@ func (m *Member) adopt(l *topology.Layout) error {
 		err = m.Host.Detach()
 	}
 	if err == nil {
-		m.role = next
+		m.duty = next
 	}
 	return err
 }
 
-func (m *Member) roleIn(view *topology.View) role {
+func (m *Member) dutyIn(view *topology.View) duty {
 	switch s := view.Own; {
 	case s == nil || s.State == topology.Vacant:
 	case s.Primary == m.id:
-		return role{primary: s.Run == m.run}
+		return duty{primary: s.Run == m.run}
 	case s.State == topology.Serving:
-		return role{follows: view.Node(s.Primary).Addr}
+		return duty{follows: view.Node(s.Primary).Addr}
 	}
-	return role{}
+	return duty{}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -62,7 +63,8 @@ func (m *Member) lead() {
 func (m *Member) serveTerm() {
 	t := &term{Member: m, number: m.raft.CurrentTerm(), urgent: make(chan struct{}, 1),
 		heard: map[string]sighting{}, round: &round{done: make(chan struct{})}}
-	if t.confirm() != nil {
+	if err := t.confirm(); err != nil {
+		m.warn("cannot take office as Raft's leader", err)
 		return
 	}
 	m.Logger.Info("leading the cluster", "term", t.number)
@@ -71,18 +73,25 @@ func (m *Member) serveTerm() {
 	ctx, cancel := context.WithCancel(m.stopping)
 	defer cancel()
 	m.workers.Go(func() { t.matchVoters(ctx) })
-	for t.finishRound() == nil {
+	err := t.finishRound()
+	for ; err == nil; err = t.finishRound() {
 		select {
 		case <-t.urgent:
 		case <-time.After(m.tick()):
 		}
 	}
 	m.term.Store(nil)
+	if !m.retiring.Load() {
+		m.warn("no longer granting leases", err, "term", t.number)
+	}
 }
 
 // confirm returns once the node is known to have led at some time after the call, with every earlier entry applied.
 func (t *term) confirm() error {
-	if t.await(t.raft.Barrier(0)) != nil || t.raft.CurrentTerm() != t.number {
+	if err := t.await(t.raft.Barrier(0)); err != nil {
+		return fmt.Errorf("%w: %w", errDeposed, err)
+	}
+	if t.raft.CurrentTerm() != t.number {
 		return errDeposed
 	}
 	return nil
@@ -159,7 +168,8 @@ func (t *term) reports(l *topology.Layout) topology.Reports {
 func (t *term) change(edit func(*topology.Layout) error) error {
 	t.changeMu.Lock()
 	defer t.changeMu.Unlock()
-	next := t.raft.layouts.current.Load().Next()
+	before := t.raft.layouts.current.Load()
+	next := before.Next()
 	if err := edit(next); errors.Is(err, errUnchanged) {
 		return nil
 	} else if err != nil {
@@ -175,7 +185,24 @@ func (t *term) change(edit func(*topology.Layout) error) error {
 	}
 	wakeup.Send(t.urgent)
 	err, _ = applied.Response().(error)
+	if err == nil {
+		t.logShards(before, next)
+	}
 	return err
+}
+
+// logShards says which shards have lost their primary or got one.
+func (t *term) logShards(before, after *topology.Layout) {
+	for _, s := range after.Shards {
+		old, primary := before.Shard(s.ID), after.Node(s.Primary).Addr
+		switch {
+		case old == nil || old.State == s.State:
+		case s.State == topology.Serving:
+			t.Logger.Info("a shard is served", "shard", s.ID, "primary", primary)
+		case s.State == topology.Vacant && s.Heir == "":
+			t.Logger.Warn("a shard has lost its primary", "shard", s.ID, "primary", primary, "in_sync", len(s.InSync))
+		}
+	}
 }
 
 func (t *term) describe() control.Response {
@@ -183,7 +210,7 @@ func (t *term) describe() control.Response {
 	reports, health := t.reports(l), map[string]topology.Health{}
 	for _, n := range l.Nodes {
 		if r := reports[n.ID]; r != nil {
-			health[n.ID] = topology.Health{Position: r.Position}
+			health[n.ID] = topology.Health{Position: r.Position, Run: r.Run, Stopping: r.Stopping, Fault: r.Fault}
 		} else {
 			health[n.ID] = topology.Health{Down: true}
 		}
@@ -195,7 +222,8 @@ func (t *term) describe() control.Response {
 // heartbeat notes a report and waits for the end of the round.
 func (t *term) heartbeat(report topology.Report) (control.Response, error) {
 	t.mu.Lock()
-	news := report.Version != t.heard[report.Node].report.Version
+	last := t.heard[report.Node].report
+	news := report.Version != last.Version || report.Stopping != last.Stopping
 	t.heard[report.Node] = sighting{report, time.Now()}
 	r := t.round
 	t.mu.Unlock()
@@ -218,7 +246,11 @@ func (t *term) matchVoters(ctx context.Context) {
 			continue
 		}
 		for change := t.nextVoterChange(l); change != nil; change = t.nextVoterChange(l) {
-			if err := t.await(change); err != nil || l.Node(t.id) == nil {
+			err := t.await(change)
+			if err != nil {
+				t.warn("cannot change Raft's voters", err)
+			}
+			if err != nil || l.Node(t.id) == nil {
 				break
 			}
 		}

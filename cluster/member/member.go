@@ -4,7 +4,6 @@ package member
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +16,7 @@ import (
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/internal/role"
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
@@ -29,11 +29,25 @@ type Host interface {
 	Promote() error
 	Follow(addr string) error
 	Detach() error
+	// ID names the process, also to its primary.
+	ID() string
 	// Standing fills in the report's history and position.
 	Standing(*topology.Report)
-	// AwaitLog returns once every record so far is written, and Secure once they are on the disk and that many replicas.
+	// Offset is the position after the last record, and Written after the last one in the log. Flush writes the rest,
+	// unless the log is failing, and returns Written.
+	Offset() int64
+	Written() int64
+	Flush() int64
+	// AwaitLog returns once every record so far is written, and SyncLog forces those to the disk.
 	AwaitLog(ctx context.Context) error
-	Secure(ctx context.Context, replicas int) error
+	SyncLog() error
+	// LogError says why the log cannot be written, if it cannot.
+	LogError() error
+	// Confirmed reports whether the replicas named to Require hold the records before an offset. If not, the channel
+	// closes when that may have changed.
+	Replicas() []role.Replica
+	Require(ids []string)
+	Confirmed(offset int64) (confirmed bool, changed <-chan struct{})
 	// RoutesChanged follows a new view.
 	RoutesChanged()
 	// Deliver gives the server's subscribers a message that was published on another node.
@@ -63,10 +77,12 @@ type Member struct {
 	// Readers load leaseEnd before view, so that a lease is never paired with an older layout.
 	leaseEnd atomic.Int64 // on the clock of uptime
 	view     atomic.Pointer[topology.View]
-	tenure   atomic.Uint64 // rises before the view in which the node is a primary no more
 	health   atomic.Pointer[map[string]topology.Health]
 	term     atomic.Pointer[term] // nil unless this node leads
-	role     role                 // belongs to the heartbeats
+	duty     duty                 // belongs to the heartbeats
+	retiring atomic.Bool
+	inSync   inSyncSet
+	troubles troubleLog
 
 	viewMu      sync.Mutex
 	viewChanged chan struct{} // closed and replaced with the view
@@ -82,7 +98,8 @@ func Open(options Options) (*Member, error) {
 	if settings.Dir == "" {
 		return nil, errors.New("cluster-enabled needs a dir, in which to keep the cluster's layout")
 	}
-	m := &Member{Options: options, run: rand.Text(), timeout: settings.ClusterNodeTimeout, began: time.Now()}
+	m := &Member{Options: options, run: options.Host.ID(), timeout: settings.ClusterNodeTimeout, began: time.Now()}
+	m.troubles.logger = m.Logger
 	m.stopping, m.stop = context.WithCancel(context.Background())
 	var err error
 	if m.raft, err = openConsensus(m, settings.Dir); err != nil {
@@ -102,6 +119,8 @@ func Open(options Options) (*Member, error) {
 func (m *Member) Start() {
 	m.workers.Go(m.sendHeartbeats)
 	m.workers.Go(m.tendSlots)
+	m.workers.Go(m.keepInSync)
+	m.workers.Go(m.yieldOnFault)
 }
 
 // Close stops all work and ends the links that Serve runs.
@@ -126,8 +145,19 @@ func (m *Member) View() (view *topology.View, leased bool) {
 	return m.view.Load(), m.uptime() < end
 }
 
-// Tenure returns a number that changes whenever the node stops being a primary.
-func (m *Member) Tenure() uint64 { return m.tenure.Load() }
+// Tenure is that of the present view.
+func (m *Member) Tenure() uint64 { return m.view.Load().Tenure() }
+
+// Fault says what is wrong with the node's disk, if anything.
+func (m *Member) Fault() string {
+	if err := m.Host.LogError(); err != nil {
+		return "the log cannot be written: " + rootCause(err)
+	}
+	if err := m.raft.store.err(); err != nil {
+		return "Raft's files cannot be written: " + rootCause(err)
+	}
+	return ""
+}
 
 // MayAcknowledge is asked last before the reply to a write is sent, with the Tenure from before the write, so that a
 // primary which was held up past its lease acknowledges nothing beside its successor. A lease may lapse only because
@@ -135,7 +165,7 @@ func (m *Member) Tenure() uint64 { return m.tenure.Load() }
 func (m *Member) MayAcknowledge(tenure uint64, cancel <-chan struct{}) bool {
 	for deadline := m.uptime() + m.timeout; ; {
 		view, leased := m.View()
-		if m.Tenure() != tenure {
+		if view.Tenure() != tenure {
 			return false
 		}
 		if leased || !view.Primary { // then it has not been one since, and the change was to no slot's data
@@ -182,11 +212,7 @@ func (m *Member) while(parent context.Context, holds func(*topology.View) bool) 
 func (m *Member) changeView(change func(old *topology.View) *topology.View) {
 	m.viewMu.Lock()
 	defer m.viewMu.Unlock()
-	old := m.view.Load()
-	view := change(old)
-	if old.Primary && !view.Primary {
-		m.tenure.Add(1)
-	}
+	view := change(m.view.Load())
 	m.view.Store(view)
 	m.Keyspace.SetDormant(view.Dormant)
 	close(m.viewChanged)

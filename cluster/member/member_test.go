@@ -17,6 +17,8 @@ import (
 // loneHost reaches no other node.
 type loneHost struct{ Host }
 
+func (loneHost) ID() string { return "run" }
+
 func (loneHost) Dial(context.Context, string) (*resp.Client, error) {
 	return nil, errors.New("unreachable")
 }
@@ -65,10 +67,12 @@ func TestLeaderStaysInOfficeAfterAFailedHandOver(t *testing.T) {
 func TestAWriteIsAcknowledgedOnlyInItsOwnTenureAndUnderALease(t *testing.T) {
 	t.Parallel()
 	m := openAlone(t)
+	var epoch uint64
 	serve := func(primary bool) {
+		epoch++
 		m.changeView(func(old *topology.View) *topology.View {
 			view := *old
-			view.Primary = primary
+			view.Primary, view.Own = primary, &topology.Shard{Epoch: epoch}
 			return &view
 		})
 	}

@@ -65,7 +65,9 @@ func (m *Member) takeSlots(view *topology.View) {
 // callOff asks until the move has left the layout.
 func (m *Member) callOff(whileMoving context.Context, move *topology.Move) {
 	for more := true; more; more = pause(whileMoving, m.tick()) {
-		_, _ = m.ask(control.Request{Op: control.EndMove, Move: *move}) // the layout shows the outcome
+		if _, err := m.ask(control.Request{Op: control.EndMove, Move: *move}); err != nil {
+			m.warn("cannot call off a move of slots", err)
+		}
 	}
 }
 
@@ -94,17 +96,16 @@ func (m *Member) copySlots(ctx context.Context, view *topology.View) error {
 	return m.secure(ctx, view)
 }
 
-// secure waits for the disk and the live replicas, so that a move weakens no write that was synced or awaited.
+// secure waits for the disk and the in-sync replicas, so that a move weakens no write.
 func (m *Member) secure(ctx context.Context, view *topology.View) error {
-	ctx, cancel := context.WithTimeout(ctx, feedPatience)
-	defer cancel()
-	replicas := 0
-	for _, n := range view.NodesOf(view.Own)[1:] {
-		if !m.Health()[n.ID].Down {
-			replicas++
-		}
+	offset := m.Host.Offset()
+	if err := errors.Join(m.Host.AwaitLog(ctx), m.Host.SyncLog()); err != nil {
+		return err
 	}
-	return m.Host.Secure(ctx, replicas)
+	if !m.awaitConfirmed(view.Tenure(), offset, ctx.Done()) {
+		return errors.New("the in-sync replicas have not confirmed the copy")
+	}
+	return nil
 }
 
 // hold makes the commands of a move's slots wait until the move has left the layout, and sees to it that it does.

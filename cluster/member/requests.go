@@ -104,6 +104,10 @@ func (t *term) edit(l *topology.Layout, request control.Request) error {
 		return l.Remove(request.Node.ID)
 	case control.TakeOver:
 		return l.TakeOver(request.Node.ID, t.reports(l))
+	case control.HandOver:
+		return l.HandOver(request.Node.ID, t.reports(l))
+	case control.SetInSync:
+		return l.SetInSync(request.Node.ID, request.Revision, request.InSync)
 	case control.BeginMove:
 		return l.BeginMove(request.Move)
 	case control.EndMove:
@@ -133,10 +137,4 @@ func (m *Member) found(request control.Request) error {
 		}
 	}
 	return nil
-}
-
-// TakeOver makes the node the primary of a shard that has none.
-func (m *Member) TakeOver() error {
-	_, err := m.ask(control.Request{Op: control.TakeOver, Node: topology.Node{ID: m.id}})
-	return err
 }

@@ -20,7 +20,6 @@ type feed struct {
 	wire   *wire
 	reader reader
 	ctx    context.Context
-	nodeID string
 
 	// The feedSet's lock guards the rest.
 	replica role.Replica
@@ -59,9 +58,9 @@ func (n *Node) Serve(conn net.Conn, request role.Request) {
 		request.Host, _, _ = net.SplitHostPort(conn.RemoteAddr().String()) // a Unix socket has none
 	}
 	f := &feed{
-		node: n, wire: n.wireOn(conn), ctx: ctx, nodeID: request.NodeID,
+		node: n, wire: n.wireOn(conn), ctx: ctx,
 		reader:  reader{wake: make(chan struct{}, 1), abort: abort},
-		replica: role.Replica{Host: request.Host, Port: request.Port}, sent: -1, freshAt: time.Now(),
+		replica: role.Replica{ID: request.NodeID, Host: request.Host, Port: request.Port}, sent: -1, freshAt: time.Now(),
 	}
 	if !n.feeds.add(f) {
 		return
@@ -168,7 +167,7 @@ func (n *Node) Acknowledged(offset int64) int {
 // AwaitReplicas returns when that many replicas hold everything before an offset, or when ctx ends, with the number
 // that do. The caller holds no keys.
 func (n *Node) AwaitReplicas(ctx context.Context, offset int64, want int) int {
-	_ = n.Store.Await(false, nil) // replicas get only written records; this fails only for a writer
+	n.Flush()
 	for {
 		count, changed := n.feeds.holding(offset)
 		if count >= want {
@@ -184,7 +183,7 @@ func (n *Node) AwaitReplicas(ctx context.Context, offset int64, want int) int {
 
 // awaitAll waits until no online replica lacks a record.
 func (n *Node) awaitAll(patience time.Duration) {
-	_ = n.Store.Await(false, nil)
+	n.Flush()
 	for timeout := time.After(patience); ; {
 		count, changed := n.feeds.holding(n.Offset())
 		if count >= n.Acknowledged(0) {

@@ -26,8 +26,9 @@ type feedSet struct {
 	fullSyncs, partialSyncs, refusedPartials atomic.Int64
 	running                                  sync.WaitGroup
 
-	mu   sync.Mutex
-	open []*feed
+	mu       sync.Mutex
+	open     []*feed
+	required requirements
 	// closing is nil unless replicas are welcome.
 	closing chan struct{}
 	// changed, if anyone has asked for it, is closed by the next acknowledgement or departure.
@@ -73,7 +74,7 @@ func (s *feedSet) add(f *feed) bool {
 	}
 	// A replica that comes back before its old connection has timed out must not be counted twice.
 	for _, old := range s.open {
-		if old.nodeID == f.nodeID {
+		if old.replica.ID == f.replica.ID {
 			old.reader.abort(errors.New("it has connected again"))
 		}
 	}
@@ -162,18 +163,26 @@ func (s *feedSet) acknowledge(f *feed, position, end int64) (cameOnline bool) {
 	}
 	cameOnline = !f.replica.Online
 	f.replica.Online, f.replica.Offset = true, position
+	if f.ctx.Err() == nil { // or the position may be one of a former history
+		s.required.note(f.replica.ID, position)
+	}
 	s.announce()
 	return cameOnline
 }
 
-// holding counts the replicas that have acknowledged an offset. The channel closes when that may have changed.
-func (s *feedSet) holding(offset int64) (count int, changed <-chan struct{}) {
+// watch returns a channel that the next acknowledgement or departure closes.
+func (s *feedSet) watch() <-chan struct{} {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.changed == nil {
 		s.changed = make(chan struct{})
 	}
-	changed = s.changed
-	s.mu.Unlock()
+	return s.changed
+}
+
+// holding counts the replicas that have acknowledged an offset. The channel closes when that may have changed.
+func (s *feedSet) holding(offset int64) (count int, changed <-chan struct{}) {
+	changed = s.watch()
 	for f := range s.live {
 		if f.replica.Online && f.replica.Offset >= offset {
 			count++

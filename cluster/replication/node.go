@@ -135,6 +135,7 @@ func (n *Node) branch() {
 func (n *Node) rename(history persistence.History) {
 	_ = n.Store.SetHistory(history) // a failing log takes no records until it has written this too
 	n.backlog.continueAt(n.Store.Cut())
+	n.feeds.forgetAcks()
 }
 
 // assume makes the keyspace and the commands act the role.
@@ -184,6 +185,7 @@ func (n *Node) change(isReplica bool, primary string) error {
 	n.saving.Unlock()
 	err := n.saveRole() // before the first write, which a restart in the former role would throw away
 	n.assume(isReplica, primary)
+	n.Flush() // a former primary's replicas, and whoever compares positions, see all that it has
 	n.Logger.Info("the role has changed", "replica", isReplica, "primary", primary, "offset", n.Offset())
 	if primary != "" {
 		n.link = n.startLink(primary)
@@ -214,6 +216,12 @@ func (n *Node) saveRole() error {
 
 // Offset is the position after the last record applied.
 func (n *Node) Offset() int64 { return n.Store.Cut().Position }
+
+// Flush writes the records applied so far, unless the log is failing, and returns Written.
+func (n *Node) Flush() int64 {
+	_ = n.Store.Await(false, nil) // it fails only for a writer
+	return n.Written()
+}
 
 // Status never waits, so it may be called with keys held.
 func (n *Node) Status() role.Status {

@@ -127,12 +127,18 @@ func allServing(state control.Response) error {
 	return nil
 }
 
-// awaitSettled returns when every shard has a primary, and every live node votes and routes by the same layout.
-func (a *Admin) awaitSettled(ctx context.Context) (control.Response, error) {
+// awaitSettled returns when every shard has a primary, and every live node votes and routes by the same layout. The
+// newcomers must be live, though the leader takes a node for down until its first report.
+func (a *Admin) awaitSettled(ctx context.Context, newcomers ...topology.Node) (control.Response, error) {
 	return a.await(ctx, func(state control.Response) error {
 		l := state.Layout
 		if state.Voters != len(l.Nodes) {
 			return fmt.Errorf("%d nodes vote, not %d", state.Voters, len(l.Nodes))
+		}
+		for _, n := range newcomers {
+			if state.Health[n.ID].Down {
+				return fmt.Errorf("%s was added but does not report; see its log, and masterauth", n.Addr)
+			}
 		}
 		if err := allServing(state); err != nil {
 			return err
@@ -152,4 +158,20 @@ func (a *Admin) awaitSettled(ctx context.Context) (control.Response, error) {
 		}
 		return nil
 	})
+}
+
+// awaitInSync gives new replicas some time to catch up. One that needs more is no failure: it copies in the background.
+func (a *Admin) awaitInSync(ctx context.Context, newcomers ...topology.Node) {
+	_, err := a.await(ctx, func(state control.Response) error {
+		for _, newcomer := range newcomers {
+			n := state.Layout.Node(newcomer.ID)
+			if n != nil && state.Layout.Shard(n.Shard).Primary != n.ID && !isInSync(state, n.ID) {
+				return fmt.Errorf("%s is not in sync yet; INFO replication there shows its progress", n.Addr)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		a.say("%v", err)
+	}
 }

@@ -44,8 +44,15 @@ func (a *Admin) Create(ctx context.Context, replicas int) error {
 	if _, err := a.change(ctx, request); err != nil {
 		return err
 	}
-	_, err := a.awaitSettled(ctx)
-	return err
+	return a.welcome(ctx, request.Nodes...)
+}
+
+func (a *Admin) welcome(ctx context.Context, newcomers ...topology.Node) error {
+	if _, err := a.awaitSettled(ctx, newcomers...); err != nil {
+		return err
+	}
+	a.awaitInSync(ctx, newcomers...)
+	return nil
 }
 
 func find(l *topology.Layout, name string) (*topology.Node, error) {
@@ -77,10 +84,7 @@ func (a *Admin) Add(ctx context.Context, addr, replicaOf string) error {
 	if _, err := a.change(ctx, control.Request{Op: control.Add, Node: node}); err != nil {
 		return err
 	}
-	if state, err = a.awaitSettled(ctx); err == nil && state.Health[node.ID].Down {
-		err = fmt.Errorf("%s was added but does not report; see its log, and masterauth", addr)
-	}
-	return err
+	return a.welcome(ctx, node)
 }
 
 // Remove takes a node out, after moving its slots to the other primaries if it has any.

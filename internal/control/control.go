@@ -69,13 +69,15 @@ type Op string
 // The ops, and the fields that they use.
 const (
 	Describe  Op = "describe"
-	Heartbeat Op = "heartbeat"  // Report
-	Create    Op = "create"     // Nodes, of which the one asked is the first, and Replicas
-	Add       Op = "add"        // Node
-	Remove    Op = "remove"     // Node.ID
-	TakeOver  Op = "take-over"  // Node.ID
-	BeginMove Op = "begin-move" // Move
-	EndMove   Op = "end-move"   // Move.ID and Complete
+	Heartbeat Op = "heartbeat"   // Report
+	Create    Op = "create"      // Nodes, of which the one asked is the first, and Replicas
+	Add       Op = "add"         // Node
+	Remove    Op = "remove"      // Node.ID
+	TakeOver  Op = "take-over"   // Node.ID
+	HandOver  Op = "hand-over"   // Node.ID, the heir
+	SetInSync Op = "set-in-sync" // Node.ID, the primary, with Revision and InSync
+	BeginMove Op = "begin-move"  // Move
+	EndMove   Op = "end-move"    // Move.ID and Complete
 )
 
 // A Request may be sent to any node, which passes it on to the leader.
@@ -87,6 +89,8 @@ type Request struct {
 	Node     topology.Node
 	Move     topology.Move
 	Complete bool
+	Revision uint64
+	InSync   []topology.Process
 	// PassedOn keeps a request from circling.
 	PassedOn bool
 }

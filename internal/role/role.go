@@ -38,6 +38,8 @@ type Status struct {
 
 // A Replica is one that this node feeds.
 type Replica struct {
+	// ID names its process.
+	ID   string
 	Host string
 	Port int
 	// Online says that it has loaded the data. Offset is then what it has acknowledged.

@@ -39,6 +39,23 @@ type Shard struct {
 	Run string `json:"run"`
 	// History names the stream of records in which the shard last served.
 	History string `json:"history"`
+	// InSync are the replicas that hold every acknowledged write. The slice is replaced, never changed.
+	InSync []Process `json:"in_sync,omitempty"`
+	// Heir is the node to which the shard is being handed over, until it is served again.
+	Heir string `json:"heir,omitempty"`
+	// Revision is the Version in which InSync or Heir was last set.
+	Revision uint64 `json:"revision,omitempty"`
+}
+
+// A Process is one run of a node. What is known of its data does not hold for the next, as a restart may lose some.
+type Process struct {
+	Node string `json:"node"`
+	Run  string `json:"run"`
+}
+
+// HasInSync reports whether some process of a node is in the in-sync set.
+func (s *Shard) HasInSync(node string) bool {
+	return slices.ContainsFunc(s.InSync, func(p Process) bool { return p.Node == node })
 }
 
 // A ShardState is a step of Serving -> Vacant -> Starting -> Serving.
@@ -157,6 +174,10 @@ func (l *Layout) Remove(id string) error {
 				}).ID
 			}
 		}
+	}
+	if s := l.Shard(n.Shard); s != nil && s.HasInSync(id) {
+		s.InSync = slices.DeleteFunc(slices.Clone(s.InSync), func(p Process) bool { return p.Node == id })
+		s.Revision = l.Version
 	}
 	l.Nodes = slices.DeleteFunc(l.Nodes, func(n Node) bool { return n.ID == id })
 	return nil

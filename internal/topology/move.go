@@ -16,7 +16,7 @@ func (l *Layout) BeginMove(m Move) error {
 		return errors.New("other slots are being moved")
 	case from == nil || to == nil || from == to:
 		return errors.New("a move needs two shards")
-	case from.State != Serving || to.State != Serving:
+	case from.State != Serving || to.State != Serving || from.Heir != "" || to.Heir != "":
 		return errors.New("a shard of the move has no primary")
 	}
 	for _, r := range m.Slots {

@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -72,39 +73,117 @@ func TestBalanceGivesEachSlotOneOwnerAndEqualShares(t *testing.T) {
 	}
 }
 
+const stopped = 99 // a Version after that of any vacancy
+
+func reportAt(position int64) *Report {
+	return &Report{Run: "run", Version: stopped, History: "h", Position: position}
+}
+
+func restartedAt(position int64) *Report {
+	return &Report{Run: "again", Version: stopped, History: "new", Former: "h", FormerEnd: position, Position: 999}
+}
+
+func (reports Reports) named() Reports {
+	for id, r := range reports {
+		r.Node = id
+	}
+	return reports
+}
+
+// shardOfFour has the primary 0, the in-sync replicas 1 and 2, and the replica 3.
+func shardOfFour(t *testing.T) *Layout {
+	l := serving(t, 4, 3)
+	must(t, l.SetInSync("0", 0, []Process{{"1", "run"}, {"2", "run"}}))
+	return l.Next()
+}
+
+func reviewed(l *Layout, times int, reports Reports) *Layout {
+	for range times {
+		l = l.Next()
+		l.Review(reports.named())
+	}
+	return l
+}
+
 func TestSuccessor(t *testing.T) {
-	const stopped = 9
-	at := func(position int64) *Report {
-		return &Report{Run: "run", Version: stopped, History: "h", Position: position, Followed: true}
-	}
-	restarted := func(position int64) *Report {
-		return &Report{Run: "again", Version: stopped, History: "new", Former: "h", FormerEnd: position, Position: 999}
-	}
+	at, restarted := reportAt, restartedAt
+	empty := func() *Report { return &Report{Run: "again", Version: stopped, History: "x"} }
+	volatile := restarted(3)
+	volatile.Volatile = true
 	for name, test := range map[string]struct {
 		reports Reports
 		want    string // empty while the shard stays vacant
 	}{
-		"the most advanced replica":       {Reports{"1": at(5), "2": at(7)}, "2"},
-		"a restarted primary, on a tie":   {Reports{"0": restarted(7), "1": at(7)}, "0"},
-		"not a primary that lost a tail":  {Reports{"0": restarted(6), "1": at(7)}, "1"},
-		"not a primary that lost all":     {Reports{"0": {Run: "again", Version: stopped, History: "x"}, "1": at(0)}, "1"},
-		"not a divergent replica":         {Reports{"1": {Version: stopped, History: "x", Position: 9, Followed: true}}, ""},
-		"not a replica that never linked": {Reports{"1": restarted(7)}, ""},
-		"nobody while one may go on":      {Reports{"1": at(5), "2": {Version: 1, History: "h"}}, ""},
-		"nobody while one is unheard of":  {Reports{"1": at(5), "2": {}}, ""},
+		"the most advanced member":             {Reports{"1": at(5), "2": at(7)}, "2"},
+		"a member, though the other is down":   {Reports{"1": at(5), "3": at(9)}, "1"},
+		"not a replica outside the set":        {Reports{"3": at(9)}, ""},
+		"not a member that has restarted":      {Reports{"1": restarted(7)}, ""},
+		"not a divergent member":               {Reports{"1": {Run: "run", Version: stopped, History: "x", Position: 9}}, ""},
+		"a restarted primary, on a tie":        {Reports{"0": restarted(7), "1": at(7)}, "0"},
+		"a restarted primary with its log":     {Reports{"0": restarted(7)}, "0"},
+		"not a primary that lost a tail":       {Reports{"0": restarted(6), "1": at(7)}, "1"},
+		"not a primary that lost all":          {Reports{"0": empty(), "1": at(0)}, "1"},
+		"nobody while the data may come back":  {Reports{"0": empty(), "3": at(2)}, ""},
+		"nor a primary that kept no log":       {Reports{"0": volatile}, ""},
+		"the best of all when none is missing": {Reports{"0": empty(), "1": empty(), "2": restarted(4), "3": at(2)}, "2"},
+		"nobody while one may go on":           {Reports{"1": at(5), "2": {Version: 1, History: "h"}}, ""},
+		"nobody while one is unheard of":       {Reports{"1": at(5), "2": {}}, ""},
 	} {
-		l := serving(t, 3, 2)
-		for id, r := range test.reports {
-			r.Node = id
-		}
-		for range 2 {
-			l = l.Next()
-			l.Review(test.reports)
-		}
-		s := l.Shards[0]
+		s := reviewed(shardOfFour(t), 2, test.reports).Shards[0]
 		if test.want == "" && s.State != Vacant || test.want != "" && (s.State != Starting || s.Primary != test.want) {
 			t.Errorf("%s: the shard is %s with primary %s", name, s.State, s.Primary)
 		}
+	}
+}
+
+func TestOnlyIntactMembersStayInTheSet(t *testing.T) {
+	s := reviewed(shardOfFour(t), 2, Reports{"0": restartedAt(1), "1": reportAt(5), "2": reportAt(4), "3": reportAt(4)}).Shards[0]
+	if !slices.Equal(s.InSync, []Process{{"2", "run"}}) {
+		t.Errorf("the set of primary %s is %v", s.Primary, s.InSync)
+	}
+}
+
+func TestAProposalHoldsForOneRevision(t *testing.T) {
+	l := shardOfFour(t)
+	revision := l.Shards[0].Revision
+	if l.SetInSync("1", revision, nil) == nil {
+		t.Error("a replica changed the set")
+	}
+	must(t, l.SetInSync("0", revision, l.Shards[0].InSync))
+	if l.Next().SetInSync("0", revision, []Process{{"3", "run"}}) == nil {
+		t.Error("a late proposal brought in a replica for which the primary no longer waits")
+	}
+}
+
+func TestHandOver(t *testing.T) {
+	for heirAt, want := range map[int64]string{7: "2", 6: "0"} {
+		l := shardOfFour(t)
+		reports := Reports{"0": reportAt(7), "1": reportAt(7), "2": reportAt(heirAt), "3": reportAt(7)}.named()
+		if l.HandOver("3", reports) == nil {
+			t.Error("a replica outside the set was made the heir")
+		}
+		must(t, l.HandOver("2", reports))
+		if !NewView(l, "0", "run").Holds(0) {
+			t.Error("the primary goes on with commands")
+		}
+		reports["0"].Version = l.Version - 1
+		if l.Next().Review(reports) {
+			t.Error("the replicas were stopped before the primary had drained")
+		}
+		reports["0"].Version = stopped
+		l = reviewed(l, 3, reports)
+		if s := l.Shards[0]; s.State != Serving || s.Primary != want || NewView(l, "0", "run").Holds(0) {
+			t.Errorf("with the heir at %d the shard is %+v", heirAt, s)
+		}
+	}
+}
+
+func TestClientsAreNotHeldForAnHeirThatHasGone(t *testing.T) {
+	l, reports := shardOfFour(t), Reports{"0": reportAt(7), "2": reportAt(7)}.named()
+	must(t, l.HandOver("2", reports))
+	l = reviewed(reviewed(l, 1, reports), 1, Reports{})
+	if NewView(l, "3", "run").Holds(0) {
+		t.Errorf("the shard is %+v", l.Shards[0])
 	}
 }
 

@@ -4,6 +4,10 @@ package topology
 type Health struct {
 	Down     bool
 	Position int64
+	// The rest is as in its Report.
+	Run      string
+	Stopping bool
+	Fault    string
 }
 
 // A View is a layout as one node acts on it. It never changes.
@@ -37,6 +41,14 @@ func NewView(l *Layout, self, run string) *View {
 	return v
 }
 
+// Tenure names the node's spell as a primary. It is 0 if the node is none.
+func (v *View) Tenure() uint64 {
+	if !v.Primary {
+		return 0
+	}
+	return v.Own.Epoch
+}
+
 // Owner returns a slot's shard, or nil.
 func (v *View) Owner(slot int) *Shard {
 	if i := v.owners[slot]; i != 0 {
@@ -48,8 +60,11 @@ func (v *View) Owner(slot int) *Shard {
 // Owns reports whether a slot belongs to the node's shard.
 func (v *View) Owns(slot int) bool { return v.Own != nil && v.Owner(slot) == v.Own }
 
-// Holds reports whether a slot's commands must wait.
-func (v *View) Holds(slot int) bool { return v.Held != nil && v.Held[slot] }
+// Holds reports whether a slot's commands must wait, while it moves or its shard is handed over.
+func (v *View) Holds(slot int) bool {
+	owner := v.Owner(slot)
+	return v.Held != nil && v.Held[slot] || owner != nil && owner.Heir != ""
+}
 
 // Dormant reports a key that the node must leave as it is.
 func (v *View) Dormant(key string) bool {

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/ninegrid/ninegrid/cluster/member"
 	"github.com/ninegrid/ninegrid/cluster/replication"
@@ -28,12 +27,45 @@ func (n *Node) openCluster() (err error) {
 	return err
 }
 
+// awaitSafety returns once neither a crash nor a failover can take back what the unsent replies show, or false if they
+// must not be sent.
+func (c *conn) awaitSafety() bool {
+	n := c.node
+	if n.member == nil {
+		return n.storage.await(c.wrote, c.gone) == nil
+	}
+	tenure, offset := c.session.TakeTenure(), n.replication.Offset()
+	if n.storage.await(c.wrote, c.gone) != nil {
+		return false
+	}
+	if tenure == 0 || n.member.AwaitInSync(tenure, offset, c.gone) && (!c.wrote || n.member.MayAcknowledge(tenure, c.gone)) {
+		return true
+	}
+	if !c.dropped.Load() {
+		c.drop("the node lost its lease or its shard before it could vouch for a reply")
+	}
+	return false
+}
+
+// awaitEvents is awaitSafety for the events that rules are about to post.
+func (n *Node) awaitEvents() error {
+	if n.member == nil {
+		return n.storage.await(true, n.stopping.Done())
+	}
+	tenure, offset := n.member.Tenure(), n.replication.Offset()
+	if err := n.storage.await(true, n.stopping.Done()); err != nil {
+		return err
+	}
+	if tenure == 0 || !n.member.AwaitInSync(tenure, offset, n.stopping.Done()) {
+		return errors.New("the node is no longer its shard's primary")
+	}
+	return nil
+}
+
 // clusterHost is the Node as its cluster sees it.
 type clusterHost struct {
 	*replication.Node
 	node *Node
-	// followed belongs to the heartbeats.
-	followed bool
 }
 
 func (h *clusterHost) Dial(ctx context.Context, addr string) (*resp.Client, error) {
@@ -45,24 +77,16 @@ func (h *clusterHost) Dial(ctx context.Context, addr string) (*resp.Client, erro
 }
 
 func (h *clusterHost) Standing(report *topology.Report) {
-	st := h.Status()
-	h.followed = h.followed || !st.IsReplica || st.Link == role.Connected || !st.DownSince.IsZero()
-	report.History, report.Position, report.Former, report.FormerEnd = st.HistoryID, st.Offset, st.FormerID, st.FormerEnd
-	report.Followed = h.followed
+	history := h.Store.Cut().History
+	report.History, report.Former, report.FormerEnd = history.ID, history.Former, history.FormerEnd
+	report.Position = h.Written()
 }
 
 func (h *clusterHost) AwaitLog(ctx context.Context) error { return h.Store.Await(true, ctx.Done()) }
 
-func (h *clusterHost) Secure(ctx context.Context, replicas int) error {
-	offset := h.Offset()
-	if err := errors.Join(h.AwaitLog(ctx), h.Store.Sync()); err != nil {
-		return err
-	}
-	if have := h.AwaitReplicas(ctx, offset, replicas); have < replicas {
-		return fmt.Errorf("only %d of %d replicas have the copy", have, replicas)
-	}
-	return nil
-}
+func (h *clusterHost) SyncLog() error { return h.Store.Sync() }
+
+func (h *clusterHost) LogError() error { return h.Store.Status().LogErr }
 
 func (h *clusterHost) RoutesChanged() { h.node.Instance.RoutesChanged() }
 

@@ -149,6 +149,9 @@ func (n *Node) Start() error {
 	n.logger.Info("ready for clients", "version", version.String(), "listening", n.describeListeners())
 	context.AfterFunc(n.stopping, func() {
 		n.logger.Info("stopping")
+		if n.member != nil && !n.hurried.Load() {
+			n.member.Retire()
+		}
 		n.finish(nil)
 	})
 	return nil
@@ -187,9 +190,7 @@ func (n *Node) open() error {
 		n.member.Start()
 	}
 	n.chores.Go(n.sweep)
-	n.chores.Go(func() {
-		n.Instance.RunRules(n.stopping, func() error { return storage.await(true, n.stopping.Done()) })
-	})
+	n.chores.Go(func() { n.Instance.RunRules(n.stopping, n.awaitEvents) })
 	return nil
 }
 

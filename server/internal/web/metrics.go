@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -14,8 +15,12 @@ import (
 type info map[string]string
 
 func readInfo(r *request, sections ...string) info {
+	return parseInfo(r.do(append([]string{"INFO"}, sections...)...).Text)
+}
+
+func parseInfo(text string) info {
 	fields := info{}
-	for line := range strings.Lines(r.do(append([]string{"INFO"}, sections...)...).Text) {
+	for line := range strings.Lines(text) {
 		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
 			fields[name] = value
 		}
@@ -63,6 +68,11 @@ func plainSeries() []series {
 		{"rdb_last_save_time", "snapshot_timestamp_seconds", "Unix time of the last snapshot."},
 		{"connected_slaves", "replicas", "Connected replicas."},
 		{"master_link_status", "primary_link_up", "On a replica, 1 while it follows its primary."},
+		{"cluster_state", "cluster_ok", "1 while the node has a lease and every slot is served."},
+		{"cluster_shard_replicas", "cluster_shard_replicas", "Replicas that the node's shard should have."},
+		{"cluster_shard_in_sync_replicas", "cluster_shard_in_sync_replicas", "Those that hold every acknowledged write."},
+		{"cluster_my_in_sync", "cluster_in_sync", "1 if the node is its shard's primary or an in-sync replica."},
+		{"cluster_disk_status", "cluster_disk_ok", "0 while the log or Raft's files cannot be written."},
 	}
 }
 
@@ -124,6 +134,9 @@ func serveMetrics(w http.ResponseWriter, r *request) {
 	if r.err != nil {
 		plain(w, statusOf(r.err), r.err.Error())
 		return
+	}
+	if fields["cluster_enabled"] == "1" {
+		maps.Copy(fields, parseInfo(r.do("CLUSTER", "INFO").Text)) // a user who may not ask gets the rest
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(fields, collectors.NewGoCollector(),
