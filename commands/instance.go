@@ -154,6 +154,7 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 	if inst.loading.Load() {
 		return false
 	}
+	inst.keyspace.IsolateLargeKeys()
 	inst.timeOutBlocked()
 	inst.watchGroups.sweep(inst.keyspace.Now())
 	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.

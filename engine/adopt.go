@@ -18,6 +18,9 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 	tx.WantAll(Exclusive)
 	tx.Lock()
 	defer tx.Release()
+	for home := range homeCount { // the sibling has every key at home
+		ks.isolate(home, 0)
+	}
 	next := 0
 	_ = tx.rearrange(opFlushAll, func(int) bool { return true }, func(s *stripe) { // every stripe is held
 		from := &sibling.stripes[next]
@@ -27,6 +30,7 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 		}
 		s.parked = nil
 		s.nextDue.Store(from.nextDue.Load())
+		s.large.Store(from.large.Load())
 		next++
 	})
 	ks.parity = sibling.parity

@@ -39,10 +39,9 @@ func (tx *Tx) Census() ([]Census, error) {
 // that exists throughout a scan is visited exactly once. The entry is valid only during the visit.
 func (tx *Tx) Scan(cursor uint64, count int, visit func(*Entry)) (next uint64, err error) {
 	from := uint32(cursor)
-	err = tx.eachStripe(int(min(cursor>>32, stripeCount)), func(index int, s *stripe) bool {
-		sh := s.shard(tx.DB)
-		if sh != nil && sh.keys.Len() > 0 && count > 0 {
-			from = sh.keys.Scan(from, count, func(e *Entry) {
+	err = tx.eachPair(int(min(cursor>>32, homeCount)), func(home int) bool {
+		if count > 0 || tx.ks.keysIn(home, tx.DB)+tx.ks.keysIn(partnerOf(home), tx.DB) == 0 {
+			from = tx.ks.scanPair(home, tx.DB, from, count, func(e *Entry) {
 				if count--; tx.listed(e) {
 					visit(e)
 				}
@@ -51,11 +50,7 @@ func (tx *Tx) Scan(cursor uint64, count int, visit func(*Entry)) (next uint64, e
 				return true
 			}
 		}
-		if sh == nil || sh.keys.Len() == 0 {
-			from = 0
-			return true
-		}
-		next = uint64(index)<<32 | uint64(max(from, 1)) // no hash is 0, and a cursor of 0 means the end
+		next = uint64(home)<<32 | uint64(max(from, 1)) // no hash is 0, and a cursor of 0 means the end
 		return false
 	})
 	return next, err
@@ -69,10 +64,7 @@ func (tx *Tx) RandomKey() (key string, found bool, err error) {
 	// Sample the stripes in proportion to their keys.
 	var before [stripeCount + 1]int
 	for i := range stripeCount {
-		before[i+1] = before[i]
-		if sh := tx.ks.stripes[i].shard(tx.DB); sh != nil {
-			before[i+1] += sh.keys.Len()
-		}
+		before[i+1] = before[i] + tx.ks.keysIn(i, tx.DB)
 	}
 	random := tx.Rand()
 	for try := 0; try < 100 && before[stripeCount] > 0; try++ {

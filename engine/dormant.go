@@ -42,18 +42,15 @@ func (ks *Keyspace) DeleteWhere(doomed func(key string) bool, proceed func() boo
 	tx := ks.NewTx()
 	defer tx.Release()
 	var keys []string
-	for index := range stripeCount {
+	for home := range homeCount {
 		for cursor, more := uint32(0), true; more; more = cursor != 0 {
 			tx.Release()
-			tx.wanted = append(tx.wanted, claimOn(index, Exclusive))
-			if tx.Lock(); !proceed() {
+			tx.lockPair(home, Exclusive)
+			if !proceed() {
 				return false
 			}
-			sh := ks.stripes[index].shard(0)
-			if keys = keys[:0]; sh == nil {
-				break
-			}
-			cursor = sh.keys.Scan(cursor, sweepBatch, func(e *Entry) {
+			keys = keys[:0]
+			cursor = ks.scanPair(home, 0, cursor, sweepBatch, func(e *Entry) {
 				if doomed(e.Key()) {
 					keys = append(keys, e.Key())
 				}

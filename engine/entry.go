@@ -118,5 +118,8 @@ func (ks *Keyspace) recount(sh *shard, e *Entry, size int64) {
 		if sh.bytes.Add(change); ks.metered {
 			ks.bytes.Add(change)
 		}
+		if size >= largeKey {
+			ks.noteLarge(e)
+		}
 	}
 }

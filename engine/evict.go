@@ -1,6 +1,11 @@
 package engine
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine/table"
+)
 
 // An Eviction says which key goes when memory is short.
 type Eviction struct {
@@ -47,64 +52,109 @@ func (ks *Keyspace) remeter() {
 	ks.bytes.Store(total)
 }
 
-// A victim is a sampled key. The one of lowest rank goes.
-type victim struct {
-	dbKey
-	stripe int
-	rank   int64
+// A sampling is the search for a key to evict. The one of lowest rank goes.
+type sampling struct {
+	Eviction
+	tx     *Tx
+	random *rand.Rand
+	now    int64
+	// Unless it is patient, it passes over the stripes that are busy, and notes them.
+	patient bool
+	busy    []int
+
+	sampled  int
+	best     dbKey
+	bestRank int64
 }
 
 // Evict removes one key, as a logged deletion, and returns its size. It reports false if no key may go. tx holds
-// nothing, before and after.
+// nothing, before and after. It waits for a key that is busy only if there is no other.
 func (tx *Tx) Evict(policy Eviction) (size int64, evicted bool) {
 	defer tx.Release()
+	search := sampling{Eviction: policy, tx: tx, random: tx.Rand(), now: tx.ks.clock()}
 	for {
-		v, found := tx.sampleVictim(policy)
-		if !found {
+		found := search.run()
+		sum := table.SumString(search.best.key)
+		switch {
+		case !found && len(search.busy) == 0:
 			return 0, false
+		case !found:
+			search.patient, search.busy = true, nil
+			continue
+		case search.patient:
+			tx.want(sum, Exclusive)
+			tx.Lock()
+		case !tx.tryHold(sum, Exclusive):
+			tx.Unlock()
+			search.busy = append(search.busy, tx.ks.stripeOf(sum))
+			continue
 		}
-		tx.wanted = append(tx.wanted, claimOn(v.stripe, Exclusive))
-		tx.Lock()
 		if tx.ks.replica.Load() {
 			return 0, false
 		}
-		tx.DB = v.db
-		fx, _ := tx.open(v.key, Exclusive) // the stripe is held
+		tx.DB, tx.now = search.best.db, 0
+		fx, _ := tx.open(search.best.key, Exclusive) // the stripe is held
 		if e := fx.entry; e != nil && !tx.Dormant(e.Key()) && (e.deadline != 0 || !policy.Volatile) {
 			size, evicted = e.Size(), fx.remove(opDelete)
 			fx.Notify(classEvicted, "evicted")
 		}
-		if tx.Commit(); evicted {
+		tx.Commit()
+		if evicted {
 			return size, true
 		}
 		tx.Unlock() // the key changed after it was sampled
 	}
 }
 
-// sampleVictim takes one key from each shard, in a random order of stripes, until it has enough.
-func (tx *Tx) sampleVictim(policy Eviction) (best victim, found bool) {
-	random, now, wanted := tx.Rand(), tx.ks.clock(), policy.Samples
-	if policy.Order == AnyKey {
+// run samples stripes in a random order until it has enough keys, and reports whether it found any.
+func (sm *sampling) run() bool {
+	sm.sampled = 0
+	wanted := sm.Samples
+	if sm.Order == AnyKey {
 		wanted = 1
 	}
-	first, stride := random.IntN(stripeCount), random.IntN(stripeCount)|1 // an odd stride meets every stripe
-	for i := 0; i < stripeCount && wanted > 0; i++ {
-		index := (first + i*stride) % stripeCount
-		s := &tx.ks.stripes[index]
-		s.mu.RLock()
-		for db, sh := range s.shards {
-			e := policy.sample(sh, random)
-			if e == nil || tx.Dormant(e.Key()) {
-				continue
-			}
-			if rank := policy.rank(e, now, random); !found || rank < best.rank {
-				best, found = victim{dbKey{db, e.Key()}, index, rank}, true
-			}
-			wanted--
+	first, stride := sm.random.IntN(homeCount), sm.random.IntN(homeCount)|1 // an odd stride meets every home
+	for i := 0; i < homeCount && sm.sampled < wanted; i++ {
+		home := (first + i*stride) % homeCount
+		candidates, free := sm.sampleStripe(home)
+		// An isolated key is no likelier to be sampled than when it was one of these.
+		if free && sm.tx.ks.isolated[home].Load() != 0 &&
+			(sm.Order == SoonestDeadline || sm.random.IntN(candidates+1) == 0) {
+			sm.sampleStripe(partnerOf(home))
 		}
-		s.mu.RUnlock()
 	}
-	return best, found
+	return sm.sampled > 0
+}
+
+// sampleStripe takes one key from each shard, and returns how many there were to choose from.
+func (sm *sampling) sampleStripe(index int) (candidates int, free bool) {
+	s := &sm.tx.ks.stripes[index]
+	switch {
+	case sm.patient:
+		s.mu.RLock()
+	case slices.Contains(sm.busy, index):
+		return 0, false
+	case !s.mu.TryRLock():
+		sm.busy = append(sm.busy, index)
+		return 0, false
+	}
+	defer s.mu.RUnlock()
+	for db, sh := range s.shards {
+		e := sm.sample(sh, sm.random)
+		if e == nil || sm.tx.Dormant(e.Key()) {
+			continue
+		}
+		if rank := sm.rank(e, sm.now, sm.random); sm.sampled == 0 || rank < sm.bestRank {
+			sm.best, sm.bestRank = dbKey{db, e.Key()}, rank
+		}
+		sm.sampled++
+		if sm.Volatile {
+			candidates += sh.deadlines.Len()
+		} else {
+			candidates += sh.keys.Len()
+		}
+	}
+	return candidates, true
 }
 
 func (policy Eviction) sample(sh *shard, random *rand.Rand) *Entry {

@@ -20,9 +20,15 @@ var tallyType = &Type{ID: maxTypeID, Name: "tally", New: func() Value { return n
 
 func (*tally) Type() *Type         { return tallyType }
 func (v *tally) Empty() bool       { return v.n == 0 }
-func (*tally) Size() int64         { return 8 }
 func (*tally) Encoding() string    { return "int" }
 func (v *tally) Encode(e *Encoder) { e.Op(opTallyAdd).Int(v.n) }
+
+func (v *tally) Size() int64 {
+	if v.n >= freezeFrom {
+		return largeKey
+	}
+	return 8
+}
 
 func (v *tally) Apply(_ Op, r *codec.Reader) error {
 	v.n += r.Int()

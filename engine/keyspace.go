@@ -10,8 +10,6 @@ import (
 	"github.com/ninegrid/ninegrid/engine/tree"
 )
 
-const stripeCount = 1024
-
 // A Log takes one record for each command or transaction that changed something.
 type Log interface {
 	// Append is called while the changed keys are locked. It copies the record and does not wait.
@@ -41,6 +39,8 @@ type Options struct {
 // A Keyspace holds every database. Keys are spread over lock stripes by their hash, whatever their database.
 type Keyspace struct {
 	stripes   [stripeCount]stripe
+	isolated  [homeCount]atomic.Uint32 // the table.Hash of the key in each private stripe, or 0
+	moves     atomic.Uint32            // counts the changes of isolated
 	types     [maxTypeID + 1]*Type
 	databases int
 	clock     func() int64
@@ -60,8 +60,8 @@ type Keyspace struct {
 	expired atomic.Int64
 
 	snapshotTurn sync.Mutex
-	sweepTurn    sync.Mutex
-	sweepFrom    int
+	sweepTurn    sync.RWMutex // held exclusively by a Sweep that must leave nothing due
+	sweepFrom    atomic.Uint32
 
 	randomMu sync.Mutex
 	random   rand.PCG
@@ -81,7 +81,10 @@ type stripe struct {
 	listeners map[dbKey]*listeners
 	listening atomic.Int32 // len(listeners)
 	nextDue   atomic.Int64 // no timer of this stripe is earlier; 0 if there is none
-	_         [16]byte
+
+	sweeping atomic.Bool   // a call of Sweep or IsolateLargeKeys holds the stripe, or waits for it
+	large    atomic.Uint32 // the table.Hash of a large key that is yet to be isolated, or 0
+	_        [8]byte
 }
 
 // A shard is one database's share of a stripe.

@@ -103,6 +103,9 @@ func TestKeyspaceEqualsModel(t *testing.T) {
 		if step%97 == 0 {
 			f.Sweep(0)
 		}
+		if step%13 == 0 {
+			f.IsolateLargeKeys()
+		}
 		for db := 0; db < 2 && step%50 == 0; db++ {
 			if got := f.contents(db); !maps.Equal(got, m[db]) {
 				t.Fatalf("step %d, database %d:\n got %v\nwant %v", step, db, got, m[db])
@@ -136,6 +139,9 @@ func TestSnapshotUnderLoadEqualsTheLogToItsCut(t *testing.T) {
 			for range turns {
 				c := randomChange(random, 1000, f.now.Load())
 				f.run(c.db, c.command)
+				if random.IntN(100) == 0 {
+					f.IsolateLargeKeys()
+				}
 			}
 		})
 	}

@@ -19,20 +19,41 @@ type listeners struct {
 
 // listen changes the listeners of a key, which exist for as long as anyone listens.
 func (ks *Keyspace) listen(k dbKey, change func(*listeners)) {
-	s := &ks.stripes[stripeOf(table.SumString(k.key))]
-	s.side.Lock()
+	s := ks.lockSide(table.SumString(k.key))
 	defer s.side.Unlock()
 	l := s.listeners[k]
 	if l == nil {
-		if s.listeners == nil {
-			s.listeners = map[dbKey]*listeners{}
-		}
 		l = &listeners{key: k}
-		s.listeners[k] = l
+		s.setListeners(k, l)
 	}
 	change(l)
 	if len(l.watches) == 0 && l.waiters.Len() == 0 {
+		s.setListeners(k, nil)
+	}
+}
+
+// lockSide returns the stripe of a key, which need not be held, with its side lock taken.
+func (ks *Keyspace) lockSide(sum uint64) *stripe {
+	for {
+		index := ks.stripeOf(sum)
+		s := &ks.stripes[index]
+		s.side.Lock()
+		if ks.stripeOf(sum) == index {
+			return s
+		}
+		s.side.Unlock()
+	}
+}
+
+// setListeners files a key's listeners, or with nil drops them.
+func (s *stripe) setListeners(k dbKey, l *listeners) {
+	switch {
+	case l == nil:
 		delete(s.listeners, k)
+	case s.listeners == nil:
+		s.listeners = map[dbKey]*listeners{k: l}
+	default:
+		s.listeners[k] = l
 	}
 	s.listening.Store(int32(len(s.listeners)))
 }

@@ -32,11 +32,13 @@ func claimOn(stripe int, mode Mode) claim { return claim(stripe<<2) | claim(mode
 func (c claim) stripe() int               { return int(c >> 2) }
 func (c claim) mode() Mode                { return Mode(c & 3) }
 
-// A lockSet takes stripes in ascending order, each once, which rules out deadlock.
+// A lockSet is the stripes that a Tx holds, each once, and those that it wants next.
 type lockSet struct {
 	wanted, held []claim
 	wantedAll    Mode
 	reused       int
+	// moves is Keyspace.moves from before the stripes of the wanted keys were looked up.
+	moves uint32
 	// modes has two bits for each stripe, so that a connection's set takes few cache lines.
 	modes [stripeCount / 4]uint8
 }
@@ -47,22 +49,56 @@ func (l *lockSet) modeOf(stripe int) Mode { return Mode(l.modes[stripe/4] >> (st
 // toggle notes that a claim has been taken, or given up.
 func (l *lockSet) toggle(c claim) { l.modes[c.stripe()/4] ^= uint8(c.mode()) << (c.stripe() & 3 * 2) }
 
-func stripeOf(sum uint64) int { return int(sum % stripeCount) }
-
 // Want adds a key to those that the next Lock takes.
-func (tx *Tx) Want(key []byte, mode Mode) {
-	tx.wanted = append(tx.wanted, claimOn(stripeOf(table.Sum(key)), mode))
+func (tx *Tx) Want(key []byte, mode Mode) { tx.want(table.Sum(key), mode) }
+
+func (tx *Tx) want(sum uint64, mode Mode) {
+	tx.noteMoves()
+	tx.wanted = append(tx.wanted, claimOn(tx.ks.stripeOf(sum), mode))
+}
+
+func (tx *Tx) noteMoves() {
+	if len(tx.wanted) == 0 {
+		tx.moves = tx.ks.moves.Load()
+	}
 }
 
 // WantAll makes the next Lock take every key.
 func (tx *Tx) WantAll(mode Mode) { tx.wantedAll = max(tx.wantedAll, mode) }
 
 // WantHeld makes the next Lock keep what is held.
-func (tx *Tx) WantHeld() { tx.wanted = append(tx.wanted, tx.held...) }
+func (tx *Tx) WantHeld() {
+	tx.noteMoves()
+	tx.wanted = append(tx.wanted, tx.held...)
+}
 
 // Lock takes the wanted locks in place of the held ones. Consecutive commands of a pipeline that want the same locks
 // keep them.
 func (tx *Tx) Lock() {
+	tx.noteMoves()
+	tx.lockWanted()
+	if tx.moves != tx.ks.moves.Load() {
+		// A key may have moved meanwhile. It is in one of the two stripes of its pair.
+		for _, c := range tx.held {
+			tx.wanted = append(tx.wanted, c, claimOn(partnerOf(c.stripe()), c.mode()))
+		}
+		tx.lockWanted()
+	}
+}
+
+// lockStripes takes claims, which ascend, in place of the held ones.
+func (tx *Tx) lockStripes(claims ...claim) {
+	tx.Unlock()
+	tx.now, tx.held = 0, append(tx.held, claims...)
+	tx.acquire()
+}
+
+// lockPair takes a home and its private stripe in place of the held ones.
+func (tx *Tx) lockPair(home int, mode Mode) {
+	tx.lockStripes(claimOn(home, mode), claimOn(partnerOf(home), mode))
+}
+
+func (tx *Tx) lockWanted() {
 	if tx.wantedAll != 0 {
 		for stripe := range stripeCount {
 			tx.wanted = append(tx.wanted, claimOn(stripe, tx.wantedAll))
@@ -79,14 +115,7 @@ func (tx *Tx) Lock() {
 	if tx.reused++; tx.reused > maxReuse || !slices.Equal(tx.wanted, tx.held) {
 		tx.Unlock()
 		tx.wanted, tx.held = tx.held, tx.wanted
-		for _, c := range tx.held {
-			if mu := &tx.ks.stripes[c.stripe()].mu; c.mode() == Shared {
-				mu.RLock()
-			} else {
-				mu.Lock()
-			}
-			tx.toggle(c)
-		}
+		tx.acquire()
 	}
 	tx.wanted = tx.wanted[:0]
 }
@@ -94,25 +123,32 @@ func (tx *Tx) Lock() {
 // holdFirst sees that the stripes of the first few hashes are held, at least one, and says how many. If it must take
 // any, it lets go of what was held. It waits only while it holds nothing, so it needs no order.
 func (tx *Tx) holdFirst(sums []uint64) int {
-	if !slices.ContainsFunc(sums, func(sum uint64) bool { return tx.modeOf(stripeOf(sum)) == 0 }) {
+	if !slices.ContainsFunc(sums, func(sum uint64) bool { return !tx.holds(sum) }) {
 		return len(sums)
 	}
-	tx.Unlock()
-	tx.now = 0
+	for tx.Unlock(); !tx.holds(sums[0]); {
+		tx.lockStripes(claimOn(tx.ks.stripeOf(sums[0]), Shared))
+	}
 	for i, sum := range sums {
-		stripe := stripeOf(sum)
-		switch mu := &tx.ks.stripes[stripe].mu; {
-		case tx.modeOf(stripe) != 0:
-			continue
-		case i == 0:
-			mu.RLock()
-		case !mu.TryRLock():
+		if !tx.holds(sum) && !tx.tryHold(sum, Shared) {
 			return i
 		}
-		tx.held = append(tx.held, claimOn(stripe, Shared))
-		tx.toggle(claimOn(stripe, Shared))
 	}
 	return len(sums)
+}
+
+// holds reports that the key with that table.Sum is held.
+func (tx *Tx) holds(sum uint64) bool { return tx.modeOf(tx.ks.stripeOf(sum)) != 0 }
+
+// tryHold adds a key that is not held to those that are, if that takes no waiting.
+func (tx *Tx) tryHold(sum uint64, mode Mode) bool {
+	c := claimOn(tx.ks.stripeOf(sum), mode)
+	if !tx.ks.tryLock(c) {
+		return false
+	}
+	tx.held = append(tx.held, c)
+	tx.toggle(c)
+	return tx.holds(sum) // it may have moved meanwhile
 }
 
 // Relock answers ErrRelock: it takes the held locks and the missing ones together.
@@ -127,24 +163,40 @@ func (tx *Tx) Relock() {
 
 // Unlock releases every lock. Changes must have been committed.
 func (tx *Tx) Unlock() {
-	for _, c := range tx.held {
-		if mu := &tx.ks.stripes[c.stripe()].mu; c.mode() == Shared {
-			mu.RUnlock()
-		} else {
-			mu.Unlock()
-		}
-		tx.toggle(c)
-	}
+	tx.letGo()
 	tx.held, tx.reused = tx.held[:0], 0
 }
 
-// Need returns ErrRelock unless key is held in that mode or a stronger one.
-func (tx *Tx) Need(key []byte, mode Mode) error { return tx.need(stripeOf(table.Sum(key)), mode) }
+// UnlockKey releases the lock that covers key, unless it also covers one of keep. The command has changed nothing.
+func (tx *Tx) UnlockKey(key []byte, keep ...[]byte) {
+	stripe := tx.ks.stripeOf(table.Sum(key))
+	if slices.ContainsFunc(keep, func(other []byte) bool { return tx.ks.stripeOf(table.Sum(other)) == stripe }) {
+		return
+	}
+	if i := slices.IndexFunc(tx.held, func(c claim) bool { return c.stripe() == stripe }); i >= 0 {
+		tx.ks.unlock(tx.held[i])
+		tx.toggle(tx.held[i])
+		tx.held = slices.Delete(tx.held, i, i+1)
+	}
+}
 
+// Need returns ErrRelock unless key is held in that mode or a stronger one.
+func (tx *Tx) Need(key []byte, mode Mode) error { return tx.needKey(table.Sum(key), mode) }
+
+func (tx *Tx) needKey(sum uint64, mode Mode) error {
+	if tx.modeOf(tx.ks.stripeOf(sum)) >= mode {
+		return nil
+	}
+	tx.want(sum, mode)
+	return ErrRelock
+}
+
+// need is Need for a stripe that is held already, if only shared.
 func (tx *Tx) need(stripe int, mode Mode) error {
 	if tx.modeOf(stripe) >= mode {
 		return nil
 	}
+	tx.noteMoves()
 	tx.wanted = append(tx.wanted, claimOn(stripe, mode))
 	return ErrRelock
 }
@@ -153,11 +205,11 @@ func (tx *Tx) need(stripe int, mode Mode) error {
 // since a transaction may select another.
 func (tx *Tx) NeedLinks(key []byte) error {
 	sum := table.Sum(key)
-	err := tx.need(stripeOf(sum), Shared)
+	err := tx.needKey(sum, Shared)
 	if err != nil {
 		return err
 	}
-	for _, sh := range tx.ks.stripes[stripeOf(sum)].shards {
+	for _, sh := range tx.ks.stripes[tx.ks.stripeOf(sum)].shards {
 		if sh != nil {
 			e, _ := sh.keys.GetHashed(table.Fold(sum), raw.String(key))
 			err = cmp.Or(tx.needLinksOf(e), err)
@@ -175,11 +227,11 @@ func (tx *Tx) needLinksOf(e *Entry) (err error) {
 		return nil
 	}
 	links := linked.Links()
-	if len(links) > stripeCount {
+	if len(links) > homeCount {
 		return tx.NeedAll(Exclusive)
 	}
 	for _, link := range links {
-		err = cmp.Or(tx.need(stripeOf(table.SumString(link)), Exclusive), err)
+		err = cmp.Or(tx.needKey(table.SumString(link), Exclusive), err)
 	}
 	return err
 }
@@ -191,27 +243,4 @@ func (tx *Tx) NeedAll(mode Mode) error {
 	}
 	tx.WantAll(mode)
 	return ErrRelock
-}
-
-// eachStripe visits stripes from first on, until visit returns false. A Tx that holds nothing takes them one at a
-// time, and so sees each at its own moment; any other must hold them all.
-func (tx *Tx) eachStripe(first int, visit func(index int, s *stripe) bool) error {
-	borrow := len(tx.held) == 0
-	if !borrow {
-		if err := tx.NeedAll(Shared); err != nil {
-			return err
-		}
-	}
-	visitOne := func(index int) bool {
-		s := &tx.ks.stripes[index]
-		if borrow {
-			s.mu.RLock()
-			defer s.mu.RUnlock()
-		}
-		return visit(index, s)
-	}
-	for index := first; index < stripeCount && visitOne(index); {
-		index++
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -52,12 +53,21 @@ func (s *stripe) scheduleAlarm(sh *shard, e *Entry) {
 	}
 	s.side.Lock()
 	defer s.side.Unlock()
-	due := alarm.Due()
-	if filed := alarm.scheduled.Swap(due); filed != 0 {
-		sh.alarms.Delete(timer{filed, e})
+	s.fileAlarm(sh, e)
+}
+
+// fileAlarm files e under its alarm, if it has one. The caller has the side lock.
+func (s *stripe) fileAlarm(sh *shard, e *Entry) {
+	timed, ok := e.value.(Timed)
+	if !ok {
+		return
 	}
-	sh.alarms.Insert(timer{due, e})
-	s.expect(due)
+	sh.unscheduleAlarm(e)
+	if due := timed.Alarm().Due(); due != 0 {
+		timed.Alarm().scheduled.Store(due)
+		sh.alarms.Insert(timer{due, e})
+		s.expect(due)
+	}
 }
 
 func (sh *shard) unscheduleAlarm(e *Entry) {
@@ -76,32 +86,46 @@ func (s *stripe) unschedule(sh *shard, e *Entry) {
 
 // Sweep reclaims expired keys and ticks the values whose alarm is due, for about the budget of real time, or until
 // nothing is due if the budget is 0. It reports whether more may be due. A server calls it several times a second.
+//
+// A call waits for a stripe that a slow command holds. Calls with a budget may overlap, and a later one passes that
+// stripe by, so the other keys need not wait.
 func (ks *Keyspace) Sweep(budget time.Duration) (more bool) {
-	ks.sweepTurn.Lock()
-	defer ks.sweepTurn.Unlock()
+	var turn sync.Locker = &ks.sweepTurn
+	if budget > 0 {
+		turn = ks.sweepTurn.RLocker()
+	}
+	turn.Lock()
+	defer turn.Unlock()
 	now, start := ks.readClock(), time.Now()
 	var tx *Tx
-	for idle := 0; idle < stripeCount && !ks.replica.Load(); ks.sweepFrom = (ks.sweepFrom + 1) % stripeCount {
-		if due := ks.stripes[ks.sweepFrom].nextDue.Load(); due == 0 || due > now {
+	index := int(ks.sweepFrom.Load())
+	for idle := 0; idle < stripeCount && !ks.replica.Load(); index = (index + 1) % stripeCount {
+		s := &ks.stripes[index]
+		if due := s.nextDue.Load(); due == 0 || due > now {
 			idle++
 			continue
 		}
 		if budget > 0 && time.Since(start) > budget {
+			ks.sweepFrom.Store(uint32(index))
 			return true
+		}
+		if !s.sweeping.CompareAndSwap(false, true) {
+			idle++
+			continue
 		}
 		if tx == nil {
 			tx = ks.NewTx()
 		}
 		idle = 0
-		now = min(now, tx.sweep(ks.sweepFrom))
+		now = min(now, tx.sweep(index))
+		s.sweeping.Store(false)
 	}
 	return false
 }
 
 // sweep handles a batch of one stripe's due timers, and returns the time by which it judged them.
 func (tx *Tx) sweep(index int) (now int64) {
-	tx.wanted = append(tx.wanted, claimOn(index, Exclusive))
-	tx.Lock()
+	tx.lockStripes(claimOn(index, Exclusive))
 	defer tx.Release()
 	s := &tx.ks.stripes[index]
 	for range sweepBatch {

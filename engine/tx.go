@@ -99,9 +99,10 @@ type place struct {
 
 // locate fills p for a key that is held, expired or not. sum is its table.Sum.
 func (tx *Tx) locate(p *place, key string, sum uint64, mode Mode) error {
-	p.db, p.stripe, p.hash, p.entry = tx.DB, stripeOf(sum), table.Fold(sum), nil
-	if err := tx.need(p.stripe, mode); err != nil {
-		return err
+	p.db, p.stripe, p.hash, p.entry = tx.DB, tx.ks.stripeOf(sum), table.Fold(sum), nil
+	if tx.modeOf(p.stripe) < mode {
+		tx.want(sum, mode)
+		return ErrRelock
 	}
 	if p.shard = tx.ks.stripes[p.stripe].shard(p.db); p.shard != nil {
 		p.entry, _ = p.shard.keys.GetHashed(p.hash, key)

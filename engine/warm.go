@@ -26,7 +26,7 @@ type Warmer interface {
 func (tx *Tx) Held(key []byte) Value {
 	var p place
 	sum := table.Sum(key)
-	if tx.modeOf(stripeOf(sum)) == 0 || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
+	if !tx.holds(sum) || tx.locate(&p, raw.String(key), sum, Shared) != nil || p.entry == nil {
 		return nil
 	}
 	return p.entry.value
@@ -44,20 +44,25 @@ func (tx *Tx) Warm(keys [][]byte) {
 	tx.surelyCold--
 	var sums [table.BatchSize]uint64
 	tx.hashAll(keys, &sums)
+	var stripes [table.BatchSize]*stripe
 	taken := 0
 	for _, sum := range sums[:len(keys)] {
-		if tx.ks.stripes[stripeOf(sum)].mu.TryRLock() {
-			sums[taken], taken = sum, taken+1
+		if s := &tx.ks.stripes[tx.ks.stripeOf(sum)]; s.mu.TryRLock() {
+			sums[taken], stripes[taken], taken = sum, s, taken+1
 		}
 	}
-	tx.warmHeld(new(table.Batch[*Entry]), sums[:taken])
-	for _, sum := range sums[:taken] {
-		tx.ks.stripes[stripeOf(sum)].mu.RUnlock()
+	var batch table.Batch[*Entry]
+	for i, s := range stripes[:taken] {
+		batch.Add(s.keysOf(tx.DB), table.Fold(sums[i]))
+	}
+	batch.Warm()
+	for _, s := range stripes[:taken] {
+		s.mu.RUnlock()
 	}
 }
 
 func (tx *Tx) amongMany(key []byte) bool {
-	stripe := stripeOf(table.Sum(key))
+	stripe := tx.ks.stripeOf(table.Sum(key))
 	s := &tx.ks.stripes[stripe]
 	if tx.modeOf(stripe) == 0 {
 		if !s.mu.TryRLock() {
@@ -73,19 +78,23 @@ func (tx *Tx) amongMany(key []byte) bool {
 func (tx *Tx) hashAll(keys [][]byte, sums *[table.BatchSize]uint64) {
 	for i, key := range keys {
 		sums[i] = table.Sum(key)
-		raw.PrefetchToWrite(&tx.ks.stripes[stripeOf(sums[i])])
+		raw.PrefetchToWrite(&tx.ks.stripes[tx.ks.stripeOf(sums[i])])
 	}
 }
 
 func (tx *Tx) warmHeld(batch *table.Batch[*Entry], sums []uint64) {
 	for _, sum := range sums {
-		var keys *table.Table[*Entry]
-		if sh := tx.ks.stripes[stripeOf(sum)].shard(tx.DB); sh != nil {
-			keys = &sh.keys
-		}
-		batch.Add(keys, table.Fold(sum))
+		batch.Add(tx.ks.stripes[tx.ks.stripeOf(sum)].keysOf(tx.DB), table.Fold(sum))
 	}
 	batch.Warm()
+}
+
+// keysOf is nil if the stripe has no shard for the database.
+func (s *stripe) keysOf(db int) *table.Table[*Entry] {
+	if sh := s.shard(db); sh != nil {
+		return &sh.keys
+	}
+	return nil
 }
 
 // ReadEach gives visit what ReadLive returns for each key in turn, until visit fails. The Tx has committed: keys that

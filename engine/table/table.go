@@ -67,6 +67,19 @@ func (t *Table[E]) GetHashed(h Hash, key string) (item E, found bool) {
 	return item, false
 }
 
+// WithHash returns the elements that have a hash.
+func (t *Table[E]) WithHash(h Hash) (items []E) {
+	if t.count > 0 {
+		p := t.directory[t.index(h)]
+		for i := p.home(h); p.slots.hash(i) != 0; i = p.next(i) {
+			if p.slots.hash(i) == h {
+				items = append(items, p.slots.item(i))
+			}
+		}
+	}
+	return items
+}
+
 // Put adds item, or replaces and returns the element with its key.
 func (t *Table[E]) Put(item E) (old E, replaced bool) {
 	return t.PutHashed(Fold(SumString(item.Key())), item)

@@ -30,12 +30,20 @@ func (n *Node) repeat(chore func() time.Duration) {
 	}
 }
 
+// sweep does not wait beyond a tick for a sweep that a slow command holds up. The next one passes that key by.
 func (n *Node) sweep() {
 	n.repeat(func() time.Duration {
-		if n.Instance.Sweep(sweepBudget) {
-			return sweepBudget
+		done := make(chan bool, 1)
+		n.chores.Go(func() { done <- n.Instance.Sweep(sweepBudget) })
+		select {
+		case more := <-done:
+			if more {
+				return sweepBudget
+			}
+			return n.tickPeriod()
+		case <-time.After(max(n.tickPeriod(), 2*sweepBudget)):
+			return 0
 		}
-		return n.tickPeriod()
 	})
 }
 
