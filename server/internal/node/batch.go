@@ -20,9 +20,6 @@ func (c *conn) runBatch() {
 	}
 	c.next = stepRead
 	if !c.blocked {
-		if member := c.node.member; member != nil && !c.wrote {
-			c.tenure = member.Tenure()
-		}
 		c.next = c.execute()
 		c.session.EndBatch()
 		c.wrote = c.session.TakeWrote() || c.wrote

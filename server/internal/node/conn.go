@@ -42,9 +42,7 @@ type conn struct {
 	blocked bool
 	// wrote says that the unsent replies acknowledge a change.
 	wrote bool
-	// tenure is the cluster member's, from before that change.
-	tenure uint64
-	wakes  int
+	wakes int
 
 	woken    atomic.Bool
 	draining atomic.Bool

@@ -40,12 +40,8 @@ func (c *conn) clearToSend() bool {
 	if hard := c.outputLimit().Hard; hard > 0 && int64(len(c.session.Out.Buf)-c.sent) > hard {
 		c.dropForOutput()
 	}
-	if c.dropped.Load() || c.node.storage.await(c.wrote, c.gone) != nil {
+	if c.dropped.Load() || !c.awaitSafety() {
 		c.Disconnect()
-		return false
-	}
-	if c.wrote && c.node.member != nil && !c.node.member.MayAcknowledge(c.tenure, c.gone) {
-		c.drop("the node lost its lease or its shard before it could acknowledge a write")
 		return false
 	}
 	c.wrote = false
