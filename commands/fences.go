@@ -168,7 +168,8 @@ func runFenceAt(c *call) error {
 }
 
 func runFenceMembers(c *call) error {
-	index, err := asFenced(c.tx.ReadLive(c.bytes()))
+	key := c.bytes()
+	index, err := asFenced(c.tx.ReadLive(key))
 	if err != nil {
 		return err
 	}
@@ -178,7 +179,8 @@ func runFenceMembers(c *call) error {
 		return nil
 	}
 	found := scratch[geo.Search](c)
-	return found.Run(index, geo.Inside(f), c.tx, func() {
+	inside := geo.Query{Shape: f.Shape, Filter: &f.Filter, Order: geo.ByName, Detach: func() { c.detach(key) }}
+	return found.Run(index, &inside, c.tx, func() {
 		c.out.Array(found.Len())
 		for i := range found.Len() {
 			c.out.Bulk(found.Name(i))

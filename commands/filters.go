@@ -125,6 +125,14 @@ func (f *filters) open(c *call) error {
 	return nil
 }
 
+// keys returns those that the clauses name.
+func (f *filters) keys() (keys [][]byte) {
+	for i := range f.memberships {
+		keys = append(keys, f.memberships[i].key)
+	}
+	return keys
+}
+
 func (m *membershipClause) open(c *call) (members.Listable, error) {
 	if !m.related {
 		return c.readNames(m.key)

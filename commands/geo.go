@@ -171,12 +171,12 @@ func runGeoGet(c *call) error {
 }
 
 func (c *call) replyGeoMember(at sphere.Point, x members.Extras) {
-	lon, lat := at.Degrees()
+	lon, lat := at.Decimals()
 	c.out.Map(5)
 	c.out.BulkString("lon")
-	c.out.PlainDouble(lon)
+	c.out.Scaled(lon, sphere.DecimalPlaces)
 	c.out.BulkString("lat")
-	c.out.PlainDouble(lat)
+	c.out.Scaled(lat, sphere.DecimalPlaces)
 	if c.out.BulkString("ts"); x.HasTS {
 		c.out.Int(x.TS)
 	} else {

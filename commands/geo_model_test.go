@@ -226,7 +226,8 @@ func checkQuery(
 	for i, row := range rows {
 		m, exists := all[row.name]
 		want := origin.stored().metresTo(m.at)
-		if !exists || returned[row.name] || side(m) < 0 || math.Abs(row.metres-want) > slackAt(want) {
+		const halfStep = 0.00005 // distances are rounded up to a tenth of a millimetre
+		if !exists || returned[row.name] || side(m) < 0 || math.Abs(row.metres-halfStep-want) > halfStep+slackAt(want) {
 			c.t.Fatalf("%s: got %v for %+v, %v m away", query, row, m, want)
 		}
 		if returned[row.name] = true; i > 0 && compareRows(1)(rows[i-1], row) >= 0 {

@@ -26,6 +26,7 @@ type nearby struct {
 	filters filters
 	search  geo.Search
 	centre  func(sphere.Point) // centreOn, bound once
+	detach  func()
 }
 
 type nearbyOptions struct {
@@ -179,19 +180,40 @@ func (q *nearby) reply(c *call) {
 	}
 	for i := range found.Len() {
 		var fields members.Fields
+		var distance geo.Distance
 		if q.rows.withFields {
 			fields = found.Fields(i)
 		}
-		q.writeRow(c, found.Name(i), found.Distance(i), found.Point(i), fields)
+		if q.rows.withDist {
+			distance = found.Distance(i)
+		}
+		q.writeRow(c, found.Name(i), distance, found.Point(i), fields)
 	}
 }
 
-func (q *nearby) writeRow(c *call, member []byte, distance float64, at sphere.Point, fields members.Fields) {
-	var position [2]float64
-	if q.rows.withCoord {
-		position[0], position[1] = at.Degrees()
+func (q *nearby) writeRow(c *call, member []byte, distance geo.Distance, at sphere.Point, fields members.Fields) {
+	q.rows.beginRow(c, member)
+	if q.rows.withDist {
+		c.out.Scaled(distance.Scaled, distance.Decimals)
 	}
-	q.rows.writeRow(c, member, distance, position[:], fields)
+	if q.rows.withCoord {
+		lon, lat := at.Decimals()
+		c.out.Array(2)
+		c.out.Scaled(lon, sphere.DecimalPlaces)
+		c.out.Scaled(lat, sphere.DecimalPlaces)
+	}
+	if q.rows.withFields {
+		c.replyFields(fields)
+	}
+	q.rows.endRow(c, member)
+}
+
+// mayDetach lets the search release the command's key, which is the only one that it searches, if it proves long.
+func (q *nearby) mayDetach(c *call) {
+	if q.detach == nil {
+		q.detach = func() { c.detach(c.args[1], q.filters.keys()...) }
+	}
+	q.query.Detach = q.detach
 }
 
 func runNearby(c *call) error {
@@ -213,6 +235,7 @@ func runNearby(c *call) error {
 	if err != nil {
 		return err
 	}
+	q.mayDetach(c)
 	return q.find(c, index, func() { q.reply(c) })
 }
 
@@ -244,7 +267,7 @@ func (q *nearby) claim(c *call, key []byte, changes []members.Field) error {
 		return err
 	}
 	var names [][]byte
-	var distances []float64
+	var distances []geo.Distance
 	if err := q.find(c, index, func() {
 		for i := range q.search.Len() {
 			names, distances = append(names, bytes.Clone(q.search.Name(i))), append(distances, q.search.Distance(i))
@@ -288,7 +311,9 @@ func runGeoCells(c *call) error {
 	index, err := c.readGeo(key)
 	var cells []geo.Cell
 	if index != nil {
-		cells = q.search.CountCells(index, q.shape.Around(sphere.Point{}), &q.filters.Filter, precision, c.tx)
+		q.query = geo.Query{Shape: q.shape.Around(sphere.Point{}), Filter: &q.filters.Filter}
+		q.mayDetach(c)
+		cells = q.search.CountCells(index, &q.query, precision, c.tx)
 	}
 	c.out.Map(len(cells))
 	var name [sphere.MaxPrecision]byte

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"bytes"
-	"math"
 	"strconv"
 	"strings"
 
@@ -192,30 +190,18 @@ func replyGeohash(c *call, score geoscore.Score, found bool) {
 	c.out.Bulk(score.AppendGeohash(text[:0]))
 }
 
-// replyCentre spells coordinates as Redis 7.2 does: 17 decimals, less the zeros at the end.
 func replyCentre(c *call, score geoscore.Score, found bool) {
-	if !found {
+	if found {
+		c.replyScorablePoint(score.Centre())
+	} else {
 		c.out.NullArray()
-		return
-	}
-	c.out.Array(2)
-	p := score.Centre()
-	for _, degrees := range [...]float64{p.Lon, p.Lat} {
-		var scratch [24]byte
-		text := strconv.AppendFloat(scratch[:0], degrees, 'f', 17, 64)
-		c.out.DoubleText(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")))
 	}
 }
 
-// replyFourDecimals writes a distance as a string, in both protocols.
-func (c *call) replyFourDecimals(distance float64) {
-	n := int64(math.RoundToEven(distance * 10000))
-	var scratch [24]byte
-	text := strconv.AppendInt(scratch[:0], n/10000, 10)
-	point := len(text)
-	text = strconv.AppendInt(text, 10000+n%10000, 10)
-	text[point] = '.'
-	c.out.Bulk(text)
+func (c *call) replyScorablePoint(p geoscore.Point) {
+	c.out.Array(2)
+	c.out.Degrees(p.Lon)
+	c.out.Degrees(p.Lat)
 }
 
 func runGeoDist(c *call) error {
@@ -236,6 +222,7 @@ func runGeoDist(c *call) error {
 		c.out.Null()
 		return nil
 	}
-	c.replyFourDecimals(geoscore.Distance(geoscore.Truncate(from).Centre(), geoscore.Truncate(to).Centre()) / unit)
+	metres := geoscore.Distance(geoscore.Truncate(from).Centre(), geoscore.Truncate(to).Centre())
+	c.out.FourDecimals(geoscore.TenThousandths(metres / unit))
 	return nil
 }

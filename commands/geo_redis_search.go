@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/geoscore"
 	"github.com/ninegrid/ninegrid/engine/sphere"
@@ -20,9 +21,9 @@ const (
 
 // A geoHit is a member that a search found. Only row is set if the query neither ranks nor describes its members.
 type geoHit struct {
-	rank  float64 // the remoteness, negated for DESC
-	score float64
-	row   int // in the index's search, or in names
+	rank   float64 // the remoteness, negated for DESC
+	centre geoscore.Point
+	row    int // in the index's search, or in entries
 }
 
 // A geosearch runs Redis's searches, and is kept from one to the next.
@@ -31,10 +32,10 @@ type geoHit struct {
 // shape and a few more rows, and they are tested and ranked again by their centres.
 type geosearch struct {
 	geosearchQuery
-	area   geoscore.Area
-	bounds []sphere.Rect
-	hits   []geoHit
-	names  [][]byte // of the hits in a plain sorted set
+	area    geoscore.Area
+	bounds  []sphere.Rect
+	hits    []geoHit
+	entries []zset.Entry // of the hits in a plain sorted set
 
 	search geo.Search
 	query  geo.Query
@@ -45,6 +46,9 @@ type geosearch struct {
 	// The methods as values, made once.
 	acceptFunc func(sphere.Point) bool
 	centreFunc func(sphere.Point)
+	detachFunc func()
+	// keepsKey says that this run follows one that had let go of the key when it found that it needed more rows.
+	keepsKey bool
 }
 
 func geosearchAs(form geosearchForm) func(*call) error {
@@ -69,10 +73,11 @@ func geosearchAs(form geosearchForm) func(*call) error {
 }
 
 func (s *geosearch) release() {
-	clear(s.names)
+	clear(s.entries)
 	s.geosearchQuery, s.area, s.query = geosearchQuery{}, geoscore.Area{}, geo.Query{}
-	if s.hits, s.names = s.hits[:0], s.names[:0]; cap(s.hits) > maxKeptHits {
-		s.hits, s.names = nil, nil
+	s.hits, s.entries = s.hits[:0], s.entries[:0]
+	if cap(s.hits) > maxKeptHits {
+		s.hits, s.entries = nil, nil
 	}
 }
 
@@ -101,20 +106,20 @@ func (s *geosearch) findInSet(set *zset.Set) {
 			if e.Score >= float64(run.To) || s.anyWill && len(s.hits) == s.count {
 				break
 			}
-			if hit, inside := s.measure(e.Score, len(s.names)); inside {
-				s.hits, s.names = append(s.hits, hit), append(s.names, e.Member)
+			if hit, inside := s.measure(geoscore.Score(e.Score).Centre(), len(s.entries)); inside {
+				s.hits, s.entries = append(s.hits, hit), append(s.entries, e)
 			}
 		}
 	}
 	s.rankHits()
 }
 
-func (s *geosearch) measure(score float64, row int) (hit geoHit, inside bool) {
-	remoteness, inside := s.area.Match(geoscore.Score(score).Centre())
+func (s *geosearch) measure(centre geoscore.Point, row int) (hit geoHit, inside bool) {
+	remoteness, inside := s.area.Match(centre)
 	if s.order == geo.FarthestFirst {
 		remoteness = -remoteness
 	}
-	return geoHit{remoteness, score, row}, inside
+	return geoHit{remoteness, centre, row}, inside
 }
 
 func (s *geosearch) rankHits() {
@@ -137,25 +142,37 @@ func (s *geosearch) rankHits() {
 
 func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
 	if s.acceptFunc == nil {
-		s.acceptFunc, s.centreFunc = s.accept, s.centreOn
+		s.acceptFunc, s.centreFunc, s.detachFunc = s.accept, s.centreOn, func() { c.detach(c.args[1]) }
 	}
+	keepsKey := s.keepsKey || s.stores
+	s.keepsKey = false
 	if s.limit = 0; s.count > 0 {
 		s.limit = s.count + s.count/16 + 4
 	}
 	for settled := false; !settled; s.limit *= 4 {
-		s.query = geo.Query{Accept: s.acceptFunc}
+		s.query = geo.Query{}
+		if !keepsKey {
+			s.query.Detach = s.detachFunc
+		}
 		if s.fromMember {
 			s.query.Centre, s.query.FromMember, s.query.WithSelf = s.centreFunc, s.member, true
 		} else {
 			s.aim()
 		}
 		err := s.search.Run(index, &s.query, c.tx, func() {
-			if settled = s.takeRows(); settled {
+			settled = s.takeRows()
+			if settled {
 				use()
 			}
 		})
 		if err != nil {
 			return errUnknownMember // removed since it was parsed
+		}
+		if !settled && !keepsKey {
+			if err := c.tx.Need(c.args[1], engine.Shared); err != nil {
+				s.keepsKey = true
+				return err
+			}
 		}
 	}
 	return nil
@@ -183,6 +200,10 @@ func (s *geosearch) aim() {
 	} else if !polar {
 		q.Order, q.Limit = s.order, s.limit
 	}
+	// Rows are tested as they are measured. That is too late if many that fail could use up the limit.
+	if q.Limit > 0 && (q.Order != geo.NearestFirst || s.surelyInside < 0) {
+		q.Accept = s.acceptFunc
+	}
 }
 
 // hullOf joins rectangles that run from west to east, across the antimeridian if two meet there.
@@ -201,7 +222,7 @@ func (s *geosearch) accept(p sphere.Point) bool {
 	if s.surelyInside > 0 && s.centre.Haversine(p) < s.surelyInside {
 		return true
 	}
-	_, inside := s.area.Match(scoreOfPoint(p).Centre())
+	_, inside := s.area.Match(geoscore.CentreOfGrid(p.X, p.Y))
 	return inside
 }
 
@@ -210,32 +231,45 @@ func (s *geosearch) takeRows() (settled bool) {
 	rows, measured := s.search.Len(), s.order != geo.Unsorted || s.stores || s.columns() > 1
 	s.hits = s.hits[:0]
 	for row := range rows {
-		hit := geoHit{row: row}
-		if measured {
-			hit, _ = s.measure(float64(scoreOfPoint(s.search.Point(row))), row)
+		hit, inside := geoHit{row: row}, false
+		if p := s.search.Point(row); measured {
+			hit, inside = s.measure(geoscore.CentreOfGrid(p.X, p.Y), row)
+		} else {
+			inside = s.accept(p)
 		}
-		s.hits = append(s.hits, hit)
+		if inside {
+			s.hits = append(s.hits, hit)
+		}
 	}
-	if s.rankHits(); s.query.Order == geo.Unsorted || s.limit == 0 || rows < s.limit {
+	s.rankHits()
+	if s.query.Order == geo.Unsorted || s.limit == 0 || rows < s.limit {
 		return true
 	}
-	lead := s.search.Distance(rows-1) - s.metres(s.hits[len(s.hits)-1])
+	if len(s.hits) < s.count {
+		return false
+	}
+	lead := s.search.Distance(rows-1).Float() - s.metres(s.hits[len(s.hits)-1])
 	if s.order == geo.FarthestFirst {
 		lead = -lead
 	}
 	return lead > snapError
 }
 
-func (s *geosearch) metres(hit geoHit) float64 {
-	return geoscore.Distance(s.area.Origin, geoscore.Score(hit.score).Centre())
-}
+func (s *geosearch) metres(hit geoHit) float64 { return geoscore.Distance(s.area.Origin, hit.centre) }
 
 // name is valid until the next call.
 func (s *geosearch) name(hit geoHit) []byte {
-	if len(s.names) > 0 {
-		return s.names[hit.row]
+	if len(s.entries) > 0 {
+		return s.entries[hit.row].Member
 	}
 	return s.search.Name(hit.row)
+}
+
+func (s *geosearch) score(hit geoHit) float64 {
+	if len(s.entries) > 0 {
+		return s.entries[hit.row].Score
+	}
+	return float64(scoreOfPoint(s.search.Point(hit.row)))
 }
 
 func (s *geosearch) reply(c *call) {
@@ -245,23 +279,25 @@ func (s *geosearch) reply(c *call) {
 		if columns > 1 {
 			c.out.Array(columns)
 		}
-		if c.out.Bulk(s.name(hit)); s.withDist {
-			c.replyFourDecimals(s.metres(hit) / s.unit)
+		c.out.Bulk(s.name(hit))
+		if s.withDist {
+			c.out.FourDecimals(s.area.TenThousandths(hit.centre, math.Abs(hit.rank), s.unit))
 		}
 		if s.withHash {
-			c.out.Int(int64(hit.score))
+			c.out.Int(int64(s.score(hit)))
 		}
 		if s.withCoord {
-			replyCentre(c, geoscore.Score(hit.score), true)
+			c.replyScorablePoint(hit.centre)
 		}
 	}
 }
 
 func (s *geosearch) copyTo(set *zset.Set) {
 	for _, hit := range s.hits {
+		score := s.score(hit)
 		if s.storesDist {
-			hit.score = s.metres(hit) / s.unit
+			score = s.metres(hit) / s.unit
 		}
-		set.Put(nil, s.name(hit), hit.score)
+		set.Put(nil, s.name(hit), score)
 	}
 }

@@ -228,7 +228,7 @@ func copyKey(tx *engine.Tx, source []byte, db int, destination []byte, replace b
 	if err != nil || taken != nil && !replace {
 		return false, err
 	}
-	duplicate, err := tx.Keyspace().Unmarshal(engine.Marshal(nil, original))
+	duplicate, err := tx.Keyspace().Copy(original)
 	if errors.Is(err, engine.ErrEmptyValue) {
 		return false, nil
 	} else if err != nil {

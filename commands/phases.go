@@ -120,7 +120,7 @@ func (c *call) moveBetweenGrids(from *grid.Grid, fromFx *engine.Effects, destina
 
 // listFields returns a copy of fields, normalized.
 func listFields(fields members.Fields) (list []members.Field) {
-	for name, value := range members.Fields(bytes.Clone(fields)).All() {
+	for name, value := range fields.Clone().All() {
 		list = append(list, members.Field{Name: name, Value: value})
 	}
 	return list

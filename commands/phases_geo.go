@@ -15,7 +15,7 @@ import (
 // A phaseRow is a row of one phase's search, copied so that it outlasts the search.
 type phaseRow struct {
 	name     []byte
-	distance float64
+	distance geo.Distance
 	at       sphere.Point
 	fields   members.Fields
 }
@@ -44,7 +44,7 @@ func (q *nearby) replyAcross(c *call, own []byte, phases [][]byte) error {
 	}
 	if order := q.query.Order; order != geo.Unsorted {
 		slices.SortFunc(rows, func(a, b phaseRow) int {
-			byDistance := cmp.Compare(a.distance, b.distance)
+			byDistance := cmp.Compare(a.distance.Scaled, b.distance.Scaled)
 			if byDistance == 0 || order == geo.ByName {
 				return bytes.Compare(a.name, b.name)
 			} else if order == geo.FarthestFirst {
@@ -98,7 +98,7 @@ func (q *nearby) appendRows(rows []phaseRow) []phaseRow {
 	for i := range found.Len() {
 		row := phaseRow{name: bytes.Clone(found.Name(i)), distance: found.Distance(i), at: found.Point(i)}
 		if q.rows.withFields {
-			row.fields = bytes.Clone(found.Fields(i))
+			row.fields = found.Fields(i).Clone()
 		}
 		rows = append(rows, row)
 	}

@@ -68,7 +68,7 @@ func (r *spatialRows) parse(c *call, keyword string) bool {
 	return true
 }
 
-// writeRow writes a member with those of the other values that were asked for.
+// writeRow writes a grid's entity with those of the other values that were asked for.
 func (r *spatialRows) writeRow(c *call, member []byte, distance float64, position []float64, fields members.Fields) {
 	r.beginRow(c, member)
 	if r.withDist {

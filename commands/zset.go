@@ -66,9 +66,10 @@ func runZRem(c *call) error {
 }
 
 func runZCard(c *call) error {
-	set, err := c.readSortedSet(c.bytes())
+	key := c.bytes()
+	set, err := c.readSortedSet(key)
 	if err == nil {
-		c.out.Int(int64(set.Len()))
+		c.out.Int(int64(c.lenToRead(key, set)))
 	}
 	return err
 }
@@ -122,19 +123,19 @@ func zrankFrom(reverse bool) func(*call) error {
 			c.out.Null()
 		case withScore:
 			c.out.Array(2)
-			c.out.Int(rankOf(set, zset.Entry{Member: member, Score: score}, reverse))
+			c.out.Int(rankOf(c.orderToRead(key, set), zset.Entry{Member: member, Score: score}, reverse))
 			c.out.Double(score)
 		default:
-			c.out.Int(rankOf(set, zset.Entry{Member: member, Score: score}, reverse))
+			c.out.Int(rankOf(c.orderToRead(key, set), zset.Entry{Member: member, Score: score}, reverse))
 		}
 		return nil
 	}
 }
 
-func rankOf(set sortedSet, entry zset.Entry, reverse bool) int64 {
-	rank := set.Search(func(e zset.Entry) bool { return e.Compare(entry) >= 0 })
+func rankOf(order zset.Order, entry zset.Entry, reverse bool) int64 {
+	rank := order.Search(func(e zset.Entry) bool { return e.Compare(entry) >= 0 })
 	if reverse {
-		rank = set.Len() - 1 - rank
+		rank = order.Len() - 1 - rank
 	}
 	return int64(rank)
 }

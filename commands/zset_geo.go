@@ -54,29 +54,13 @@ func (g geoScores) All() iter.Seq[zset.Entry] {
 	}
 }
 
-// Search counts instead of sorting.
-func (g geoScores) Search(reached func(zset.Entry) bool) (rank int) {
-	for name, p := range g.index.All(g.tx) {
-		if !reached(zset.Entry{Member: name, Score: float64(scoreOfPoint(p))}) {
-			rank++
-		}
-	}
-	return rank
-}
-
 func (g geoScores) Scan(cursor uint64, count int, visit func(zset.Entry)) uint64 {
 	return g.index.Scan(cursor, count, g.tx, func(name []byte, p sphere.Point) {
 		visit(zset.Entry{Member: name, Score: float64(scoreOfPoint(p))})
 	})
 }
 
-func (g geoScores) order() zset.Order {
-	entries := make([]zset.Entry, 0, g.Len())
-	for e := range g.All() {
-		entries = append(entries, e)
-	}
-	return zset.Sort(entries)
-}
+func (g geoScores) order() zset.Order { return g.index.Ranks(g.tx) }
 
 // Put takes a score that is a position.
 func (g geoScores) Put(fx *engine.Effects, member []byte, score float64) (added, changed bool) {

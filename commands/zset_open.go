@@ -17,21 +17,14 @@ type scoreSource interface {
 	All() iter.Seq[zset.Entry]
 }
 
-// ranked is the part of a zset.Order that a geo key has without sorting.
-type ranked interface {
-	Len() int
-	Search(reached func(zset.Entry) bool) int
-}
-
 // A sortedSet is what TYPE calls a zset: a plain sorted set or a geo key. A missing key is an empty plain one.
 type sortedSet interface {
 	scoreSource
-	ranked
 	Scan(cursor uint64, count int, visit func(zset.Entry)) (next uint64)
 	Put(fx *engine.Effects, member []byte, score float64) (added, changed bool)
 	// remove fails only on a geo key: with engine.ErrRelock, or because a fence refuses.
 	remove(fx *engine.Effects, member []byte) (bool, error)
-	// order may have to sort, so a command calls it once.
+	// order is valid until the set changes.
 	order() zset.Order
 	// removeSpan takes what order returned.
 	removeSpan(fx *engine.Effects, order zset.Order, span zset.Span) error

@@ -48,8 +48,8 @@ func (p *zpop) open(c *call) (found bool, err error) {
 		if p.set, p.fx, err = c.writeSortedSet(p.key, false); err != nil {
 			return false, err
 		}
-		if p.set.Len() > 0 {
-			p.order = p.set.order()
+		p.order = p.set.order()
+		if p.order.Len() > 0 {
 			p.span = pageOf(wholeOf(p.order), 0, p.count, p.reverse)
 			return true, nil
 		}

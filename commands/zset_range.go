@@ -90,7 +90,7 @@ func parseRangeEnd(by rangeKind, arg []byte) (end rangeEnd, err error) {
 }
 
 // search returns the rank of the first entry beyond a score or name, or at it if orAt.
-func (end rangeEnd) search(order ranked, by rangeKind, orAt bool) int {
+func (end rangeEnd) search(order zset.Order, by rangeKind, orAt bool) int {
 	switch {
 	case by == byScore:
 		return order.Search(func(e zset.Entry) bool { return e.Score > end.score || orAt && e.Score == end.score })
@@ -118,7 +118,7 @@ func parseZSetRange(by rangeKind, low, high []byte) (r zsetRange, err error) {
 	return r, err
 }
 
-func (r *zsetRange) span(order ranked) zset.Span {
+func (r *zsetRange) span(order zset.Order) zset.Span {
 	if r.by != byRank {
 		from := r.low.search(order, r.by, !r.low.exclusive)
 		return zset.Span{From: from, To: max(from, r.high.search(order, r.by, r.high.exclusive))}
@@ -204,11 +204,15 @@ func (q *zrangeQuery) find(c *call) (order zset.Order, span zset.Span, err error
 	if err != nil {
 		return nil, span, err
 	}
-	order = set.order()
-	if span = r.span(order); q.by == byRank {
-		return order, pageOf(wholeOf(order), int64(span.From), int64(span.Len()), q.reverse), nil
+	order = c.orderToRead(key, set)
+	span = r.span(order)
+	if q.by == byRank {
+		span = pageOf(wholeOf(order), int64(span.From), int64(span.Len()), q.reverse)
+	} else {
+		span = pageOf(span, q.offset, q.count, q.reverse)
 	}
-	return order, pageOf(span, q.offset, q.count, q.reverse), nil
+	order, span = c.spanToRead(key, set, order, span)
+	return order, span, nil
 }
 
 func zrangeWith(preset zrangeQuery) func(*call) error {
@@ -240,7 +244,7 @@ func zcountBy(by rangeKind) func(*call) error {
 		}
 		set, err := c.readSortedSet(key)
 		if err == nil {
-			c.out.Int(int64(r.span(set).Len()))
+			c.out.Int(int64(r.span(c.orderToRead(key, set)).Len()))
 		}
 		return err
 	}

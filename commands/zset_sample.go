@@ -24,15 +24,22 @@ func runZRandMember(c *call) error {
 		return errorf("value is out of range")
 	}
 	set, err := c.readSortedSet(key)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	order := c.orderToRead(key, set)
+	// On a geo key, a draw costs about as much as sorting this many members.
+	const sortedPerDraw = 16
+	if max(count, -count) > int64(order.Len()/sortedPerDraw) {
+		order, _ = c.spanToRead(key, set, order, wholeOf(order))
+	}
+	switch {
 	case counted:
-		return c.replySample(set.order(), count, c.layoutFor(withScores))
-	case set.Len() == 0:
+		return c.replySample(order, count, c.layoutFor(withScores))
+	case order.Len() == 0:
 		c.out.Null()
 	default:
-		c.replyRank(set.order(), c.tx.Rand().IntN(set.Len()), membersOnly)
+		c.replyRank(order, c.tx.Rand().IntN(order.Len()), membersOnly)
 	}
 	return nil
 }

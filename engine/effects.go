@@ -131,6 +131,9 @@ func (fx *Effects) Publish() {
 	}
 }
 
+// Resized notes that the value takes other memory than it did, although it holds the same.
+func (fx *Effects) Resized() { fx.tx.ks.recount(fx.shard, fx.entry, fx.entry.Size()) }
+
 // Tx returns the transaction, through which a Linked value opens its other keys.
 func (fx *Effects) Tx() *Tx { return fx.tx }
 

@@ -74,6 +74,12 @@ type Freezer interface {
 	Freeze() func(*Encoder)
 }
 
+// A Cloner is a Value that can copy itself faster than its ops would rebuild it.
+type Cloner interface {
+	// Clone leaves out definitions. The value must hold still.
+	Clone() Value
+}
+
 // A Defining value can hold definitions that act on other keys with their author's consent: fences, or rules. COPY
 // and DUMP leave them out (see Encoder.DataOnly), and RESTORE refuses a payload that has any.
 type Defining interface {

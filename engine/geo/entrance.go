@@ -1,10 +1,6 @@
 package geo
 
-import (
-	"sync/atomic"
-
-	"github.com/ninegrid/ninegrid/engine/sphere"
-)
+import "sync/atomic"
 
 const (
 	shortcutSide = 64
@@ -28,25 +24,25 @@ type entrance struct {
 
 type shortcuts [shortcutSide][shortcutSide]atomic.Pointer[region]
 
-func entranceTo(root *node) entrance { return entrance{top: root, hub: root, hubSquare: wholeGrid()} }
+func entranceTo(root *node) entrance { return entrance{top: root, hub: root, hubSquare: wholeTree()} }
 
 // start returns a node above p: the hub if it will do.
-func (e *entrance) start(p sphere.Point) (*node, square) {
+func (e *entrance) start(p spot) (*node, square) {
 	if e.hubSquare.holds(p) {
 		return e.hub, e.hubSquare
 	}
-	return e.top, wholeGrid()
+	return e.top, wholeTree()
 }
 
 // guess returns a region that may be p's, or nil.
-func (e *entrance) guess(p sphere.Point) *region {
+func (e *entrance) guess(p spot) *region {
 	if e.shortcuts == nil {
 		return nil
 	}
-	return e.shortcuts[p.X>>e.cellBits%shortcutSide][p.Y>>e.cellBits%shortcutSide].Load()
+	return e.shortcuts[p.x>>e.cellBits%shortcutSide][p.y>>e.cellBits%shortcutSide].Load()
 }
 
-func (e *entrance) regionOf(p sphere.Point) *region {
+func (e *entrance) regionOf(p spot) *region {
 	if r := e.guess(p); r != nil && r.square().holds(p) {
 		return r
 	}
@@ -73,10 +69,10 @@ func (e *entrance) layShortcuts(grid *shortcuts, count int) {
 			}
 		}
 	}
-	var bySize [33]int
+	var bySize [treeBits + 1]int
 	e.top.regions(func(r *region) { bySize[r.bits] += r.root.count })
 	e.cellBits = 0
-	for smaller := bySize[0]; smaller < count/8 && e.cellBits < 32; smaller += bySize[e.cellBits] {
+	for smaller := bySize[0]; smaller < count/8 && e.cellBits < treeBits; smaller += bySize[e.cellBits] {
 		e.cellBits++
 	}
 	e.top.regions(e.addShortcuts)
@@ -86,9 +82,9 @@ func (e *entrance) addShortcuts(r *region) {
 	if r.bits < e.cellBits || r.bits > e.cellBits+maxShortcutSpan {
 		return
 	}
-	side := uint32(1) << (r.bits - e.cellBits)
+	side, corner := uint64(1)<<(r.bits-e.cellBits), r.square().corner
 	for i := range side * side {
-		x, y := r.corner.X>>e.cellBits+i/side, r.corner.Y>>e.cellBits+i%side
+		x, y := corner.x>>e.cellBits+i/side, corner.y>>e.cellBits+i%side
 		cell := &e.shortcuts[x%shortcutSide][y%shortcutSide]
 		if other := cell.Load(); other == nil || other.root.count < r.root.count {
 			cell.Store(r)

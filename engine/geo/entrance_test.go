@@ -25,7 +25,7 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 	w.spots = []sphere.Point{w.inCity(), w.inCity()}
 	verify := func(wantShortcuts bool) {
 		t.Helper()
-		if w.ix.check(t); (w.ix.shortcuts != nil) != wantShortcuts {
+		if w.ix.check(t); (w.ix.trunk != nil && w.ix.trunk.shortcuts != nil) != wantShortcuts {
 			t.Fatalf("%d members: shortcuts are %v", len(w.people), !wantShortcuts)
 		}
 		for range 3 {

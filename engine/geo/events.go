@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/fence"
 	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/sphere"
@@ -48,7 +48,7 @@ func (ix *Index) crossings(found []crossing, ed *edit, to sphere.Point, next *me
 		for _, f := range ix.fences.AppendAround(buf[:0], from) {
 			switch {
 			case !ed.live:
-				if f.Holds(from, ix.store.Extras(ed.Handle).Fields) {
+				if f.Holds(from, ix.store.Fields(ed.Handle)) {
 					found = append(found, crossing{f, false, byExpiry, from})
 				}
 			case !f.Holds(from, before):
@@ -177,12 +177,12 @@ func (a *announcer) write(f *fence.Fence, event string, member []byte, at sphere
 		a.ix.fences.CountDropped(f, 1)
 		return
 	}
-	var lonText, latText [16]byte
-	lon, lat := at.Degrees()
+	var lonText, latText decimal.Text
+	lon, lat := at.Decimals()
 	a.stream.Add(a.streamFx, id, [][]byte{
 		[]byte("event"), []byte(event), []byte("fence"), []byte(f.Name), []byte("member"), member,
-		[]byte("lon"), strconv.AppendFloat(lonText[:0], lon, 'f', -1, 64),
-		[]byte("lat"), strconv.AppendFloat(latText[:0], lat, 'f', -1, 64),
+		[]byte("lon"), lonText[:lonText.SpellScaled(lon, sphere.DecimalPlaces)],
+		[]byte("lat"), latText[:latText.SpellScaled(lat, sphere.DecimalPlaces)],
 		[]byte("reason"), []byte(why),
 	})
 	if int64(a.stream.Len()) > f.MaxLen {

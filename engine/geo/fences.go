@@ -1,7 +1,6 @@
 package geo
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 
@@ -58,9 +57,6 @@ func (ix *Index) FencesAt(p sphere.Point) []*fence.Fence {
 	return found
 }
 
-// Inside returns the query for the members inside a fence.
-func Inside(f *fence.Fence) *Query { return &Query{Shape: f.Shape, Filter: &f.Filter, Order: ByName} }
-
 // Rehearse comes before a command that makes several changes, of which a fence could refuse a later one or need more
 // locks for it. It runs write, which makes those changes and returns their first error, without changing anything.
 // If that passes, so will the changes. A key that is held shared takes only one change, and needs no rehearsal.
@@ -71,129 +67,6 @@ func (ix *Index) Rehearse(fx *engine.Effects, write func() error) error {
 	ix.fences.rehearsing = true
 	defer func() { ix.fences.rehearsing = false }()
 	return write()
-}
-
-// An occupant is a member inside a fence. One that has expired is inside until it is reclaimed.
-type occupant struct {
-	name []byte
-	at   sphere.Point
-}
-
-// A fenceEdit is a fence being set, replaced or removed, and what that does to members.
-type fenceEdit struct {
-	old, next                           *fence.Fence // either may be nil
-	leaving, entering, staying, expired []occupant
-}
-
-func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) *fenceEdit {
-	e := &fenceEdit{old: old, next: next}
-	// A fence that changes its stream ends every visit on the old one, so that events alternate on each.
-	sameStream := old != nil && next != nil && bytes.Equal(old.Stream, next.Stream)
-	classify := func(f, other *fence.Fence, inOne, inBoth *[]occupant) {
-		var s Search
-		_ = s.Run(ix, Inside(f), beforeTime{}, func() { // there is no origin to miss
-			for i, row := range s.rows {
-				list := inOne
-				if ix.store.Expired(row.handle, tx) {
-					list = &e.expired
-				} else if sameStream && other.Holds(row.Point, s.Fields(i)) {
-					list = inBoth
-				}
-				if list != nil {
-					*list = append(*list, occupant{bytes.Clone(s.Name(i)), row.Point})
-				}
-			}
-		})
-	}
-	if old != nil {
-		classify(old, next, &e.leaving, &e.staying)
-	}
-	if next != nil {
-		classify(next, old, &e.entering, nil)
-	}
-	return e
-}
-
-// SetFence adds or replaces a fence whose stream has been cleared. The key is held exclusively.
-func (ix *Index) SetFence(fx *engine.Effects, f *fence.Fence) (added bool, err error) {
-	old, _ := ix.Fence([]byte(f.Name))
-	if old != nil && old.Equal(f) {
-		return false, nil
-	}
-	return old == nil, ix.editFences(fx, ix.planEdit(fx.Tx(), old, f))
-}
-
-// RemoveFences removes fences and counts those that existed. The key is held exclusively.
-func (ix *Index) RemoveFences(fx *engine.Effects, names [][]byte) (int, error) {
-	var edits []*fenceEdit
-	planned := map[*fence.Fence]bool{}
-	for _, name := range names {
-		if f, _ := ix.Fence(name); f != nil && !planned[f] {
-			edits, planned[f] = append(edits, ix.planEdit(fx.Tx(), f, nil)), true
-		}
-	}
-	return len(edits), ix.editFences(fx, edits...)
-}
-
-// editFences first reclaims the expired members that the edits touch, so that none enters a fence after its end.
-func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
-	var exits []crossing
-	var expired []occupant
-	for _, e := range edits {
-		if expired = append(expired, e.expired...); len(e.leaving) > 0 {
-			exits = append(exits, crossing{fence: e.old, reason: byFence})
-		}
-	}
-	reclaim := func() error {
-		defer fx.Named("")
-		for _, o := range expired {
-			if err := ix.reclaim(fx, o.name); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if err := clearStreams(fx.Tx(), exits); err != nil {
-		return err
-	}
-	if len(expired) > 0 {
-		if err := fx.NeedLinks(); err != nil {
-			return err
-		}
-	}
-	if err := ix.Rehearse(fx, reclaim); err != nil {
-		return err
-	}
-	if err := reclaim(); err != nil {
-		return err
-	}
-	a := announcer{ix: ix, fx: fx}
-	for _, e := range edits {
-		a.edit(e)
-	}
-	return nil
-}
-
-func (a *announcer) edit(e *fenceEdit) {
-	for _, o := range e.leaving {
-		a.cross(crossing{e.old, false, byFence, o.at}, o.name, 0, o.at)
-	}
-	if e.next == nil {
-		a.fx.Op(opRemoveFence).String(e.old.Name)
-		a.ix.deleteFence(e.old)
-		return
-	}
-	e.next.Write(a.fx.Op(opSetFence))
-	a.ix.putFence(e.next)
-	if e.old != nil && e.old.Dwell != e.next.Dwell {
-		for _, o := range e.staying {
-			a.settleStay(e.old, o.name, 0, o.at)
-			a.beginStay(e.next, o.name)
-		}
-	}
-	for _, o := range e.entering {
-		a.cross(crossing{e.next, true, byFence, o.at}, o.name, 0, o.at)
-	}
 }
 
 func (ix *Index) putFence(f *fence.Fence) {
@@ -229,7 +102,7 @@ func (ix *Index) fireStays(fx *engine.Effects) {
 		member := []byte(stay.Member)
 		f := ix.fences.Get(stay.Fence)
 		if h, pos := ix.store.Peek(member); f != nil && h != 0 {
-			a.settleStay(f, member, ix.store.Extras(h).Deadline, sphere.Unpack(pos))
+			a.settleStay(f, member, ix.store.Deadline(h), sphere.Unpack(pos))
 		}
 		a.endStay(stay.Visit) // one that has no fence or member must not stay first for ever
 	}

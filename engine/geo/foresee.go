@@ -24,7 +24,7 @@ type Foresight struct {
 
 // A path is a descent to the leaf of a point.
 type path struct {
-	to     sphere.Point
+	to     spot
 	region *region // a guess, while node is nil
 	node   *node
 	bits   uint8
@@ -42,7 +42,10 @@ const (
 // Begin starts a group, and drops what is left of the last. The key is held until the group has been noted.
 func (f *Foresight) Begin(ix *Index) {
 	f.Drop()
-	f.store, f.entrance = &ix.store, ix.entrance
+	f.store, f.entrance = &ix.store, entranceTo(ix.root)
+	if ix.trunk != nil {
+		f.entrance = ix.trunk.entrance
+	}
 }
 
 // Drop lets go of the index.
@@ -56,13 +59,13 @@ func (f *Foresight) Drop() {
 func (f *Foresight) Move(name []byte, to sphere.Point) {
 	f.movers = append(f.movers, members.Forecast{})
 	f.movers[len(f.movers)-1].Aim(f.store, name)
-	f.follow(to, appendsTo)
+	f.follow(spotOf(to), appendsTo)
 }
 
 // Search notes a search from an origin.
-func (f *Foresight) Search(origin sphere.Point) { f.follow(origin, searchesAround) }
+func (f *Foresight) Search(origin sphere.Point) { f.follow(spotOf(origin), searchesAround) }
 
-func (f *Foresight) follow(to sphere.Point, use leafUse) {
+func (f *Foresight) follow(to spot, use leafUse) {
 	r := f.entrance.guess(to)
 	raw.PrefetchToWrite(r)
 	f.paths = append(f.paths, path{to: to, region: r, use: use})
@@ -84,8 +87,8 @@ func (f *Foresight) Step() bool {
 		return true
 	case 2:
 		for i := range f.movers {
-			if pos, found := f.movers[i].Position(); found {
-				f.follow(sphere.Unpack(pos), scans)
+			if pos, found := f.movers[i].Position(f.store); found {
+				f.follow(spotOf(sphere.Unpack(pos)), scans)
 			}
 		}
 	}
@@ -140,9 +143,9 @@ func (f *Foresight) arrive(p path) {
 	}
 	p.node.prefetch()
 	if p.use == searchesAround && p.bits > 0 { // the three leaves that meet at the nearest corner
-		half := uint32(1) << (p.bits - 1)
-		x, y := p.to.X-half+p.to.X&half<<1, p.to.Y-half+p.to.Y&half<<1
-		for _, near := range [...]sphere.Point{{X: x, Y: p.to.Y}, {X: p.to.X, Y: y}, {X: x, Y: y}} {
+		half := uint64(1) << (p.bits - 1)
+		x, y := p.to.x-half+p.to.x&half<<1, p.to.y-half+p.to.y&half<<1
+		for _, near := range [...]spot{{x, p.to.y}, {p.to.x, y}, {x, y}} {
 			f.follow(near, scans)
 		}
 	}

@@ -1,8 +1,8 @@
 // Package geo is the index of members on the globe. It is not a supported API.
 //
-// A members.Store finds a member by name, and a quadtree of geohash cells finds it by place. Both lock inside the
+// A members.Store finds a member by name, and a quadtree finds it by place. Both lock inside the
 // value, so single-member writes and searches run in parallel while the key is held shared. The lock order is member
-// stripes, then regions. Whatever a search reads of a member changes only under the lock of its region.
+// stripes, regions, the trunk. Whatever a search reads of a member changes only under the lock of its region.
 package geo
 
 import (
@@ -30,21 +30,29 @@ var Type = &engine.Type{
 // An Index is the value of a geo key. Its methods need the key held shared, unless they say otherwise, and hide
 // members that have expired. An *engine.Tx serves as their clock.
 type Index struct {
-	entrance
-	tidyBelow int
-	crowded   atomic.Bool
-	fences    *fencing // nil without any; set only while the key is held exclusively
-	root      node
-	store     members.Store
+	// These three change only while the key is held exclusively.
+	root    *node
+	trunk   *trunk   // nil while the root is a region
+	fences  *fencing // nil without any
+	crowded atomic.Bool
+	store   members.Store
 }
 
 // New returns an empty index.
 func New() *Index {
 	ix := new(Index)
-	ix.entrance = entranceTo(&ix.root)
-	ix.root.becomeRegion(wholeGrid())
+	ix.replant()
 	ix.store.Init()
 	return ix
+}
+
+// Clone implements engine.Cloner.
+func (ix *Index) Clone() engine.Value {
+	clone := &Index{root: new(node)}
+	ix.store.CloneTo(&clone.store)
+	ix.root.cloneTo(clone.root, wholeTree())
+	clone.tidy()
+	return clone
 }
 
 // Type implements engine.Value.
@@ -58,6 +66,12 @@ func (ix *Index) Size() int64 {
 	size := 512 + ix.store.Size() + int64(ix.store.Count())*23
 	if ix.fences != nil {
 		size += ix.fences.Size()
+	}
+	if ix.trunk != nil {
+		const membersPerNode = 40
+		if fields := ix.trunk.summarised.Load(); fields != nil {
+			size += int64(ix.store.Count() / membersPerNode * fields.SummarySize())
+		}
 	}
 	return size
 }

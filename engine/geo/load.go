@@ -21,7 +21,7 @@ func (ix *Index) NewLoad() func(*codec.Reader) error {
 
 // load fills the store in the order of names' hashes, and meanwhile the tree in that of places.
 func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
-	batch.Reset(r.Len() / usualOpSize)
+	batch.Reset(r.Len()/usualOpSize, ix.replant)
 	bounds := sphere.Rect{MinX: math.MaxUint32, MinY: math.MaxUint32}
 	for r.Len() > 0 {
 		before := *r
@@ -35,11 +35,11 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 			break
 		}
 		name := r.Bytes()
-		at, extras := readMember(op, r)
+		at, extras, fields := readMember(op, r)
 		if r.Err() != nil {
 			return r.Err()
 		}
-		batch.Add(name, at.Pack(), &extras)
+		batch.Add(name, at.Pack(), &extras, fields)
 		bounds = sphere.Rect{
 			MinX: min(bounds.MinX, at.X), MinY: min(bounds.MinY, at.Y),
 			MaxX: max(bounds.MaxX, at.X), MaxY: max(bounds.MaxY, at.Y),
@@ -66,12 +66,14 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 func (ix *Index) place(arrivals []members.Arrival) {
 	var r *region
 	for _, a := range arrivals {
-		at := sphere.Unpack(a.Pos)
+		e := entry{sphere.Unpack(a.Pos), a.Handle}
+		at := spotOf(e.Point)
 		if r == nil || !r.square().holds(at) {
 			r = ix.regionOf(at)
 		}
-		if r.insert(&ix.store, r.root, r.bits, entry{at, a.Handle}); r.crowded() {
-			ix.fitLocks()
+		r.insert(&ix.store, r.root, r.bits, e, at)
+		if r.crowded() {
+			ix.fitRegions()
 			r = nil
 		}
 	}

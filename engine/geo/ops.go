@@ -1,7 +1,6 @@
 package geo
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -28,7 +27,7 @@ func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extr
 		return
 	}
 	op := wholeOp(next)
-	if len(next.Fields) > 0 && bytes.Equal(next.Fields, ed.extras.Fields) {
+	if !next.Fields.Empty() && next.Fields.Equal(ed.extras.Fields) {
 		op = opReport
 	}
 	writeMember(fx.Op(op), op, ed.name, to.Pack(), next)
@@ -49,7 +48,7 @@ func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *memb
 		w.Int(x.TS)
 	}
 	if op == opPut {
-		w.Bytes(x.Fields)
+		x.Fields.Write(w)
 	}
 }
 
@@ -99,9 +98,7 @@ func (ix *Index) Freeze() func(*engine.Encoder) {
 }
 
 // beforeTime is a clock at which nothing has expired.
-type beforeTime struct{}
-
-func (beforeTime) Now() int64 { return 0 }
+const beforeTime = members.Instant(0)
 
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
@@ -114,12 +111,12 @@ func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 		return ix.applyFenceOp(op, r)
 	}
 	name := r.Bytes()
-	to, next := readMember(op, r)
+	to, next, fields := readMember(op, r)
 	if r.Err() != nil {
 		return r.Err()
 	}
 	var ed edit
-	if err := ix.begin(&ed, nil, name, beforeTime{}); err != nil {
+	if err := ix.begin(&ed, nil, name, beforeTime); err != nil {
 		return err
 	}
 	defer ed.Unlock()
@@ -130,11 +127,13 @@ func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 		return ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
 	case op == opReport:
 		next.Fields = ed.extras.Fields
+	default:
+		next.Fields = ed.Decode(fields)
 	}
 	return ix.change(&ed, nil, to, &next)
 }
 
-func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras) {
+func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras, fields members.EncodedFields) {
 	if op != opRemove {
 		at = sphere.Unpack(r.Fixed64())
 	}
@@ -144,10 +143,10 @@ func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extra
 		}
 	}
 	if op == opPut {
-		x.Fields = r.Bytes()
+		fields = r.Bytes()
 	}
-	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !x.Fields.Valid() {
+	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !fields.Valid() {
 		_ = r.Fail("a geo member has a bad deadline or bad fields")
 	}
-	return at, x
+	return at, x, fields
 }

@@ -51,3 +51,25 @@ func (p *pile) remove(store *members.Store, h members.Handle) {
 		p.runs[run] = entries
 	}
 }
+
+func (p *pile) clone() *pile {
+	runs := make([][]entry, len(p.runs))
+	for i, run := range p.runs {
+		runs[i] = slices.Clone(run)
+	}
+	return &pile{runs}
+}
+
+// appendRanks appends the entries from one rank up to, but without, another.
+func (p *pile) appendRanks(entries []entry, from, to int) []entry {
+	for _, run := range p.runs {
+		if to <= 0 {
+			break
+		}
+		if from < len(run) {
+			entries = append(entries, run[max(from, 0):min(to, len(run))]...)
+		}
+		from, to = from-len(run), to-len(run)
+	}
+	return entries
+}

@@ -39,13 +39,10 @@ func (s *Search) narrow() {
 	if len(s.rows) < s.narrowAt || s.query.Order == Unsorted {
 		return
 	}
-	if s.sign != 0 {
-		s.dropLastBuckets()
-	}
+	s.dropLastBuckets()
 	if len(s.rows) > 2*s.limit+blockSize {
-		if s.sort(); s.sign != 0 {
-			s.bound = min(s.bound, widen(s.rows[len(s.rows)-1].key))
-		}
+		s.sort()
+		s.bound = min(s.bound, widen(s.rows[len(s.rows)-1].key))
 	}
 	s.narrowAt = len(s.rows) + s.limit/2 + 1
 }
@@ -76,11 +73,7 @@ func (s *Search) dropLastBuckets() {
 
 // sort puts the rows in their final order and cuts them at the limit.
 func (s *Search) sort() {
-	switch {
-	case len(s.rows) < 2 || s.query.Order == Unsorted:
-	case s.query.Order == ByName:
-		slices.SortFunc(s.rows, s.compareNames)
-	default:
+	if len(s.rows) > 1 && s.query.Order != Unsorted {
 		s.sortByKey()
 		s.breakTies()
 	}
@@ -123,9 +116,10 @@ func (s *Search) sortByKey() {
 // breakTies orders each run of nearly equal keys by the distance as it is returned, and then by name.
 func (s *Search) breakTies() {
 	rows := s.rows
+	near := max(tolerance(rows[0].key), tolerance(rows[len(rows)-1].key))
 	for from := 0; from < min(len(rows), s.limit); {
 		to := from + 1
-		for to < len(rows) && rows[to].key <= widen(rows[to-1].key) {
+		for to < len(rows) && rows[to].key <= rows[to-1].key+near {
 			to++
 		}
 		if to-from > 1 {
@@ -136,12 +130,12 @@ func (s *Search) breakTies() {
 }
 
 func (s *Search) compareExactly(a, b row) int {
-	if a.key != b.key {
-		if order := cmp.Compare(s.sign*s.distance(math.Abs(a.key)), s.sign*s.distance(math.Abs(b.key))); order != 0 {
-			return order
-		}
+	order := cmp.Compare(a.key, b.key)
+	if order != 0 && (s.sign == 0 || s.distance(math.Abs(a.key)) != s.distance(math.Abs(b.key))) {
+		return order
 	}
-	return s.compareNames(a, b)
+	if s.nameSign < 0 {
+		a, b = b, a
+	}
+	return s.ix.store.Compare(a.handle, b.handle)
 }
-
-func (s *Search) compareNames(a, b row) int { return s.ix.store.Compare(a.handle, b.handle) }

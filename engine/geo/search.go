@@ -16,12 +16,13 @@ var ErrNoOrigin = errors.New("the origin is not a member")
 // An Order is how a search ranks its rows. Ties in distance go by name, ascending.
 type Order uint8
 
-// The orders. The last two need an origin.
+// The orders. NearestFirst and FarthestFirst need an origin.
 const (
 	Unsorted Order = iota
 	ByName
 	NearestFirst
 	FarthestFirst
+	lastNameFirst
 )
 
 // A Query says which members a search finds.
@@ -47,25 +48,47 @@ type Query struct {
 	Centre     func(sphere.Point)
 	FromMember []byte
 	WithSelf   bool
+
+	// Detach, if set, is called when the search has proved long. From then on it needs neither the key nor the clock.
+	Detach func()
+
+	// These may be nil. keep is Accept for a whole entry, and an unsorted search skips the squares that fail within.
+	keep   func(entry) bool
+	within func(square) bool
 }
 
+// A search counts its work, in units of about the time that it takes to measure one entry.
 const (
-	// A set drives a search once the tree has cost this many entries for each of its names.
-	entriesPerLookup = 8
-	// maxKeptRows bounds the memory that a Search keeps between queries.
-	maxKeptRows = 1 << 14
+	workPerNode   = 8
+	workPerRecord = 7 // to test what is in a member's record
+	workPerRow    = 2
+	// A set drives a search once the tree has cost this much for each of its names.
+	workPerLookup = 48
+	// maxLockedWork is where a search stops holding up writers, and starts again on a view.
+	maxLockedWork = 1 << 15
+	// A search that has done so much for fewer rows than this has its filter's fields summarised.
+	fewRows = 512
 )
 
-// A row is a member that was found. Rows are ranked by key: the haversine, negated for FarthestFirst.
+const (
+	// maxKeptRows bounds the memory that a Search keeps between queries.
+	maxKeptRows = 1 << 14
+	// rowsAhead is how many rows before its turn a member's record is prefetched.
+	rowsAhead = 24
+)
+
+// A row is a member that was found. Rows are ranked by key: the haversine or the start of the name, negated for the
+// orders that descend.
 type row struct {
 	entry
 	key float64
 }
 
-// A Search runs queries and holds their rows. It is reused, so a query allocates nothing. The zero value is ready.
+// A Search runs queries and holds their rows. It is reused, so a short query allocates nothing. The zero value is ready.
 //
-// A search takes the regions that it reads and keeps them to the end, so it sees one instant. It waits only for a
-// region that follows all that it holds; if any other is busy, it starts again and takes them all in order.
+// A search sees one instant. A short one takes the regions that it reads and keeps them to the end. It waits only for a
+// region that follows all that it holds; if any other is busy, it starts again and takes them all in order. A long one
+// reads a view.
 type Search struct {
 	ix    *Index
 	query *Query
@@ -74,44 +97,113 @@ type Search struct {
 	rows, spare []row
 	buckets     []int32
 	name        members.NameBuffer
+	sieve       members.Sieve
+	// strict says that every candidate's deadline is read. Otherwise only those of the rows are, at the end.
+	strict bool
+	now    int64 // 0 if no member has expired
+	// widenings is the trunk's count of them when the sieve was prepared.
+	widenings uint64
+	work      int
 
 	stripes      members.StripeSet
 	held, missed []*region // held is in order
 	ranking
 	tally
+	scan
 }
 
-// Run finds the rows of a query and calls use, during which they can be read and the members cannot change.
-// use must not call the index.
+// Run finds the rows of a query and calls use, during which they can be read and stay as they are. use must not call
+// the index.
 func (s *Search) Run(ix *Index, q *Query, clock members.Clock, use func()) error {
-	s.ix, s.query, s.clock = ix, q, clock
+	s.ix, s.query, s.clock, s.work = ix, q, clock, 0
 	defer s.finish()
-	var driver members.Listable
-	budget := math.MaxInt
-	if q.Filter != nil {
-		if driver = q.Filter.Driver(); driver != nil {
-			budget = driver.Len() * entriesPerLookup
+	s.strict = s.counts != nil || q.Filter != nil && !q.Filter.Empty()
+	for {
+		if err := s.find(); err != nil {
+			return err
 		}
+		s.sort()
+		for i := range min(len(s.rows), rowsAhead) {
+			ix.store.Prefetch(s.rows[i].handle)
+		}
+		if s.strict || s.dropExpired() {
+			use()
+			return nil
+		}
+		s.strict = true
+		s.release()
 	}
-	if budget > leafSize {
+}
+
+// Work is what the last search cost, in units of about the time that it takes to measure one entry.
+func (s *Search) Work() int { return s.work }
+
+func (s *Search) spend(work int) {
+	s.budget -= work
+	s.work += work
+}
+
+// find leaves the candidates in rows.
+func (s *Search) find() error {
+	filter, t := s.query.Filter, s.ix.trunk
+	var driver members.Listable
+	if filter != nil {
+		driver = filter.Driver()
+	}
+	limit := math.MaxInt // a single region is too small for a search to take long
+	if t != nil {
+		limit = maxLockedWork
+	}
+	budget := limit
+	if driver != nil {
+		budget = min(limit, driver.Len()*workPerLookup)
+	}
+	if budget > leafSize*workPerRecord {
 		if err := s.begin(0, budget); err != nil {
 			return err
 		}
-		s.walk()
+		if s.walk() {
+			return nil
+		}
+		s.release()
 	}
-	if budget <= leafSize || s.budget < 0 {
-		if err := s.drive(driver); err != nil {
-			return err
+	if driver != nil && driver.Len()*workPerLookup <= limit {
+		return s.drive(driver)
+	}
+	if filter != nil && len(s.rows) < fewRows {
+		t.include(filter)
+	}
+	return s.findInView(driver)
+}
+
+// dropExpired reports whether the rows that are left are the whole answer.
+func (s *Search) dropExpired() (complete bool) {
+	if s.now == 0 {
+		return true
+	}
+	kept := 0
+	for i, r := range s.rows {
+		s.prefetchAfter(i)
+		if !s.expired(r.handle) {
+			s.rows[kept] = r
+			kept++
 		}
 	}
-	s.sort()
-	use()
-	return nil
+	complete = kept == len(s.rows) || len(s.rows) < s.limit
+	s.rows = s.rows[:kept]
+	return complete
+}
+
+func (s *Search) expired(h members.Handle) bool {
+	return s.now != 0 && h.Timed() && s.ix.store.Deadline(h) < s.now
 }
 
 // begin takes those stripes and the origin's, and prepares to rank.
 func (s *Search) begin(stripes members.StripeSet, budget int) error {
 	q, store := s.query, &s.ix.store
+	if t := s.ix.trunk; t != nil && q.Filter != nil && !q.Filter.Empty() {
+		t.refreshSummaries()
+	}
 	if q.Centre != nil {
 		stripes |= store.StripeOf(q.FromMember)
 	}
@@ -129,6 +221,10 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 		q.Origin = sphere.Unpack(pos)
 		q.Centre(q.Origin)
 	}
+	s.now = 0
+	if store.MayHaveExpired(s.clock) {
+		s.now = s.clock.Now()
+	}
 	s.restart(self, budget)
 	return nil
 }
@@ -137,18 +233,34 @@ func (s *Search) restart(self members.Handle, budget int) {
 	s.prepare(s.query, self, budget)
 	s.rows = s.rows[:0]
 	clear(s.counts)
+	var fields *members.Summarised
+	if s.selective && s.view == nil && s.ix.trunk != nil {
+		s.widenings = s.ix.trunk.widenings.Load()
+		fields = s.ix.trunk.summarised.Load()
+	}
+	s.sieve.Prepare(fields, s.query.Filter)
 }
 
-// walk searches the tree until it has missed no region.
-func (s *Search) walk() {
+// walk searches the tree until it has missed no region, and reports whether it did so within the budget.
+func (s *Search) walk() bool {
+	ix := s.ix
 	for {
-		n, sq := s.ix.start(s.query.Origin)
-		if s.visit(n, sq); n != &s.ix.root && !s.settled(sq) {
-			s.done = n
-			s.visit(&s.ix.root, wholeGrid())
+		n, sq := ix.root, wholeTree()
+		if ix.trunk != nil {
+			n, sq = ix.trunk.start(s.home)
 		}
-		if len(s.missed) == 0 || s.budget < 0 {
-			return
+		s.visit(n, sq)
+		if n != ix.root && !s.settled(sq) {
+			s.done = n
+			s.visit(ix.root, wholeTree())
+		}
+		if s.budget < 0 {
+			return false
+		}
+		// A member that matches may have moved into a subtree after the search had skipped it.
+		outdated := s.sieve.Active() && s.widenings != ix.trunk.widenings.Load()
+		if len(s.missed) == 0 && !outdated {
+			return true
 		}
 		s.missed = append(s.missed, s.held...)
 		s.releaseRegions()
@@ -158,13 +270,12 @@ func (s *Search) walk() {
 		}
 		clear(s.missed)
 		s.missed = s.missed[:0]
-		s.restart(s.self, s.budget)
+		s.restart(s.self, s.budget-workPerNode)
 	}
 }
 
-// drive looks up the names of a set in place of searching the tree.
+// drive looks up the names of a small set in place of searching the tree.
 func (s *Search) drive(driver members.Listable) error {
-	s.release()
 	var stripes members.StripeSet
 	for name := range driver.Names() {
 		stripes |= s.ix.store.StripeOf(name)
@@ -219,8 +330,13 @@ func (s *Search) release() {
 
 func (s *Search) finish() {
 	s.release()
+	if s.view != nil {
+		s.view.close()
+		s.scan = scan{}
+	}
 	s.ix, s.query, s.clock, s.done = nil, nil, nil, nil
-	if s.rows = s.rows[:0]; max(cap(s.rows), cap(s.spare)) > maxKeptRows {
+	s.rows = s.rows[:0]
+	if max(cap(s.rows), cap(s.spare)) > maxKeptRows {
 		s.rows, s.spare, s.buckets = nil, nil, nil
 	}
 }
@@ -228,14 +344,29 @@ func (s *Search) finish() {
 // Len is the number of rows.
 func (s *Search) Len() int { return len(s.rows) }
 
-// Name returns a row's member. It is valid until the next call.
-func (s *Search) Name(i int) []byte { return s.ix.store.Name(s.rows[i].handle, &s.name) }
+// Name returns a row's member. It is valid until the next call. Rows are best read in about their order.
+func (s *Search) Name(i int) []byte {
+	s.prefetchAfter(i)
+	return s.ix.store.Name(s.rows[i].handle, &s.name)
+}
+
+func (s *Search) prefetchAfter(i int) {
+	if i += rowsAhead; i < len(s.rows) && s.rows[i].handle.HasRecord() {
+		s.ix.store.Prefetch(s.rows[i].handle)
+	}
+}
 
 // Point returns a row's position.
 func (s *Search) Point(i int) sphere.Point { return s.rows[i].Point }
 
 // Fields returns a row's fields.
-func (s *Search) Fields(i int) members.Fields { return s.ix.store.Extras(s.rows[i].handle).Fields }
+func (s *Search) Fields(i int) members.Fields { return s.ix.store.Fields(s.rows[i].handle) }
 
-// Distance returns a row's distance from the origin, in the query's unit.
-func (s *Search) Distance(i int) float64 { return s.distance(s.origin.Haversine(s.rows[i].Point)) }
+// Distance returns a row's distance from the origin.
+func (s *Search) Distance(i int) Distance {
+	haversine := math.Abs(s.rows[i].key)
+	if s.sign == 0 {
+		haversine = s.origin.Haversine(s.rows[i].Point)
+	}
+	return s.distance(haversine)
+}

@@ -2,6 +2,7 @@ package geo
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/raw"
@@ -13,9 +14,10 @@ const (
 	leafBlocks = 8
 	// A leaf splits rather than exceed leafSize, and a subtree of mergeAt members becomes a leaf.
 	leafSize = blockSize * leafBlocks
-	mergeAt  = leafSize / 2
-	// maxSpare bounds the empty blocks that a region keeps for reuse.
-	maxSpare = 32
+	mergeAt  = leafSize * 3 / 4
+	// maxSpare bounds the empty blocks that a region keeps for reuse, as does one for every membersPerSpare.
+	maxSpare        = 16
+	membersPerSpare = 128
 )
 
 // An entry is all that most queries need of a member.
@@ -27,53 +29,29 @@ type entry struct {
 // Leaves are made of equal blocks, so that they grow, shrink and split without garbage.
 type block [blockSize]entry
 
-// A square is a geohash cell with as many bits of longitude as of latitude.
-type square struct {
-	corner sphere.Point
-	bits   uint8 // the side is 1<<bits steps
-}
-
-func wholeGrid() square { return square{bits: 32} }
-
-func (sq square) rect() sphere.Rect {
-	last := uint32(uint64(1)<<sq.bits - 1)
-	return sphere.Rect{MinX: sq.corner.X, MinY: sq.corner.Y, MaxX: sq.corner.X + last, MaxY: sq.corner.Y + last}
-}
-
-func (sq square) holds(p sphere.Point) bool {
-	return uint64((p.X^sq.corner.X)|(p.Y^sq.corner.Y))>>sq.bits == 0
-}
-
-// quadrant numbers the quarters of a square of that many bits in geohash order.
-func quadrant(p sphere.Point, bits uint8) uint32 {
-	shift := (bits - 1) & 31
-	return (p.X>>shift&1)<<1 | p.Y>>shift&1
-}
-
-func (sq square) child(i uint32) square {
-	shift := (sq.bits - 1) & 31
-	return square{sphere.Point{X: sq.corner.X | i>>1<<shift, Y: sq.corner.Y | i&1<<shift}, sq.bits - 1}
-}
-
 // A node is a square of the quadtree. It has children, or is a leaf of blocks, or, if it is a single point, a pile.
 type node struct {
 	children *[4]node
 	region   *region // set on the root of a region
-	count    int     // the members below; 0 in the trunk
+	count    int     // the members below; in the trunk, as of the last recount
 	pile     *pile
+	summary  atomic.Pointer[members.Summary]
+	loose    bool // members of a leaf have left or changed since it was summarised
 	blocks   [leafBlocks]*block
 }
 
-// A region is a subtree under one lock. The nodes above the regions are the trunk, which changes only while the key
-// is held exclusively. Regions are locked in the order of their geohashes. Each fills one cache line.
+// A region is a subtree under one lock. The nodes above the regions are the trunk, whose shape changes only while the
+// key is held exclusively. Regions are locked in the order of the tree. Each fills one cache line.
 type region struct {
-	mu     sync.RWMutex
-	root   *node
-	order  uint64
-	spare  *[maxSpare]*block // made when the first block is given back
-	corner sphere.Point
-	spares uint8
-	bits   uint8
+	mu        sync.RWMutex
+	root      *node
+	order     uint64
+	spare     *[maxSpare]*block // made when the first block is given back
+	x, y      uint32            // its corner, without the bits below minRegionBits
+	counted   int32             // the members that the trunk's counts take it to have
+	uncounted bool              // it is among the trunk's uncounted
+	spares    uint8
+	bits      uint8
 }
 
 // child and at check for nil themselves, because the compiler's check would read a cache line that is not needed.
@@ -132,34 +110,38 @@ func (r *region) takeBlock() *block {
 }
 
 func (r *region) giveBlock(b **block) {
-	if r.spare == nil {
-		r.spare = new([maxSpare]*block)
-	}
-	if *b != nil && r.spares < maxSpare {
+	switch allowed := min(maxSpare, r.root.count/membersPerSpare+1); {
+	case int(r.spares) > allowed:
+		r.takeBlock()
+	case int(r.spares) < allowed:
+		if r.spare == nil {
+			r.spare = new([maxSpare]*block)
+		}
 		r.spare[r.spares] = *b
 		r.spares++
 	}
 	*b = nil
 }
 
-// insert adds an entry below n, a node of that many bits.
-func (r *region) insert(store *members.Store, n *node, bits uint8, e entry) {
+// insert adds an entry below n, a node of that many bits, and returns its leaf.
+func (r *region) insert(store *members.Store, n *node, bits uint8, e entry, at spot) (leaf *node) {
 	for ; bits > 0; bits-- {
 		if n.children == nil {
 			if n.count < leafSize {
 				r.push(n, e)
-				return
+				return n
 			}
 			r.split(store, n, bits)
 		}
 		n.count++
-		n = n.child(quadrant(e.Point, bits))
+		n = n.child(quadrant(at, bits))
 	}
 	if n.pile == nil {
 		n.pile = new(pile)
 	}
 	n.pile.insert(store, e)
 	n.count++
+	return n
 }
 
 func (r *region) push(leaf *node, e entry) {
@@ -172,16 +154,18 @@ func (r *region) push(leaf *node, e entry) {
 
 func (r *region) split(store *members.Store, leaf *node, bits uint8) {
 	leaf.children = new([4]node)
+	leaf.passSummaryDown()
 	for i := range leaf.blocks {
 		entries := *leaf.blocks[i]
 		r.giveBlock(&leaf.blocks[i])
 		for _, e := range entries {
-			r.insert(store, &leaf.children[quadrant(e.Point, bits)], bits-1, e)
+			at := spotOf(e.Point)
+			r.insert(store, &leaf.children[quadrant(at, bits)], bits-1, e, at)
 		}
 	}
 }
 
-func (r *region) remove(store *members.Store, e entry) {
+func (r *region) remove(store *members.Store, h members.Handle, at spot) {
 	n := r.root
 	for bits := r.bits; n.children != nil; bits-- {
 		if n.count <= mergeAt {
@@ -189,15 +173,17 @@ func (r *region) remove(store *members.Store, e entry) {
 			break
 		}
 		n.count--
-		n = n.child(quadrant(e.Point, bits))
+		n = n.child(quadrant(at, bits))
 	}
+	n.loose = true
 	if n.pile != nil {
-		n.pile.remove(store, e.handle)
+		n.pile.remove(store, h)
 		n.count--
 		return
 	}
-	*n.at(n.indexOf(e.handle)) = *n.at(n.count - 1)
-	if n.count--; n.count%blockSize == 0 {
+	*n.at(n.indexOf(h)) = *n.at(n.count - 1)
+	n.count--
+	if n.count%blockSize == 0 {
 		r.giveBlock(&n.blocks[n.count/blockSize])
 	}
 }
@@ -226,26 +212,59 @@ func (n *node) runs(visit func([]entry)) {
 			visit(run)
 		}
 	default:
+		n.prefetch()
 		for from := 0; from < n.count; from += blockSize {
 			visit(n.run(from))
 		}
 	}
 }
 
-// replace changes an entry in place, if both positions belong to one leaf or pile.
-func (r *region) replace(store *members.Store, old, e entry) bool {
+// appendEntries appends every entry below n.
+func (n *node) appendEntries(entries []entry) []entry {
+	n.runs(func(run []entry) { entries = append(entries, run...) })
+	return entries
+}
+
+// replace changes an entry in place and returns its leaf, or nil if the new spot belongs to another.
+func (r *region) replace(store *members.Store, h members.Handle, from spot, e entry, to spot) (leaf *node) {
 	n, bits := r.root, r.bits
 	for ; n.children != nil; bits-- {
-		n = n.child(quadrant(old.Point, bits))
+		n = n.child(quadrant(from, bits))
 	}
 	switch {
-	case !(square{old.Point, bits}).holds(e.Point):
-		return false
+	case !(square{from, bits}).holds(to):
+		return nil
 	case n.pile != nil:
-		run, i := n.pile.find(store, old.handle)
+		run, i := n.pile.find(store, h)
 		n.pile.runs[run][i] = e
 	default:
-		*n.at(n.indexOf(old.handle)) = e
+		*n.at(n.indexOf(h)) = e
 	}
-	return true
+	if !n.loose { // or the cache line would be taken from the other cores
+		n.loose = true
+	}
+	return n
+}
+
+// cloneTo makes a zero node a copy of n, without summaries.
+func (n *node) cloneTo(to *node, sq square) {
+	to.count = n.count
+	if n.region != nil {
+		to.becomeRegion(sq)
+	}
+	switch {
+	case n.children != nil:
+		to.children = new([4]node)
+		for i := range uint32(4) {
+			n.children[i].cloneTo(&to.children[i], sq.child(i))
+		}
+	case n.pile != nil:
+		to.pile = n.pile.clone()
+	default:
+		for i, b := range n.blocks {
+			if b != nil {
+				to.blocks[i] = new(*b)
+			}
+		}
+	}
 }

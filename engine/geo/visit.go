@@ -2,6 +2,7 @@ package geo
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,30 +14,36 @@ import (
 // A ranking is a query prepared for one pass over the tree.
 type ranking struct {
 	origin sphere.Origin
-	unit   float64
+	home   spot // the origin's
+	scale
 	// sign turns a haversine into a key; it is 0 if distance does not rank.
 	sign float64
+	// nameSign does so for the start of a name.
+	nameSign float64
 	// Haversines up to inner are in the shape, and those beyond outer are not.
 	inner, outer float64
 	// Keys above bound cannot be among the first rows.
 	bound float64
 	// Keys below afterLow come before the page, and those above afterHigh do not.
 	afterLow, afterHigh float64
+	after               Distance
 	limit, narrowAt     int
 	// selective says that rows must pass more than the shape, their deadline and not being self.
 	selective bool
+	filtered  bool
 	signature members.Handle
 	self      members.Handle
-	budget    int   // entries left to read before a set should drive instead
+	budget    int   // the work left before the search should go on in another way
 	done      *node // a subtree that has been searched
 }
 
 func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
-	*r = ranking{origin: sphere.From(q.Origin), unit: q.Unit, bound: 2, afterLow: -2, self: self, budget: budget}
-	if r.unit == 0 {
-		r.unit = 1
+	unit := cmp.Or(q.Unit, 1)
+	*r = ranking{
+		origin: sphere.From(q.Origin), home: spotOf(q.Origin), scale: scaleOf(unit),
+		bound: 2, afterLow: -2, limit: q.Limit, self: self, budget: budget,
 	}
-	if r.limit = q.Limit; q.Limit == 0 || q.Limit > math.MaxInt/4 {
+	if q.Limit == 0 || q.Limit > math.MaxInt/4 {
 		r.limit = math.MaxInt / 4
 	}
 	r.narrowAt = r.limit
@@ -46,20 +53,21 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 		r.sign, r.bound = 1, r.outer
 	case FarthestFirst:
 		r.sign = -1
+	case ByName:
+		r.nameSign, r.bound = 1, math.Inf(1)
+	case lastNameFirst:
+		r.nameSign, r.bound = -1, math.Inf(1)
 	}
 	if q.HasAfter && r.sign != 0 {
-		key := r.sign * sphere.HaversineOf(q.AfterDistance*r.unit)
-		r.afterLow, r.afterHigh = key-math.Abs(key)*sphere.Slack, widen(key)
+		r.after = r.roundUp(q.AfterDistance)
+		key := r.sign * sphere.HaversineOf(r.after.Float()*unit)
+		r.afterLow, r.afterHigh = key-tolerance(key), widen(key)
 	}
-	if r.selective = q.HasAfter || q.Accept != nil; q.Filter != nil && !q.Filter.Empty() {
-		r.selective, r.signature = true, q.Filter.Signature()
+	r.selective = q.HasAfter || q.Accept != nil || q.keep != nil
+	if q.Filter != nil && !q.Filter.Empty() {
+		r.selective, r.filtered, r.signature = true, true, q.Filter.Signature()
 	}
 }
-
-// widen returns a key above all those whose distance may tie with this one's.
-func widen(key float64) float64 { return key + math.Abs(key)*sphere.Slack }
-
-func (r *ranking) distance(haversine float64) float64 { return sphere.Metres(haversine) / r.unit }
 
 // full reports that an unsorted search has all its rows.
 func (s *Search) full() bool { return len(s.rows) >= s.limit && s.query.Order == Unsorted }
@@ -72,23 +80,28 @@ func (s *Search) settled(sq square) bool {
 	}
 	dx, dy := s.origin.Reach(reach)
 	r, o := sq.rect(), s.origin.Point
-	return min(o.X-r.MinX, r.MaxX-o.X) >= dx && min(o.Y-r.MinY, r.MaxY-o.Y) >= dy
+	return sphere.Holds(r, o) && int64(min(o.X-r.MinX, r.MaxX-o.X))-rectMargin >= int64(dx) &&
+		int64(min(o.Y-r.MinY, r.MaxY-o.Y))-rectMargin >= int64(dy)
 }
 
 func (s *Search) visit(n *node, sq square) {
-	if n == s.done || s.budget < 0 || s.full() || n.region != nil && !s.hold(n.region) {
+	s.spend(workPerNode)
+	if n == s.done || s.budget < 0 || s.full() || s.sieve.Active() && s.sieve.Excludes(n.summary.Load()) {
+		return
+	}
+	if n.region != nil && !s.hold(n.region) {
 		return
 	}
 	if n.children != nil {
 		raw.PrefetchAll(n.children)
 	}
 	switch {
-	case s.counts != nil && s.countWhole(n, sq):
+	case s.counts != nil && s.inRegion(sq) && s.countWhole(n, sq):
 	case n.children == nil:
 		s.visitLeaf(n, sq)
 	case s.sign == 0:
 		for i := range uint32(4) {
-			if child := sq.child(i); s.query.Shape.Touches(child.rect()) {
+			if child := sq.child(i); s.touches(child, child.rect()) {
 				s.visit(n.child(i), child)
 			}
 		}
@@ -100,8 +113,8 @@ func (s *Search) visit(n *node, sq square) {
 // visitBestFirst visits the children that may hold the lowest keys first, so that the bound falls early.
 func (s *Search) visitBestFirst(n *node, sq square) {
 	home := uint32(4)
-	if s.sign > 0 && sq.holds(s.origin.Point) {
-		home = quadrant(s.origin.Point, sq.bits)
+	if s.sign > 0 && sq.holds(s.home) {
+		home = quadrant(s.home, sq.bits)
 		child := sq.child(home)
 		if s.outer < 2 && !s.query.HasAfter || s.wanted(child.rect()) {
 			s.visit(n.child(home), child)
@@ -134,6 +147,11 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 	}
 }
 
+// touches is for a search that does not rank by distance. r is the square's rect.
+func (s *Search) touches(sq square, r sphere.Rect) bool {
+	return s.query.Shape.Touches(r) && (s.query.within == nil || s.query.within(sq))
+}
+
 func (s *Search) leastKey(r sphere.Rect) float64 {
 	if s.sign > 0 {
 		return s.origin.Nearest(r)
@@ -159,11 +177,12 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.count == 0:
 		return
 	case n.pile != nil:
-		s.visitPile(n.pile, sq.corner)
+		s.visitPile(n.pile)
 	default:
 		n.prefetch()
-		inside := s.sign == 0 && s.query.Shape.Engulfs(sq.rect())
-		plain := !inside && s.isPlain(sq)
+		r := sq.rect()
+		inside := s.sign == 0 && s.query.Shape.Engulfs(r)
+		plain := !inside && s.isPlain(r)
 		had := len(s.rows)
 		for from := 0; from < n.count; from += blockSize {
 			if plain {
@@ -178,14 +197,14 @@ func (s *Search) visitLeaf(n *node, sq square) {
 }
 
 // visitPile stops at the limit, because the rest of the pile ranks after the rows that it gave.
-func (s *Search) visitPile(p *pile, at sphere.Point) {
-	q := s.query
-	if !q.Shape.Contains(at) {
+func (s *Search) visitPile(p *pile) {
+	q, at := s.query, p.runs[0][0].Point
+	if !q.Shape.Contains(at) || s.sign != 0 && s.sign*s.origin.Haversine(at) > s.bound {
 		return
 	}
 	first, from := 0, 0
 	if q.HasAfter {
-		ahead := s.sign * (s.distance(s.origin.Haversine(at)) - q.AfterDistance)
+		ahead := s.pastPage(s.origin.Haversine(at))
 		if ahead < 0 {
 			return
 		}
@@ -196,7 +215,8 @@ func (s *Search) visitPile(p *pile, at sphere.Point) {
 	had := len(s.rows)
 	for _, run := range p.runs[first:] {
 		for run, from = run[from:], 0; len(run) > 0; {
-			if len(s.rows)-had >= s.limit || s.budget < 0 {
+			if len(s.rows)-had >= s.limit && s.nameSign >= 0 || s.budget < 0 ||
+				s.nameSign > 0 && s.nameKey(run[0].handle) > s.bound {
 				return
 			}
 			n := min(len(run), blockSize)
@@ -215,14 +235,17 @@ func (s *Search) collect(entries []entry, inside bool) {
 
 // gather adds the entries whose place qualifies.
 func (s *Search) gather(entries []entry, inside bool) {
-	s.budget -= len(entries)
+	s.spend(len(entries))
 	had := len(s.rows)
 	s.rows = slices.Grow(s.rows, len(entries))
 	found := s.rows[had : had+len(entries)]
 	if inside {
-		for i, e := range entries {
-			found[i] = row{entry: e}
+		count := 0
+		for _, e := range entries {
+			found[count] = row{entry: e}
+			count += oneIf(e.handle.Signed(s.signature))
 		}
+		found = found[:count]
 	} else {
 		found = found[:s.measure(found, entries)]
 	}
@@ -230,16 +253,15 @@ func (s *Search) gather(entries []entry, inside bool) {
 }
 
 // isPlain reports that a square is near, and that its rows are simply the entries within the bound.
-func (s *Search) isPlain(sq square) bool {
-	r := sq.rect()
-	_, _, firstNear := s.origin.Offset(sq.corner)
+func (s *Search) isPlain(r sphere.Rect) bool {
+	_, _, firstNear := s.origin.Offset(sphere.Point{X: r.MinX, Y: r.MinY})
 	_, _, lastNear := s.origin.Offset(sphere.Point{X: r.MaxX, Y: r.MaxY})
-	return s.sign > 0 && s.signature == 0 && s.bound <= s.inner && firstNear && lastNear && sq.bits < 30
+	return s.sign > 0 && s.signature == 0 && s.bound <= s.inner && firstNear && lastNear && r.MaxX-r.MinX < 1<<30
 }
 
 // gatherPlain is gather for a square that isPlain. Most of a search for the nearest is spent here.
 func (s *Search) gatherPlain(entries []entry) {
-	s.budget -= len(entries)
+	s.spend(len(entries))
 	rows, count := slices.Grow(s.rows, len(entries)), len(s.rows)
 	rows = rows[:cap(rows)]
 	origin, bound := &s.origin, s.bound
@@ -254,24 +276,36 @@ func (s *Search) gatherPlain(entries []entry) {
 
 // sift drops the rows from had on that fail the rest of the query.
 func (s *Search) sift(had int) {
-	found := s.rows[had:]
-	if s.selective {
+	found, store := s.rows[had:], &s.ix.store
+	s.spend(len(found) * workPerRow)
+	readsRecords := s.filtered || s.nameSign != 0 || s.strict && s.now != 0
+	if readsRecords {
+		s.spend(len(found) * workPerRecord)
 		for i := range found {
-			s.ix.store.Prefetch(found[i].handle)
+			store.Prefetch(found[i].handle)
 		}
+	} else if !s.selective && s.self == 0 {
+		return
 	}
 	kept := 0
-	for i := range found {
-		r := &found[i]
-		if r.handle == s.self || (s.selective || r.handle.Timed()) && !s.admits(r) {
-			continue
+	for _, r := range found {
+		if s.nameSign != 0 {
+			r.key = s.nameKey(r.handle)
+			if r.key > s.bound {
+				continue
+			}
 		}
-		if kept != i {
-			found[kept] = *r
+		if r.handle != s.self && s.admits(&r) {
+			found[kept] = r
+			kept++
 		}
-		kept++
 	}
 	s.rows = s.rows[:had+kept]
+}
+
+// nameKey keeps as many bits of a name as a float64 holds.
+func (s *Search) nameKey(h members.Handle) float64 {
+	return s.nameSign * float64(s.ix.store.NamePrefix(h)>>12)
 }
 
 // measure writes the entries that are in the shape and the bound, and counts them.
@@ -320,8 +354,8 @@ func oneIf(condition bool) int {
 
 func (s *Search) admits(r *row) bool {
 	q, store := s.query, &s.ix.store
-	return (!q.HasAfter || s.onPage(r)) && (q.Filter == nil || q.Filter.Keeps(store, r.handle, &s.name)) &&
-		!store.Expired(r.handle, s.clock) && (q.Accept == nil || q.Accept(r.Point))
+	return (!q.HasAfter || s.onPage(r)) && (!s.filtered || q.Filter.Keeps(store, r.handle, &s.name)) &&
+		(!s.strict || !s.expired(r.handle)) && (q.Accept == nil || q.Accept(r.Point)) && (q.keep == nil || q.keep(r.entry))
 }
 
 func (s *Search) onPage(r *row) bool {
@@ -329,11 +363,16 @@ func (s *Search) onPage(r *row) bool {
 		if r.key < s.afterLow || r.key > s.afterHigh {
 			return r.key > s.afterHigh
 		}
-		if ahead := s.sign * (s.distance(math.Abs(r.key)) - s.query.AfterDistance); ahead != 0 {
+		if ahead := s.pastPage(math.Abs(r.key)); ahead != 0 {
 			return ahead > 0
 		}
 	}
 	return s.followsName(r.handle)
+}
+
+// pastPage is positive for a haversine that comes after the last page's, and 0 for one that ties with it.
+func (s *Search) pastPage(haversine float64) int {
+	return int(s.sign) * cmp.Compare(s.distance(haversine).Scaled, s.after.Scaled)
 }
 
 func (s *Search) followsName(h members.Handle) bool {

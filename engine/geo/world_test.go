@@ -13,11 +13,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
-type instant int64
-
-func (t instant) Now() int64 { return int64(t) }
-
-const now = instant(1000)
+const now = members.Instant(1000)
 
 type person struct {
 	at       sphere.Point
@@ -98,7 +94,7 @@ func (w *world) bruteForce(q *Query, keep func(string, person) bool) (rows []fou
 	origin := sphere.From(q.Origin)
 	for name, p := range w.people {
 		if (p.deadline == 0 || p.deadline >= int64(now)) && q.Shape.Contains(p.at) && keep(name, p) {
-			rows = append(rows, found{name, sphere.Metres(origin.Haversine(p.at)) / q.Unit})
+			rows = append(rows, found{name, scaleOf(q.Unit).distance(origin.Haversine(p.at)).Float()})
 		}
 	}
 	slices.SortFunc(rows, q.Order.compare)
@@ -113,7 +109,7 @@ func (o Order) compare(a, b found) int {
 func run(s *Search, ix *Index, q *Query) (rows []found) {
 	if err := s.Run(ix, q, now, func() {
 		for i := range s.Len() {
-			rows = append(rows, found{string(s.Name(i)), s.Distance(i)})
+			rows = append(rows, found{string(s.Name(i)), s.Distance(i).Float()})
 		}
 	}); err != nil {
 		panic(err)
@@ -124,6 +120,9 @@ func run(s *Search, ix *Index, q *Query) (rows []found) {
 // check verifies that the tree and the store agree, and the tree's own invariants.
 func (ix *Index) check(t *testing.T) {
 	t.Helper()
+	if ix.trunk != nil {
+		ix.trunk.recount()
+	}
 	inTree := map[members.Handle]uint64{}
 	var walk func(n *node, sq square, within *region) int
 	walk = func(n *node, sq square, within *region) (count int) {
@@ -137,19 +136,19 @@ func (ix *Index) check(t *testing.T) {
 		} else {
 			n.runs(func(run []entry) {
 				for _, e := range run {
-					if count++; !sq.holds(e.Point) || ix.regionOf(e.Point) != within {
+					if count++; !sq.holds(spotOf(e.Point)) || !sphere.Holds(sq.rect(), e.Point) || ix.regionOf(spotOf(e.Point)) != within {
 						t.Fatalf("%v is misplaced in %v", e, sq)
 					}
 					inTree[e.handle] = e.Pack()
 				}
 			})
 		}
-		if within != nil && count != n.count {
+		if count != n.count {
 			t.Fatalf("%v counts %d of %d", sq, n.count, count)
 		}
 		return count
 	}
-	if total := walk(&ix.root, wholeGrid(), nil); total != ix.store.Count() || total != len(inTree) {
+	if total := walk(ix.root, wholeTree(), nil); total != ix.store.Count() || total != len(inTree) {
 		t.Fatalf("the tree has %d entries for %d members", total, ix.store.Count())
 	}
 	for h, pos := range ix.store.All {

@@ -72,18 +72,20 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	if next != nil {
 		e.handle = ed.Prepare(next)
 	}
-	if e == old {
+	if e == old && (next == nil || ed.Unchanged(e.handle)) {
 		return nil
 	}
-	if logChange(fx, ed, to, next); len(crossings) > 0 {
-		a, deadline := announcer{ix: ix, fx: fx}, ix.store.Extras(ed.Handle).Deadline
+	logChange(fx, ed, to, next)
+	if len(crossings) > 0 {
+		a, deadline := announcer{ix: ix, fx: fx}, ix.store.Deadline(ed.Handle)
 		for _, c := range crossings {
 			a.cross(c, ed.name, deadline, old.Point)
 		}
 	}
 	fx.Publish()
-	ix.relocate(old, e)
+	ix.relocate(old, e, &ed.Ref)
 	ed.Commit(e.handle, to.Pack())
+	ed.Compact(ix.moveRecord)
 	return nil
 }
 
@@ -190,5 +192,7 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	if ix.untidy() {
 		ix.tidy()
 	}
+	ix.store.Maintain(tx.Now(), ix.moveRecord)
+	fx.Resized()
 	return nil
 }

@@ -110,6 +110,23 @@ func (a *Area) Match(p Point) (remoteness float64, inside bool) {
 	return remoteness, a.reaches(remoteness, a.Origin, p)
 }
 
+// TenThousandths returns the distance from the origin to p in a unit of that many metres, rounded to four decimals as
+// Redis does. remoteness is what Match gave.
+func (a *Area) TenThousandths(p Point, remoteness, unit float64) int64 {
+	// Within 40 km a short series agrees with Distance to a few nanometres, which matters only next to a half.
+	if h := remoteness; h < 1e-5 {
+		scaled := math.Sqrt(h)*(1+h*(1.0/6+h*(3.0/40)))*(2*earthRadius*1e4/unit) + 0.5
+		rounded := int64(scaled)
+		if math.Abs(scaled-float64(rounded)-0.5) < 0.495 {
+			return rounded
+		}
+	}
+	return TenThousandths(Distance(a.Origin, p) / unit)
+}
+
+// TenThousandths rounds a distance to four decimals as Redis does.
+func TenThousandths(distance float64) int64 { return int64(math.RoundToEven(distance * 1e4)) }
+
 // reaches compares a distance with the radius. Close to it Distance decides, whose rounding is Redis's.
 func (a *Area) reaches(remoteness float64, from, to Point) bool {
 	if math.Abs(remoteness-a.rim) > a.rim*1e-6+1e-19 {

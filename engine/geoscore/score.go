@@ -56,20 +56,21 @@ func middle(step uint32, limit float64) float64 {
 }
 
 // Score returns the score of a point that is in range.
-func (p Point) Score() Score { return scoreAt(step(p.Lon, 180), step(p.Lat, MaxLat)) }
-
-func scoreAt(column, row uint32) Score {
+func (p Point) Score() Score {
+	column, row := step(p.Lon, 180), step(p.Lat, MaxLat)
 	if column == cells {
-		row &^= 1 // the score has 54 bits, and a double keeps 53 of them
+		row = lastColumnRow(row)
 	}
 	return interleave(column, row)
 }
 
+// lastColumnRow drops a bit, because the scores of the last column have 54 and a double keeps 53.
+func lastColumnRow(row uint32) uint32 { return row &^ 1 }
+
 // Centre returns the middle of the score's cell.
-func (s Score) Centre() Point {
-	column, row := s.cell()
-	return Point{middle(column, 180), middle(row, MaxLat)}
-}
+func (s Score) Centre() Point { return centreOf(s.cell()) }
+
+func centreOf(column, row uint32) Point { return Point{middle(column, 180), middle(row, MaxLat)} }
 
 // AppendGeohash appends the standard geohash of the score's centre: ten characters and, as in Redis, a zero.
 func (s Score) AppendGeohash(b []byte) []byte {
@@ -111,15 +112,20 @@ const (
 )
 
 // FromGrid returns the score of a position of the geo index. Latitudes beyond MaxLat are clamped to it.
-func FromGrid(x, y uint32) Score {
-	column, row := x>>6, uint32(cells)
-	if x == lastColumn {
-		column = cells
-	}
+func FromGrid(x, y uint32) Score { return interleave(cellOfGrid(x, y)) }
+
+// CentreOfGrid is FromGrid(x, y).Centre().
+func CentreOfGrid(x, y uint32) Point { return centreOf(cellOfGrid(x, y)) }
+
+func cellOfGrid(x, y uint32) (column, row uint32) {
+	column, row = x>>6, cells
 	if y < topRow {
-		row = step(max(float64((float64(y)+0.5)*gridStep)-90, -MaxLat), MaxLat)
+		row = step(max(latitudeOf(y), -MaxLat), MaxLat)
 	}
-	return scoreAt(column, row)
+	if x == lastColumn {
+		return cells, lastColumnRow(row)
+	}
+	return column, row
 }
 
 // Grid returns the position of the geo index at the centre of a valid score's cell. FromGrid reverses it.
@@ -127,3 +133,23 @@ func (s Score) Grid() (x, y uint32) { return s.Centre().Grid() }
 
 // Grid returns the position of the geo index that holds p.
 func (p Point) Grid() (x, y uint32) { return polygon.X(p.Lon), polygon.Y(p.Lat) }
+
+// FineRow returns a grid row in 64ths of the scores' rows. It rises strictly with y, and goes on past the scores' range
+// at both ends, so a position's score has the row FineRow/64 exactly if that is in 0..2^32-1.
+func FineRow(y uint32) int64 {
+	fine := int64(math.Floor((latitudeOf(y) + MaxLat) / (2 * MaxLat) * (1 << 32)))
+	if y >= topRow {
+		fine++
+	}
+	return fine
+}
+
+// GridRow reverses FineRow to within two rows. The result may lie off the grid.
+func GridRow(fine int64) int64 {
+	return int64(float64(fine)*(MaxLat/90) + (90-MaxLat)/gridStep)
+}
+
+// OfFine returns the score of a column and a fine row that are in range.
+func OfFine(x, fineRow uint32) Score { return interleave(x>>6, fineRow>>6) }
+
+func latitudeOf(y uint32) float64 { return float64((float64(y)+0.5)*gridStep) - 90 }

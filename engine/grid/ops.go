@@ -25,7 +25,7 @@ func (g *Grid) writeEntity(w *codec.Writer, op engine.Op, name []byte, at *Point
 		w.Float(coordinate)
 	}
 	if w.Int(x.Deadline); op == opPut {
-		w.Bytes(x.Fields)
+		x.Fields.Write(w)
 	}
 }
 
@@ -104,10 +104,11 @@ func (g *Grid) applyEntity(op engine.Op, r *codec.Reader) error {
 		at[i] = r.Float()
 	}
 	x := members.Extras{Deadline: r.Int()}
+	var fields members.EncodedFields
 	if op == opPut {
-		x.Fields = r.Bytes()
+		fields = r.Bytes()
 	}
-	if r.Err() != nil || !g.space.holds(&at) || x.Deadline < 0 || x.Deadline == math.MaxInt64 || !x.Fields.Valid() {
+	if r.Err() != nil || !g.space.holds(&at) || x.Deadline < 0 || x.Deadline == math.MaxInt64 || !fields.Valid() {
 		return r.Fail("an entity has a bad position, a bad deadline or bad fields")
 	}
 	var ref members.Ref
@@ -117,7 +118,9 @@ func (g *Grid) applyEntity(op engine.Op, r *codec.Reader) error {
 		if ref.Handle == 0 {
 			return r.Fail("the entity is missing")
 		}
-		x.Fields = g.store.Extras(ref.Handle).Fields
+		x.Fields = g.store.Fields(ref.Handle)
+	} else {
+		x.Fields = ref.Decode(fields)
 	}
 	g.put(&ref, &at, &x)
 	return nil

@@ -38,7 +38,7 @@ func (g *Grid) Move(fx *engine.Effects, name []byte, move *Move, clock members.C
 		next.Fields, _ = ref.Merge(old.Fields, move.Fields, false)
 	}
 	op := opPut
-	if added = ref.Handle == 0; !added && bytes.Equal(old.Fields, next.Fields) {
+	if added = ref.Handle == 0; !added && old.Fields.Equal(next.Fields) {
 		if op = opRenew; old.Deadline == next.Deadline && g.entities[ref.Pos].at == move.To {
 			return false
 		}
@@ -50,15 +50,22 @@ func (g *Grid) Move(fx *engine.Effects, name []byte, move *Move, clock members.C
 
 // lockLive locks a name for a change, once it has removed an entity of that name that has expired.
 func (g *Grid) lockLive(ref *members.Ref, fx *engine.Effects, name []byte, clock members.Clock) {
-	if g.store.Cramped() {
-		g.store.Spread()
-	}
+	g.rebuildStore()
 	if g.store.Lock(ref, name); g.store.Expired(ref.Handle, clock) {
 		ref.Unlock()
 		g.expire(fx, name)
 		g.store.Lock(ref, name)
 	}
 }
+
+func (g *Grid) rebuildStore() {
+	if g.store.NeedsRebuild() {
+		g.store.Rebuild(func(h members.Handle, slot uint64) { g.entities[slot].handle = h })
+	}
+}
+
+// moveRecord implements members.Moved.
+func (g *Grid) moveRecord(_, moved members.Handle, slot uint64) { g.entities[slot].handle = moved }
 
 // put adds or changes the locked entity. Commit comes first: it shows a snapshot the entity as it was.
 func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) {
@@ -68,6 +75,7 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 		ref.Commit(h, uint64(slot))
 		g.entities[slot].handle = h
 		g.relocate(slot, to)
+		ref.Compact(g.moveRecord)
 		return slot
 	}
 	if n := len(g.free); n > 0 {
@@ -132,6 +140,7 @@ func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool
 		return false
 	}
 	fx.Op(opRemove).Bytes(name)
+	g.rebuildStore()
 	var ref members.Ref
 	g.store.Lock(&ref, name)
 	defer ref.Unlock()
@@ -140,6 +149,7 @@ func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool
 	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
 	g.entities[slot], g.free = entity{}, append(g.free, slot)
 	g.version++
+	ref.Compact(g.moveRecord)
 	return true
 }
 
@@ -151,5 +161,8 @@ func (g *Grid) expire(fx *engine.Effects, name []byte) {
 // Tick implements engine.Timed.
 func (g *Grid) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	g.store.Reap(tx.Now(), func(name []byte) { g.expire(fx, name) })
+	g.rebuildStore()
+	g.store.Maintain(tx.Now(), g.moveRecord)
+	fx.Resized()
 	return nil
 }

@@ -1,30 +1,48 @@
 package members
 
-import "github.com/ninegrid/ninegrid/engine"
+import (
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine"
+)
 
 const (
 	// tickWork is about how many records one Reap reads.
 	tickWork = 512
-	// After a pass, a striped store rests a millisecond for this many members. Where members expire all the time, every
-	// pass reads most of them, so the rest bounds the share of a core that sweeping takes.
-	membersPerRest = 1000
+	// After a pass, a striped store rests a millisecond for this many records that the pass read and kept. Where members
+	// expire all the time, every pass reads most of them, so the rest bounds the share of a core that sweeping takes.
+	recordsPerRest = 2000
+
+	never = math.MaxInt64
 )
 
-func (p *piece) expect(deadline int64) {
+// deadlines bounds those of a piece's members. Changes only widen it, and whoever reads them all narrows it again.
+type deadlines struct{ earliest, latest int64 }
+
+func noDeadlines() deadlines { return deadlines{earliest: never} }
+
+func (d *deadlines) expect(deadline int64) {
 	if deadline != 0 {
-		p.earliest = min(p.earliest, deadline)
+		d.earliest, d.latest = min(d.earliest, deadline), max(d.latest, deadline)
 	}
 }
 
+// A sweep is the state of Reap's passes over the pieces.
+type sweep struct {
+	swept     uint64 // the cursor of this pass
+	kept      int64  // the records that it has read and kept
+	restUntil int64  // the next pass starts no earlier
+}
+
 // retime accounts for a member whose handle changes. Either may be 0.
-func (s *Store) retime(p *piece, old, h Handle) {
+func (s *Store) retime(p *piece, old, h Handle, deadline int64) {
 	switch {
 	case h.Timed() && !old.Timed():
 		s.timed.Add(1)
 	case old.Timed() && !h.Timed():
 		s.timed.Add(-1)
 	}
-	if deadline := s.deadline(h); deadline != 0 {
+	if h.Timed() {
 		p.expect(deadline)
 		s.earliest.Advance(deadline + 1)
 		s.alarm.Advance(deadline + 1)
@@ -34,32 +52,53 @@ func (s *Store) retime(p *piece, old, h Handle) {
 // Alarm implements engine.Timed.
 func (s *Store) Alarm() *engine.Alarm { return &s.alarm }
 
-func (s *Store) countExpired(p *piece, now int64) (expired int32) {
-	if p.earliest < now {
-		for i := range p.slots {
-			if h := p.at(i).handle; h.Timed() && s.deadline(h) < now {
-				expired++
-			}
-		}
-	}
-	return expired
-}
-
 // MayHaveExpired is false if every member is surely live.
 func (s *Store) MayHaveExpired(clock Clock) bool {
 	due := s.earliest.Due()
 	return due != 0 && due <= clock.Now()
 }
 
-// Len is the number of members that have not expired. It reads only the pieces that await the sweep.
-func (s *Store) Len(clock Clock) int {
+// expiredIn reads a piece's deadlines, narrows its bounds to them, and visits the members that have expired.
+func (s *Store) expiredIn(p *piece, now int64, visit func(h Handle, pos uint64)) {
+	p.deadlines = noDeadlines()
+	for member := range s.all(p) {
+		deadline := s.Deadline(member.handle)
+		p.expect(deadline)
+		if deadline != 0 && deadline < now {
+			visit(member.handle&^markBit, member.pos)
+		}
+	}
+}
+
+// VisitExpired visits the members that await the sweep, under their stripes. It reads only the pieces that may have
+// one, and gives up if those have more than limit members.
+func (s *Store) VisitExpired(clock Clock, limit int, visit func(h Handle, pos uint64)) (complete bool) {
 	if !s.MayHaveExpired(clock) {
-		return s.Count()
+		return true
 	}
-	live, now := 0, clock.Now()
-	for cursor, more := uint64(0), true; more; more = cursor != 0 {
-		cursor = s.visit(cursor, func(_ *stripe, p *piece) { live += int(p.count - s.countExpired(p, now)) })
+	now := clock.Now()
+	for i := 0; i < len(s.stripes) && limit >= 0; i++ {
+		st := &s.stripes[i]
+		st.mu.Lock()
+		for p := range st.pieces {
+			if p.earliest >= now {
+				continue
+			}
+			limit -= int(p.count)
+			if limit < 0 {
+				break
+			}
+			s.expiredIn(p, now, visit)
+		}
+		st.mu.Unlock()
 	}
+	return limit >= 0
+}
+
+// Len is the number of members that have not expired.
+func (s *Store) Len(clock Clock) int {
+	live := s.Count()
+	s.VisitExpired(clock, math.MaxInt, func(Handle, uint64) { live-- })
 	return live
 }
 
@@ -77,18 +116,24 @@ func (s *Store) Lapsed(now int64) bool {
 			return false
 		}
 	}
-	return true
+	// Writers may have been at work. Only a member that one has given no deadline can have been passed over.
+	return s.count.Load() <= s.timed.Load()
 }
 
+// hasLive looks for a deadline that is yet to pass.
 func (s *Store) hasLive(st *stripe, now int64) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	for p := range st.pieces {
+		if p.latest < now {
+			continue
+		}
 		for i := range p.slots {
-			if h := p.at(i).handle; h != 0 && (!h.Timed() || s.deadline(h) >= now) {
+			if s.Deadline(p.at(i).handle) >= now {
 				return true
 			}
 		}
+		p.latest = now - 1
 	}
 	return false
 }
@@ -100,37 +145,36 @@ func (s *Store) Reap(now int64, remove func(name []byte)) {
 		s.setAlarm()
 		return
 	}
-	var expired []Handle
+	var names []byte // copies, because a removal may move any record
+	var buf NameBuffer
 	for work, more := 0, true; more; more = s.swept != 0 && work < tickWork {
 		s.swept = s.visit(s.swept, func(_ *stripe, p *piece) {
-			if work++; p.earliest < now {
-				work += int(p.count)
-				expired = s.collectExpired(p, now, expired)
+			work++
+			if p.earliest >= now {
+				return
 			}
+			work += int(p.count)
+			s.kept += int64(p.count)
+			left := noDeadlines()
+			for member := range s.all(p) {
+				if deadline := s.Deadline(member.handle); deadline != 0 && deadline < now {
+					names = appendText(names, s.Name(member.handle, &buf))
+					s.kept--
+				} else {
+					left.expect(deadline)
+				}
+			}
+			p.deadlines = left
 		})
 	}
-	var buf NameBuffer
-	var name []byte // a copy, because removal frees the record
-	for _, h := range expired {
-		name = append(name[:0], s.Name(h, &buf)...)
+	for len(names) > 0 {
+		var name []byte
+		name, names = cutText(names)
 		remove(name)
 	}
 	if s.swept == 0 {
 		s.rewind(now)
 	}
-}
-
-func (s *Store) collectExpired(p *piece, now int64, expired []Handle) []Handle {
-	p.earliest = never
-	for i := range p.slots {
-		h := p.at(i).handle &^ markBit
-		if deadline := s.deadline(h); deadline != 0 && deadline < now {
-			expired = append(expired, h)
-		} else {
-			p.expect(deadline)
-		}
-	}
-	return expired
 }
 
 // rewind sets the alarm for the next pass.
@@ -139,12 +183,11 @@ func (s *Store) rewind(now int64) {
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.visit(cursor, func(_ *stripe, p *piece) { earliest = min(earliest, p.earliest) })
 	}
-	if s.earliest.Reset(0); earliest != never {
+	s.earliest.Reset(0)
+	if earliest != never {
 		s.earliest.Reset(earliest + 1)
 	}
-	if s.Striped() {
-		s.restUntil = now + s.count.Load()/membersPerRest
-	}
+	s.restUntil, s.kept = now+s.kept/recordsPerRest, 0
 	s.setAlarm()
 }
 

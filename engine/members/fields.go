@@ -2,6 +2,7 @@ package members
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -10,25 +11,32 @@ import (
 	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
-// Fields is a member's fields in order of name, each name and value after its uvarint length. The log carries these
-// bytes as they are.
-type Fields []byte
+// Fields is a member's fields in order of name. Names and values are kept apart, each after its uvarint length, so
+// that members can share their names. It does not own its bytes.
+type Fields struct{ names, values []byte }
 
 // A Field is a name with its value.
 type Field struct{ Name, Value []byte }
 
-func (f Fields) cut() (name, value []byte, rest Fields) {
-	name, f = cutText(f)
-	value, f = cutText(f)
-	return name, value, f
+// Empty reports that there are no fields.
+func (f Fields) Empty() bool { return len(f.names) == 0 }
+
+// Equal compares by value.
+func (f Fields) Equal(other Fields) bool {
+	return bytes.Equal(f.values, other.values) && bytes.Equal(f.names, other.names)
 }
+
+// Clone returns fields that stay as they are.
+func (f Fields) Clone() Fields { return Fields{bytes.Clone(f.names), bytes.Clone(f.values)} }
 
 // All yields names and values.
 func (f Fields) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		for rest := f; len(rest) > 0; {
-			var name, value []byte
-			if name, value, rest = rest.cut(); !yield(name, value) {
+		var name, value []byte
+		for names, values := f.names, f.values; len(names) > 0; {
+			name, names = cutText(names)
+			value, values = cutText(values)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -53,13 +61,29 @@ func (f Fields) Get(field []byte) ([]byte, bool) {
 	return nil, false
 }
 
+// EncodedFields is fields as the log has them: each name followed by its value.
+type EncodedFields []byte
+
+// Write writes the fields as the Bytes of their EncodedFields.
+func (f Fields) Write(w *codec.Writer) {
+	if w == nil {
+		return
+	}
+	b := w.Uint(uint64(len(f.names) + len(f.values))).Buf
+	for name, value := range f.All() {
+		b = appendText(appendText(b, name), value)
+	}
+	w.Buf = b
+}
+
 // Valid reports whether untrusted bytes are well formed and in order.
-func (f Fields) Valid() bool {
+func (e EncodedFields) Valid() bool {
 	var r codec.Reader
 	var previous []byte
-	for r.Reset(f); r.Len() > 0; {
+	for r.Reset(e); r.Len() > 0; {
 		name := r.Bytes()
-		if r.Bytes(); previous != nil && bytes.Compare(previous, name) >= 0 {
+		r.Bytes()
+		if previous != nil && bytes.Compare(previous, name) >= 0 {
 			return false
 		}
 		previous = name
@@ -67,45 +91,104 @@ func (f Fields) Valid() bool {
 	return r.Err() == nil
 }
 
-// Normalize sorts fields by name, in place, and keeps the last of those that share one.
-func Normalize(fields []Field) []Field {
-	if len(fields) < 2 {
-		return fields
+// decode returns valid fields in the memory of spare.
+func (e EncodedFields) decode(spare Fields) Fields {
+	f := Fields{spare.names[:0], spare.values[:0]}
+	for len(e) > 0 {
+		var name, value []byte
+		name, e = cutText(e)
+		value, e = cutText(e)
+		f.add(name, value)
 	}
-	slices.Reverse(fields)
-	slices.SortStableFunc(fields, func(a, b Field) int { return bytes.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(fields, func(a, b Field) bool { return bytes.Equal(a.Name, b.Name) })
+	return f
 }
 
-// merge appends f to out with the normalized changes set, or removed, and counts the names that both have.
-func (f Fields) merge(out Fields, changes []Field, remove bool) (merged Fields, common int) {
-	for _, change := range changes {
-		for len(f) > 0 {
-			name, _, rest := f.cut()
-			order := bytes.Compare(name, change.Name)
+func (f *Fields) add(name, value []byte) {
+	f.names, f.values = appendText(f.names, name), appendText(f.values, value)
+}
+
+// Normalize sorts fields by name, in place, and keeps the last of those that share one.
+func Normalize(fields []Field) []Field {
+	const maxInserted = 8
+	if len(fields) <= maxInserted && sortDistinct(fields) {
+		return fields
+	}
+	slices.SortStableFunc(fields, func(a, b Field) int { return bytes.Compare(a.Name, b.Name) })
+	slices.Reverse(fields)
+	fields = slices.CompactFunc(fields, func(a, b Field) bool { return bytes.Equal(a.Name, b.Name) })
+	slices.Reverse(fields)
+	return fields
+}
+
+// sortDistinct is a stable insertion sort, for the few fields of a report. It gives up at a repeated name.
+func sortDistinct(fields []Field) bool {
+	for i := 1; i < len(fields); i++ {
+		for j := i; j > 0; j-- {
+			order := bytes.Compare(fields[j-1].Name, fields[j].Name)
+			if order == 0 {
+				return false
+			}
+			if order < 0 {
+				break
+			}
+			fields[j-1], fields[j] = fields[j], fields[j-1]
+		}
+	}
+	return true
+}
+
+// merge returns f with the normalized changes set, or removed, in the memory of spare. It counts the names that both
+// have.
+func (f Fields) merge(spare Fields, changes []Field, remove bool) (merged Fields, common int) {
+	merged = Fields{spare.names[:0], spare.values[:0]}
+	for i := range changes {
+		change := &changes[i]
+		for order := -1; order < 0 && len(f.names) > 0; {
+			name, names := cutText(f.names)
+			value, values := cutText(f.values)
+			order = bytes.Compare(name, change.Name)
 			if order > 0 {
 				break
 			}
 			if order < 0 {
-				out = append(out, f[:len(f)-len(rest)]...)
+				merged.add(name, value)
 			} else {
 				common++
 			}
-			f = rest
+			f = Fields{names, values}
 		}
 		if !remove {
-			out = appendText(appendText(out, change.Name), change.Value)
+			merged.add(change.Name, change.Value)
 		}
 	}
-	return append(out, f...), common
+	if len(f.names) > 0 {
+		merged = Fields{append(merged.names, f.names...), append(merged.values, f.values...)}
+	}
+	return merged, common
+}
+
+// textHash is for signatures and summaries, where a collision costs only time. Most names and values fit a word.
+func textHash(text []byte) uint64 {
+	switch n := len(text); {
+	case n > 8:
+		return xxhash.Sum64(text)
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(text)) | uint64(binary.LittleEndian.Uint32(text[n-4:]))<<32 + uint64(n)
+	case n > 0:
+		return uint64(text[0])<<8 | uint64(text[n/2])<<16 | uint64(text[n-1])<<24 | uint64(n)
+	}
+	return 0
 }
 
 // sign returns the two bits that a field with that value sets in a handle.
 func sign(name, value []byte) Handle {
-	sum := mix(xxhash.Sum64(name), xxhash.Sum64(value))
-	first := sum % signatureBits
-	second := (first + 1 + sum>>32%(signatureBits-1)) % signatureBits
-	return (1<<first | 1<<second) << signatureFrom
+	sum := mix(textHash(name)*0xBF58476D1CE4E5B9, textHash(value))
+	first := sum >> 32 * signatureBits >> 32
+	second := uint64(uint32(sum)) * (signatureBits - 1) >> 32
+	if second >= first {
+		second++
+	}
+	return (1<<(first&15) | 1<<(second&15)) << signatureFrom
 }
 
 func (f Fields) signature() (signature Handle) {

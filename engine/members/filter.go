@@ -119,7 +119,7 @@ func (f *Filter) Driver() (smallest Listable) {
 
 // Keeps tests a member of a store.
 func (f *Filter) Keeps(s *Store, h Handle, buf *NameBuffer) bool {
-	return h.Signed(f.signature) && (len(f.conditions) == 0 || f.KeepsFields(s.Extras(h).Fields)) &&
+	return h.Signed(f.signature) && (len(f.conditions) == 0 || f.KeepsFields(s.Fields(h))) &&
 		(len(f.memberships) == 0 || f.KeepsName(s.Name(h, buf)))
 }
 

@@ -43,18 +43,19 @@ func (f *Forecast) Approach() {
 	}
 }
 
-// Position is the last step. It returns where the member probably is.
+// Position is the last step. It returns where the member probably is, and asks for its record.
 //
 //go:norace
-func (f *Forecast) Position() (pos uint64, found bool) {
+func (f *Forecast) Position(s *Store) (pos uint64, found bool) {
 	const maxProbes = 32
-	tag := recordBit | Handle(f.hash&homeMask)<<placeBits
+	tag := tagOf(f.hash)
 	for at := f.first; f.piece != nil && at < f.first+maxProbes; at++ {
 		member := f.piece.peekAt(at)
 		if member == nil || member.handle == 0 {
 			break
 		}
 		if h := member.handle &^ markBit; h == f.short || h&tagMask == tag {
+			s.Prefetch(h)
 			return member.pos, true
 		}
 	}
@@ -76,9 +77,17 @@ func (p *piece) peekAt(i int32) *slot {
 	return nil
 }
 
-// Prefetch asks for the start of a handle's record, if it has one.
+// Prefetch asks for the start of a handle's record, if it has one. The handle may be stale: only the address of its
+// page is read, and nothing is read there.
+//
+//go:norace
 func (s *Store) Prefetch(h Handle) {
-	if h&recordBit != 0 {
-		raw.Prefetch(unsafe.SliceData(s.arena.at(h.place())))
+	const usualRecord = 40
+	if !h.HasRecord() {
+		return
+	}
+	if pages := s.arena.pages.Load(); pages != nil && h.place()>>offsetBits < uint64(len(*pages)) {
+		offset := int(h.place() & (1<<offsetBits - 1) * grain)
+		raw.PrefetchRange(unsafe.SliceData((*pages)[h.place()>>offsetBits].bytes), offset, offset+usualRecord)
 	}
 }

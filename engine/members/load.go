@@ -15,9 +15,10 @@ const (
 
 // An Arrival is a member of a Batch.
 type Arrival struct {
-	Handle Handle
-	Pos    uint64
-	hash   uint64
+	Handle   Handle
+	Pos      uint64
+	hash     uint64
+	deadline int64
 }
 
 // A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
@@ -34,14 +35,21 @@ type Batch struct {
 // NewBatch returns an empty batch.
 func (s *Store) NewBatch() *Batch { return &Batch{store: s} }
 
-// Reset empties the batch, and makes room for n members.
-func (b *Batch) Reset(n int) { b.arrivals = slices.Grow(b.arrivals[:0], n) }
+// Reset empties the batch, and makes room for about n members. If that takes stripes, the store is rebuilt, and the
+// result of rebuilding is given the members that it had.
+func (b *Batch) Reset(n int, rebuilding func() (placed func(h Handle, pos uint64))) {
+	b.arrivals = slices.Grow(b.arrivals[:0], n)
+	if s := b.store; !s.Striped() && s.Count()+n > stripeAbove {
+		s.rebuild(true, rebuilding())
+	}
+}
 
 // Add takes a member, which is in the store after Commit.
-func (b *Batch) Add(name []byte, pos uint64, x *Extras) {
+func (b *Batch) Add(name []byte, pos uint64, x *Extras, fields EncodedFields) {
 	var r Ref
 	r.aim(b.store, name)
-	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash})
+	x.Fields = r.Decode(fields)
+	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash, x.Deadline})
 }
 
 // Sorted returns the arrivals in order of a key, until it is next called. A small batch ignores the key's low bits.
@@ -72,9 +80,6 @@ func (b *Batch) sortInto(sorted []Arrival, key func(*Arrival) uint16) []Arrival 
 // which may read the arrivals' names and the store's count.
 func (b *Batch) Commit(meanwhile func()) bool {
 	s := b.store
-	if !s.Striped() && s.Count()+len(b.arrivals) > spreadAbove {
-		s.Spread()
-	}
 	var other sync.WaitGroup
 	other.Go(meanwhile)
 	defer other.Wait()
@@ -90,7 +95,7 @@ func (b *Batch) Commit(meanwhile func()) bool {
 				return false
 			}
 			if a.Handle.Timed() {
-				s.retime(p, 0, a.Handle)
+				s.retime(p, 0, a.Handle, a.deadline)
 			}
 		}
 		s.count.Add(int64(len(run)))

@@ -1,7 +1,6 @@
 package members
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -14,7 +13,6 @@ const (
 	maxSlots   = blockSlots * maxBlocks
 	// A piece grows when it would hold more than 17 members in 20 slots.
 	maxMembers = maxSlots * 17 / 20
-	never      = math.MaxInt64
 )
 
 type slot struct {
@@ -27,23 +25,34 @@ type slot struct {
 type piece struct {
 	slots, count int32
 	depth        uint8
-	earliest     int64  // no member has an earlier deadline
-	small        []slot // in place of blocks while there is less than one
-	blocks       *[maxBlocks]*[blockSlots]slot
+	deadlines
+	small  []slot // in place of blocks while there is less than one
+	blocks *[maxBlocks]*[blockSlots]slot
 }
 
-// A stripe is a lock and its members, by extendible hashing. Pieces split but never merge. It fills two cache lines.
+// A stripe is a lock and its members, by extendible hashing. It fills two cache lines, so that no two share one.
 type stripe struct {
 	mu        sync.Mutex
 	directory []*piece
 	depth     uint8
 	frozen    bool
+	sparse    bool   // a class of its pool may be
 	parity    Handle // the mark of members that the running snapshot, if any, has no more need of
-	pool      pool
-	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
-	merged    Fields        // scratch
 	// published is the directory, once it has split, for a Forecast.
 	published atomic.Pointer[[]*piece]
+	retired   []retiredRecord // oldest first
+	scratch   *Fields
+	pool      pool
+	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
+	_         [8]byte
+}
+
+func (st *stripe) publish() {
+	if directory := st.directory; len(directory) > 1 {
+		st.published.Store(&directory)
+	} else {
+		st.published.Store(nil)
+	}
 }
 
 // A largePiece has the pointers to its blocks beside it, which saves a lookup one wait for memory.
@@ -52,9 +61,9 @@ type largePiece struct {
 	pointers [maxBlocks]*[blockSlots]slot
 }
 
-func newLargePiece(depth uint8, earliest int64) *piece {
+func newLargePiece(depth uint8) *piece {
 	both := new(largePiece)
-	both.piece = piece{depth: depth, earliest: earliest, blocks: &both.pointers}
+	both.piece = piece{depth: depth, blocks: &both.pointers}
 	return &both.piece
 }
 
@@ -129,16 +138,24 @@ func (p *piece) members(out []slot) []slot {
 // fill replaces what p holds, and leaves room for at least one more unless that would be above maxMembers.
 func (s *Store) fill(p *piece, members []slot) { s.fillFor(p, members, len(members)+1) }
 
-func (s *Store) fillFor(p *piece, members []slot, room int) {
+// slotsFor returns the size of a piece with room for so many members.
+func slotsFor(room int) int32 {
 	want := room*20/17 + 1
-	p.count, p.small = 0, nil
-	blocks := min((want+blockSlots-1)/blockSlots, maxBlocks)
-	p.slots = int32(blocks * blockSlots)
 	if want <= blockSlots/2 {
-		p.slots = int32(want+3) &^ 3
+		return int32(want+3) &^ 3
+	}
+	return int32(min((want+blockSlots-1)/blockSlots, maxBlocks) * blockSlots)
+}
+
+func (s *Store) fillFor(p *piece, members []slot, room int) {
+	p.count, p.small, p.slots = 0, nil, slotsFor(room)
+	if p.slots < blockSlots {
+		if p.blocks != nil {
+			clear(p.blocks[:]) // they may be part of a largePiece
+		}
 		p.blocks, p.small = nil, make([]slot, p.slots)
 	} else {
-		p.clearBlocks(blocks)
+		p.clearBlocks(int(p.slots / blockSlots))
 	}
 	for _, member := range members {
 		s.add(p, member)
@@ -159,6 +176,53 @@ func (p *piece) clearBlocks(blocks int) {
 		default:
 			clear(block[:])
 		}
+	}
+}
+
+func (s *Store) insert(st *stripe, hash uint64, member slot) *piece {
+	p := st.piece(hash)
+	for ; p.count >= p.slots*17/20; p = st.piece(hash) {
+		s.refit(st, hash)
+	}
+	s.add(p, member)
+	return p
+}
+
+// shrink follows a removal from the piece of a hash.
+func (s *Store) shrink(st *stripe, hash uint64) {
+	p := st.piece(hash)
+	if p.depth > 0 && p.count < maxMembers/4 {
+		buddy := st.piece(hash ^ 1<<(64-p.depth))
+		if buddy.depth == p.depth && p.count+buddy.count < maxMembers/2 {
+			s.merge(st, p, buddy)
+			return
+		}
+	}
+	if p.count < p.slots/2 && slotsFor(int(p.count)+int(p.count)/8+1) < p.slots {
+		s.refit(st, hash)
+	}
+}
+
+// merge undoes a split, and halves the directory if no piece needs it whole.
+func (s *Store) merge(st *stripe, p, buddy *piece) {
+	var buf [maxMembers]slot
+	s.fill(p, buddy.members(p.members(buf[:0])))
+	p.depth--
+	p.deadlines = deadlines{min(p.earliest, buddy.earliest), max(p.latest, buddy.latest)}
+	deepest := uint8(0)
+	for i, other := range st.directory {
+		if other == buddy {
+			st.directory[i] = p
+		}
+		deepest = max(deepest, st.directory[i].depth)
+	}
+	if deepest < st.depth {
+		halved := make([]*piece, len(st.directory)/2)
+		for i := range halved {
+			halved[i] = st.directory[2*i]
+		}
+		st.directory, st.depth = halved, st.depth-1
+		st.publish()
 	}
 }
 
@@ -183,7 +247,10 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 			doubled[i] = st.directory[i/2]
 		}
 		st.directory, st.depth = doubled, st.depth+1
-		st.published.Store(&doubled)
+		st.publish()
+	}
+	for _, member := range members {
+		s.Prefetch(member.handle)
 	}
 	low := 0
 	for i, member := range members {
@@ -193,7 +260,8 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 		}
 	}
 	p.depth++
-	high := newLargePiece(p.depth, p.earliest)
+	high := newLargePiece(p.depth)
+	high.deadlines = p.deadlines
 	s.fill(p, members[:low])
 	s.fill(high, members[low:])
 	span := 1 << (st.depth - p.depth)

@@ -1,6 +1,8 @@
 package members
 
 import (
+	"iter"
+
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
 )
@@ -11,12 +13,29 @@ func (st *stripe) pieces(yield func(*piece) bool) {
 	}
 }
 
+// prefetchAhead is how many slots before its turn a walk asks for a member's record.
+const prefetchAhead = 12
+
+// all yields a piece's members to a caller that reads their records.
+func (s *Store) all(p *piece) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		for i := int32(-prefetchAhead); i < p.slots; i++ {
+			if ahead := i + prefetchAhead; ahead < p.slots {
+				s.Prefetch(p.at(ahead).handle)
+			}
+			if i >= 0 && p.at(i).handle != 0 && !yield(p.at(i)) {
+				return
+			}
+		}
+	}
+}
+
 // All yields every member, expired or not. The key is held exclusively and does not change meanwhile.
 func (s *Store) All(yield func(h Handle, pos uint64) bool) {
 	for i := range s.stripes {
 		for p := range s.stripes[i].pieces {
-			for j := range p.slots {
-				if member := p.at(j); member.handle != 0 && !yield(member.handle&^markBit, member.pos) {
+			for member := range s.all(p) {
+				if !yield(member.handle&^markBit, member.pos) {
 					return
 				}
 			}
@@ -40,13 +59,19 @@ func (s *Store) visit(cursor uint64, do func(*stripe, *piece)) (next uint64) {
 
 // Scan visits whole pieces from cursor on until it has seen count members, expired or not, and returns the next
 // cursor, or 0 at the end. A member that stays is visited exactly once. A store without stripes is visited in one
-// call, so no cursor outlives Spread. The stripe is held during visit.
+// call, so every cursor is that of a striped one. The stripe is held during visit.
 func (s *Store) Scan(cursor uint64, count int, visit func(h Handle, pos uint64)) (next uint64) {
+	from := cursor
+	if !s.Striped() {
+		cursor = 0
+	}
 	for {
 		cursor = s.visit(cursor, func(_ *stripe, p *piece) {
+			// Since the cursor was given, pieces may have merged or the stripes gone.
+			partlySeen := from != 0 && (!s.Striped() || cursor&(1<<(32-p.depth)-1) != 0)
 			count -= int(p.count)
-			for i := range p.slots {
-				if member := p.at(i); member.handle != 0 {
+			for member := range s.all(p) {
+				if !partlySeen || cursorOf(s.hashOf(member.handle)) >= from {
 					visit(member.handle&^markBit, member.pos)
 				}
 			}
@@ -54,8 +79,14 @@ func (s *Store) Scan(cursor uint64, count int, visit func(h Handle, pos uint64))
 		if cursor == 0 || count <= 0 && s.Striped() {
 			return cursor
 		}
+		if s.Striped() {
+			from = cursor
+		}
 	}
 }
+
+// cursorOf is where a striped store has a hash.
+func cursorOf(hash uint64) uint64 { return hash>>homeBits%stripeCount<<32 | hash>>32 }
 
 // Freeze implements engine.Freezer, given what writes a member's whole op. It flips the parity, which leaves every
 // member unsaved; whoever first touches one afterwards, a writer or the saver, encodes it. So a snapshot costs a
@@ -64,7 +95,8 @@ func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(
 	if !s.Striped() {
 		return nil
 	}
-	s.encode = encode
+	s.large.encode = encode
+	s.large.saving.Store(true)
 	for i := range s.stripes {
 		s.stripes[i].frozen, s.stripes[i].preserved = true, new(codec.Writer)
 		s.stripes[i].parity ^= markBit
@@ -74,9 +106,9 @@ func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(
 
 // preserve writes the op of a member that is unsaved, and marks it.
 func (s *Store) preserve(st *stripe, member *slot) {
-	if member.handle != 0 && member.handle&markBit != st.parity {
+	if member.handle&markBit != st.parity {
 		member.handle ^= markBit
-		s.encode(st.preserved, member.handle&^markBit, member.pos)
+		s.large.encode(st.preserved, member.handle&^markBit, member.pos)
 	}
 }
 
@@ -84,8 +116,8 @@ func (s *Store) save(e *engine.Encoder) {
 	var ops []byte
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.visit(cursor, func(st *stripe, p *piece) {
-			for i := range p.slots {
-				s.preserve(st, p.at(i))
+			for member := range s.all(p) {
+				s.preserve(st, member)
 			}
 			ops, st.preserved.Buf = st.preserved.Buf, ops[:0]
 			if p == st.directory[len(st.directory)-1] {
@@ -94,4 +126,5 @@ func (s *Store) save(e *engine.Encoder) {
 		})
 		e.Ops(ops)
 	}
+	s.large.saving.Store(false)
 }

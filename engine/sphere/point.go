@@ -32,19 +32,34 @@ func (p Point) Centre() (lon, lat float64) {
 	return (float64(p.X)+0.5)*(360.0/steps) - 180, (float64(p.Y)+0.5)*(180.0/steps) - 90
 }
 
-// Degrees returns the shortest decimals in the point's cell.
-func (p Point) Degrees() (lon, lat float64) {
-	lon, lat = p.Centre()
-	return shortest(lon, p.X, polygon.X), shortest(lat, p.Y, polygon.Y)
+// DecimalPlaces is the most that a coordinate needs: eight decimals are finer than a step.
+const DecimalPlaces = 8
+
+// Decimals returns the shortest decimals in the point's cell, in degrees times ten to the power of DecimalPlaces.
+func (p Point) Decimals() (lon, lat int64) {
+	// Seven decimals are coarser than a step, so a cell holds at most one such number, which is the nearest to its
+	// centre. Any shorter number is among them.
+	east, north := p.Centre()
+	lon, lat = nearest(east*1e7), nearest(north*1e7)
+	if polygon.X(float64(lon)/1e7) == p.X {
+		lon *= 10
+	} else {
+		lon = nearest(east * 1e8)
+	}
+	if polygon.Y(float64(lat)/1e7) == p.Y {
+		lat *= 10
+	} else {
+		lat = nearest(north * 1e8)
+	}
+	return lon, lat
 }
 
-// shortest ends by eight decimals, which are finer than a step.
-func shortest(centre float64, step uint32, quantise func(float64) uint32) float64 {
-	for scale := 1.0; ; scale *= 10 {
-		if rounded := math.Floor(centre*scale+0.5) / scale; quantise(rounded) == step {
-			return rounded
-		}
-	}
+func nearest(f float64) int64 { return int64(math.Floor(f + 0.5)) }
+
+// Degrees returns the numbers that Decimals read back as.
+func (p Point) Degrees() (lon, lat float64) {
+	east, north := p.Decimals()
+	return float64(east) / 1e8, float64(north) / 1e8
 }
 
 // Hash returns the standard 64-bit geohash.

@@ -1,0 +1,163 @@
+package geo
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+// A scan is the state of a search that has proved long, and so reads a view.
+type scan struct {
+	view       *view
+	summariser summariser
+	copied     []entry // of one region
+}
+
+// findInView answers the query from a view, which it leaves open.
+func (s *Search) findInView(driver members.Listable) error {
+	ix, q := s.ix, s.query
+	budget := math.MaxInt
+	if driver != nil {
+		budget = driver.Len() * workPerLookup
+	}
+	s.strict = true // the view can be read only once
+	if err := s.begin(ix.store.AllStripes(), budget); err != nil {
+		return err
+	}
+	v := &view{trunk: ix.trunk, store: &ix.store, byName: driver != nil}
+	s.listParts(v, ix.root, wholeTree())
+	v.open()
+	s.view = v
+	s.release()
+	if q.Detach != nil {
+		q.Detach()
+	}
+	s.scanParts()
+	if s.budget < 0 {
+		s.driveInView(driver)
+	}
+	return nil
+}
+
+// listParts lists the regions that may hold rows. No writer is at work, so summaries are true of the view's instant.
+func (s *Search) listParts(v *view, n *node, sq square) {
+	switch {
+	case s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
+	case n.region != nil:
+		v.parts = append(v.parts, viewPart{region: n.region, order: n.region.order})
+	default:
+		for i := range uint32(4) {
+			s.listParts(v, n.child(i), sq.child(i))
+		}
+	}
+}
+
+// reaches reports that a square's place allows it to hold rows.
+func (s *Search) reaches(sq square) bool {
+	r := sq.rect()
+	if s.sign == 0 {
+		return s.touches(sq, r)
+	}
+	return s.leastKey(r) <= s.bound && s.wanted(r)
+}
+
+// scanParts reads the view's regions, the most promising first.
+func (s *Search) scanParts() {
+	type turn struct {
+		part *viewPart
+		key  float64
+	}
+	turns := make([]turn, len(s.view.parts))
+	for i := range turns {
+		turns[i].part = &s.view.parts[i]
+		if s.sign != 0 {
+			turns[i].key = s.leastKey(turns[i].part.region.square().rect())
+		}
+	}
+	if s.sign != 0 {
+		slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.key, b.key) })
+	}
+	for _, turn := range turns {
+		if s.sign != 0 && turn.key > s.bound || s.full() || s.budget < 0 {
+			return
+		}
+		inside := s.sign == 0 && s.query.Shape.Engulfs(turn.part.region.square().rect())
+		s.collectAll(s.copyPart(turn.part), inside)
+	}
+}
+
+func (s *Search) collectAll(entries []entry, inside bool) {
+	for run := range slices.Chunk(entries, leafSize) {
+		if s.full() {
+			return
+		}
+		s.collect(run, inside)
+		s.narrow()
+	}
+}
+
+// copyPart returns those entries of a region, as it was, that may be rows.
+func (s *Search) copyPart(part *viewPart) []entry {
+	r, t := part.region, s.view.trunk
+	if s.sieve.Active() {
+		r.mu.Lock()
+	} else {
+		r.mu.RLock()
+	}
+	summarises := s.sieve.Active()
+	s.copied = append(s.copied[:0], part.entries...)
+	if !part.settled {
+		if fields := t.summarised.Load(); summarises && fields != s.sieve.Fields() {
+			s.sieve.Prepare(fields, s.query.Filter) // writers no longer widen the former summaries
+		}
+		if s.sieve.Active() {
+			s.summariser.store, s.summariser.sieve = s.view.store, &s.sieve
+			s.summariser.region(t, r)
+		}
+		s.copyNode(r.root, r.square(), len(part.changes) == 0)
+	}
+	changes := part.changes
+	part.settled, part.changes, part.entries = true, nil, nil
+	if summarises {
+		r.mu.Unlock()
+	} else {
+		r.mu.RUnlock()
+	}
+	s.copied = undo(s.copied, changes)
+	return s.copied
+}
+
+func (s *Search) copyNode(n *node, sq square, unchanged bool) {
+	switch {
+	case n.count == 0 || s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
+	case unchanged && s.counts != nil && s.countWhole(n, sq):
+	case n.children == nil:
+		s.copied = n.appendEntries(s.copied)
+	default:
+		for i := range uint32(4) {
+			s.copyNode(n.child(i), sq.child(i), unchanged)
+		}
+	}
+}
+
+// driveInView looks up the names of a set, one stripe at a time, and then undoes what has changed meanwhile.
+func (s *Search) driveInView(driver members.Listable) {
+	s.restart(s.self, math.MaxInt)
+	v, found := s.view, s.copied[:0]
+	for name := range driver.Names() {
+		var member members.Ref
+		v.store.Lock(&member, name)
+		member.Unlock()
+		if member.Handle != 0 {
+			found = append(found, entry{sphere.Unpack(member.Pos), member.Handle})
+		}
+	}
+	v.mu.Lock()
+	changes := v.all
+	v.all = nil
+	v.mu.Unlock()
+	s.collectAll(undo(found, changes), false)
+}

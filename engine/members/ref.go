@@ -1,0 +1,212 @@
+package members
+
+import "bytes"
+
+// maxScratch bounds the memory for fields that a stripe keeps between changes.
+const maxScratch = 1024
+
+// A Ref is a name's place in its stripe, from Lock to Unlock. A change is Prepare, Rewrite, Commit and Compact.
+type Ref struct {
+	// Handle is 0 if there is no such member. One that has expired is still there.
+	Handle Handle
+	Pos    uint64
+
+	store  *Store
+	stripe *stripe
+	slot   *slot
+	name   []byte
+	hash   uint64
+	short  Handle
+	index  int32
+
+	// These are set by Prepare. rewrite says that next is yet to be written over the member's record.
+	rewrite     bool
+	flags, list byte
+	next        Extras
+}
+
+// Lock takes the stripe of a name and finds the name there.
+func (s *Store) Lock(r *Ref, name []byte) {
+	r.aim(s, name)
+	r.stripe.mu.Lock()
+	r.find()
+}
+
+// Unlock releases the stripe.
+func (r *Ref) Unlock() { r.stripe.mu.Unlock() }
+
+func (r *Ref) aim(s *Store, name []byte) {
+	r.store, r.name, r.Handle, r.Pos, r.rewrite = s, name, 0, 0, false
+	r.hash, r.short = s.hash(name)
+	r.stripe = &s.stripes[s.stripeOf(r.hash)]
+}
+
+// tagMask picks the bits of a record's handle that come from the hash of its name.
+const tagMask = recordBit | homeMask<<placeBits
+
+func tagOf(hash uint64) Handle { return recordBit | Handle(hash&homeMask)<<placeBits }
+
+func (r *Ref) find() {
+	p, tag := r.stripe.piece(r.hash), tagOf(r.hash)
+	for i := p.start(r.hash); ; i = p.next(i) {
+		member := p.at(i)
+		h := member.handle &^ markBit
+		if h == 0 {
+			return
+		}
+		if h == r.short || h&tagMask == tag && r.names(h) {
+			r.Handle, r.Pos, r.index, r.slot = h, member.pos, i, member
+			return
+		}
+	}
+}
+
+func (r *Ref) names(h Handle) bool {
+	var buf NameBuffer
+	return bytes.Equal(r.store.record(h).name(&buf), r.name)
+}
+
+// Merge returns fields with normalized changes set, or removed, and counts the changes that named an existing field.
+// The result is valid until the next Merge, Decode or Unlock.
+func (r *Ref) Merge(fields Fields, changes []Field, remove bool) (merged Fields, existing int) {
+	merged, existing = fields.merge(r.stripe.spareFields(), changes, remove)
+	r.stripe.keepScratch(merged)
+	return merged, existing
+}
+
+// Decode returns valid fields, for as long as Merge does.
+func (r *Ref) Decode(encoded EncodedFields) Fields {
+	if len(encoded) == 0 {
+		return Fields{}
+	}
+	fields := encoded.decode(r.stripe.spareFields())
+	r.stripe.keepScratch(fields)
+	return fields
+}
+
+func (st *stripe) spareFields() Fields {
+	if st.scratch == nil {
+		st.scratch = new(Fields)
+	}
+	return *st.scratch
+}
+
+func (st *stripe) keepScratch(f Fields) {
+	size := cap(f.names) + cap(f.values)
+	if size > cap(st.scratch.names)+cap(st.scratch.values) && size <= maxScratch {
+		*st.scratch = f
+	}
+}
+
+// Prepare returns the handle that the member will have with these extras, which must be passed to Commit. The member
+// keeps its record if they fit there, so the handle may be the same although they differ: see Unchanged.
+func (r *Ref) Prepare(x *Extras) Handle {
+	if r.short != 0 && x.None() {
+		return r.short
+	}
+	s, signature := r.store, r.Handle&signatureMask
+	r.next = *x
+	var old Extras
+	var oldRecord record
+	r.list = 0
+	if r.Handle.HasRecord() {
+		oldRecord = s.record(r.Handle)
+		r.list = s.read(oldRecord, &old)
+		if old.Equal(x) {
+			return r.Handle
+		}
+	}
+	sameNames := bytes.Equal(old.Fields.names, x.Fields.names)
+	if oldRecord == nil || !sameNames || !bytes.Equal(old.Fields.values, x.Fields.values) {
+		signature = x.Fields.signature()
+	}
+	// A small store would spend more on sharing names than it saves. A record with a page of its own keeps its names
+	// too, so that the page can outlive the lists.
+	switch {
+	case !s.Striped() || x.Fields.Empty() || len(r.name)+len(x.Fields.values) > maxPooled/2:
+		r.list = 0
+	case !sameNames || r.list == 0:
+		r.list = s.large.lists.number(x.Fields.names)
+	}
+	h := tagOf(r.hash) | signature
+	if x.Deadline != 0 {
+		h |= timedBit
+	}
+	var size int
+	r.flags, size = extrasFlags(x, r.list)
+	if oldRecord != nil && r.mayRewrite(oldRecord, size) {
+		r.rewrite = true
+		return h.movedTo(r.Handle.place())
+	}
+	return h.movedTo(r.newRecord(size))
+}
+
+// mayRewrite reports whether extras of that size can take the place of those in the member's record.
+func (r *Ref) mayRewrite(old record, size int) bool {
+	rest := old.afterName()
+	if old[0]&r.flags&hasFields != 0 && (rest[0] == 0) != (r.list == 0) {
+		return false // the values, which may be the record's own, would shift
+	}
+	return !r.store.pinned() && fits(len(old)-len(rest)+size, r.store.arena.entry(r.Handle.place()).slotSize)
+}
+
+func (r *Ref) newRecord(extrasSize int) (place uint64) {
+	id, form := parseUUID(r.name)
+	nameSize := uuidSize
+	if form == textName {
+		nameSize = textSize(r.name)
+	}
+	place = r.stripe.pool.take(&r.store.arena, 1+nameSize+extrasSize)
+	fresh := record(r.store.arena.at(place))
+	fresh[0] = byte(form)
+	if form == textName {
+		appendText(fresh[:1], r.name)
+	} else {
+		*fresh.uuid() = id
+	}
+	fresh.writeExtras(&r.next, r.flags, r.list)
+	return place
+}
+
+// Unchanged reports that committing a prepared handle would leave the extras as they are.
+func (r *Ref) Unchanged(h Handle) bool { return h == r.Handle && !r.rewrite }
+
+// Rewrite writes the prepared extras over the member's record, if it keeps that. No reader may be in the record, and
+// the fields that were read from it are void. Commit calls it if the owner has not.
+func (r *Ref) Rewrite() {
+	if r.stripe.frozen && r.Handle != 0 {
+		r.store.preserve(r.stripe, r.slot)
+	}
+	if r.rewrite {
+		r.store.record(r.Handle).writeExtras(&r.next, r.flags, r.list)
+		r.rewrite = false
+	}
+}
+
+// Commit gives the member a prepared handle and a position, or removes it if the handle is 0. No reader without a pin
+// may still have the old handle. Only Compact and Unlock may follow.
+func (r *Ref) Commit(h Handle, pos uint64) {
+	r.Rewrite()
+	s, st, old := r.store, r.stripe, r.Handle
+	p, member := st.piece(r.hash), slot{h | st.parity, pos}
+	switch {
+	case old == 0:
+		p = s.insert(st, r.hash, member)
+		count := s.count.Add(1)
+		if !s.Striped() && int32(count) > s.peak.Load() {
+			s.peak.Store(int32(count))
+		}
+	case h == 0:
+		s.vacate(p, r.index)
+		s.shrink(st, r.hash)
+		s.count.Add(-1)
+	default:
+		*r.slot = member
+	}
+	if (h | old).Timed() {
+		s.retime(p, old, h, r.next.Deadline)
+	}
+	if old.HasRecord() && (!h.HasRecord() || h.place() != old.place()) {
+		s.discard(st, old.place())
+	}
+}
