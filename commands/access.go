@@ -96,7 +96,7 @@ func (sp *spec) categories() acl.Categories {
 	switch sp.fullName { // Redis's exceptions
 	case "sort", "sort_ro":
 		return categories | acl.CategoryNamed("list") | acl.CategoryNamed("set") | acl.SortedSet
-	case "wait":
+	case "wait", "waitaof":
 		return acl.Slow | acl.Connection
 	case "lastsave", "role":
 		return categories | acl.Admin | acl.Dangerous
