@@ -70,6 +70,7 @@ func runGridUnwatch(c *call) error {
 	for _, entity := range entities {
 		group.Unwatch(entity)
 	}
+	group.Shrink()
 	if len(entities) == 0 {
 		c.inst.watchGroups.remove(c.tx.DB, key, name)
 		group.Group = grid.Group{} // so a poll that has just found it does not wait
@@ -110,6 +111,7 @@ func runGridPoll(c *call) error {
 	}
 	group.mu.Lock()
 	defer group.mu.Unlock()
+	defer group.Shrink()
 	group.polled.Store(c.tx.Now())
 	var world grid.World
 	if err := c.openWorld(&world, key, group.phases); err != nil {

@@ -39,6 +39,7 @@ type worker struct {
 	viewers []viewer
 	entered []ref
 	pairs   int
+	entries int // the pairs that are new
 	jumps   int // observers that are far from the one before
 }
 
@@ -82,7 +83,8 @@ func (w *worker) compareShare(share int) {
 func (w *worker) report() {
 	w.poll.pairs.Add(int64(w.pairs))
 	w.poll.work.Add(int64(w.work))
-	w.pairs, w.work = 0, 0
+	w.poll.pay(w.entries)
+	w.pairs, w.entries, w.work = 0, 0, 0
 }
 
 // prefetch asks for what comparing these observers will read, so that compare need not wait for each in turn.
@@ -154,6 +156,7 @@ func (w *worker) compare(o *observer, index int32, v *viewer) {
 	kept, moved := w.sift(words[start+changeHeader:cap(words)], v.ref)
 	held[v.sighting] = false
 	w.pairs += kept + len(w.entered)
+	w.entries += len(w.entered)
 	entered, left := len(w.entered), int(o.count)-kept
 	if entered+moved+left == 0 {
 		w.out.words = words

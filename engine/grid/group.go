@@ -12,6 +12,9 @@ import (
 // happened since, so it does not grow between polls. It holds no pointer for each observer or entity, which would make
 // every collection of garbage as dear as a poll. It serves one caller at a time. The zero value is empty.
 type Group struct {
+	// Budget, if set, is asked during a poll whether the group may grow to a size. Calls come one at a time.
+	Budget func(size int64) bool
+
 	observers []observer
 	places    *members.Store // each name's index in observers
 	rules     []Rule
@@ -34,6 +37,8 @@ type Group struct {
 	tidy    int  // the jumps in the first poll after observers were sorted, or -1 before it
 
 	frame frame
+	// shrunk says that frame was made for far more than the group now holds.
+	shrunk bool
 }
 
 type observer struct {
@@ -85,8 +90,7 @@ func (g *Group) Len() int { return len(g.observers) }
 // Watch adds observers, or changes their rule.
 func (g *Group) Watch(rule Rule, names ...[]byte) {
 	if g.places == nil {
-		g.places = new(members.Store)
-		g.places.Init()
+		g.places = newPlaces()
 	}
 	if len(g.rules) > 2*len(g.observers) {
 		g.packRules()
@@ -129,6 +133,9 @@ func (g *Group) setPlace(name []byte, index int) (h members.Handle) {
 		h = ref.Prepare(&members.Extras{})
 	}
 	ref.Commit(h, uint64(index))
+	if index < 0 {
+		ref.Compact(func(_, moved members.Handle, index uint64) { g.observers[index].name = moved })
+	}
 	return h
 }
 
@@ -147,9 +154,9 @@ func (g *Group) Unwatch(name []byte) {
 	var buf members.NameBuffer
 	last := len(g.observers) - 1
 	g.setPlace(g.places.Name(g.observers[last].name, &buf), int(place))
-	g.setPlace(name, -1)
 	g.observers[place] = g.observers[last]
 	g.observers = g.observers[:last]
+	g.setPlace(name, -1)
 }
 
 // forget empties every view.
@@ -190,6 +197,9 @@ func (w *World) follow(t *track, trusted int32) (e *entity, r ref, lost bool) {
 		return nil, noRef, t.phase > trusted
 	}
 	p := &w.phases[t.phase]
+	if int(t.slot) >= len(p.entities) {
+		return nil, noRef, true
+	}
 	if e := &p.entities[t.slot]; e.serial == t.serial && !p.store.Expired(e.handle, w.clock) {
 		return e, p.base + t.slot, false
 	}
@@ -249,7 +259,7 @@ func (g *Group) sortObservers(w *World, trusted int32) {
 func (g *Group) wasteful() bool {
 	const little = 1024
 	return len(g.views) > 2*(g.pairs+stride*len(g.observers))+little || len(g.names) > 2*g.packedNames+little ||
-		2*len(g.vacant) > len(g.sightings)+little
+		2*len(g.vacant) > len(g.sightings)+little || len(g.sightings) > 4*g.pairs+little
 }
 
 // pack lays out views, sightings and names in the order of the observers, without those that are no longer used.
@@ -276,5 +286,6 @@ func (g *Group) pack() {
 	for i := range g.observers {
 		g.observers[i].sighting = numbers[g.observers[i].sighting]
 	}
-	g.sightings, g.vacant, g.views, g.names, g.packedNames = sightings, nil, views, names, len(names)
+	g.shrunk = g.shrunk || 3*len(sightings) < len(g.sightings) || 3*len(views) < len(g.views)
+	g.sightings, g.vacant, g.views, g.names, g.packedNames = fitted(sightings), nil, views, fitted(names), len(names)
 }

@@ -16,6 +16,9 @@ import (
 // ErrTooManyPairs says that the views of a group are larger than its poll allows.
 var ErrTooManyPairs = errors.New("the views of the group are too large")
 
+// ErrOverBudget says that the Budget of a group refused what its poll needs.
+var ErrOverBudget = errors.New("the views of the group need too much memory")
+
 const (
 	// Workers take sightings and observers in shares of these sizes.
 	sightingShare = 1024
@@ -48,11 +51,15 @@ type poll struct {
 	crowds      crowds
 	maxPairs    int64
 	pairs, work atomic.Int64
+
+	paying              sync.Mutex
+	sizeBefore, entries int64
+	refused             atomic.Bool
 }
 
 // Poll finds what has changed in every view, for AppendChanges. With restart, or if it cannot go on from the last
 // poll, it starts from empty views and reports full. It fails if the views hold more than maxPairs entities in all,
-// or take far longer to find than so many would.
+// or take far longer to find than so many would, or more memory than the Budget allows.
 func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error) {
 	dim := cmp.Or(w.space.Dim, g.dim, 2)
 	if full = restart || !g.sound || dim != g.dim; full {
@@ -61,7 +68,7 @@ func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error
 		g.frame.hasNews = false
 		return false, nil
 	}
-	p := &poll{Group: g, world: w, trusted: g.trustedPhase(w), maxPairs: int64(maxPairs)}
+	p := &poll{Group: g, world: w, trusted: g.trustedPhase(w), maxPairs: int64(maxPairs), sizeBefore: g.Size()}
 	g.sound, g.dim = false, dim
 	lookup := w.borrowLookup()
 	p.lookup = *lookup
@@ -69,8 +76,12 @@ func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error
 		g.sortObservers(w, p.trusted)
 	}
 	p.refreshSightings()
-	if p.compareViews(); p.exceeded() {
+	p.compareViews()
+	if p.exceeded() {
 		g.forget()
+		if p.refused.Load() {
+			return full, ErrOverBudget
+		}
 		return full, ErrTooManyPairs
 	}
 	p.settle()
@@ -87,14 +98,14 @@ func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error
 }
 
 func (p *poll) exceeded() bool {
-	return p.pairs.Load() > p.maxPairs || p.work.Load()/workPerPair > p.maxPairs
+	return p.pairs.Load() > p.maxPairs || p.work.Load()/workPerPair > p.maxPairs || p.refused.Load()
 }
 
 // borrowLookup returns a zero for each ref. Groups share these arrays, so a small group in a large world stays small.
 func (w *World) borrowLookup() *[]int32 {
 	lookup := new([]int32)
 	if len(w.phases) > 0 {
-		if used, ok := w.phases[0].lookups.Get().(*[]int32); ok {
+		if used, ok := w.phases[0].lookups.Get().(*[]int32); ok && cap(*used) <= 2*int(w.slots)+stride {
 			lookup = used
 		}
 	}
@@ -166,7 +177,9 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 func (p *poll) prefetchEntities(sightings []sighting) {
 	for i := range sightings {
 		if s := &sightings[i]; s.serial != 0 && s.phase <= p.trusted {
-			raw.PrefetchAll(&p.world.phases[s.phase].entities[s.slot])
+			if entities := p.world.phases[s.phase].entities; int(s.slot) < len(entities) {
+				raw.PrefetchAll(&entities[s.slot])
+			}
 		}
 	}
 }

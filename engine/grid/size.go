@@ -1,0 +1,96 @@
+package grid
+
+import (
+	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/members"
+)
+
+// What a poll takes at its peak for an entity that enters a view, and for one that was in none.
+const (
+	enteredBytes = 40
+	sightedBytes = 128
+)
+
+func bytesOf[T any](s []T) int64 {
+	var element T
+	return int64(cap(s)) * int64(unsafe.Sizeof(element))
+}
+
+// Size estimates the bytes that the group holds.
+func (g *Group) Size() int64 {
+	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.sightings) +
+		bytesOf(g.vacant) + bytesOf(g.views) + bytesOf(g.names) + g.frame.size()
+	if g.places != nil {
+		size += g.places.Size()
+	}
+	return size
+}
+
+func (f *frame) size() int64 {
+	size := bytesOf(f.rowOf) + bytesOf(f.extra) + bytesOf(f.tables) + bytesOf(f.news)
+	for _, table := range f.tables[:cap(f.tables)] {
+		size += bytesOf(table)
+	}
+	for _, n := range f.news[:cap(f.news)] {
+		size += bytesOf(n.words) + bytesOf(n.gaps) + bytesOf(n.growths)
+	}
+	for _, w := range f.workers {
+		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.piles) + bytesOf(w.viewers) +
+			bytesOf(w.entered)
+	}
+	return size
+}
+
+// Shrink gives up the memory that fewer observers or smaller views have left unused. The changes of the last poll may
+// go with it.
+func (g *Group) Shrink() {
+	if cap(g.observers) > 2*len(g.observers)+stride {
+		g.dropUnwatched()
+	}
+	if g.shrunk {
+		g.frame, g.shrunk = frame{}, false
+	}
+}
+
+func (g *Group) dropUnwatched() {
+	old := g.places
+	g.observers, g.places, g.pairs, g.shrunk = fitted(g.observers), newPlaces(), 0, true
+	var buf members.NameBuffer
+	for i := range g.observers {
+		o := &g.observers[i]
+		o.name = g.setPlace(old.Name(o.name, &buf), i)
+		g.pairs += int(o.count)
+	}
+	g.packRules()
+	if g.sightings != nil {
+		g.pack()
+	}
+}
+
+// fitted returns s, or a copy with little to spare if s has much.
+func fitted[T any](s []T) []T {
+	if cap(s) <= len(s)+len(s)/2+stride {
+		return s
+	}
+	return append(make([]T, 0, len(s)+len(s)/8), s...)
+}
+
+func newPlaces() *members.Store {
+	places := new(members.Store)
+	places.Init()
+	return places
+}
+
+// pay asks the group's Budget for the memory that so many more entries into views will take.
+func (p *poll) pay(entries int) {
+	if p.Budget == nil || entries == 0 {
+		return
+	}
+	p.paying.Lock()
+	defer p.paying.Unlock()
+	p.entries += int64(entries)
+	if !p.Budget(p.sizeBefore + p.entries*enteredBytes + min(p.entries, int64(p.world.slots))*sightedBytes) {
+		p.refused.Store(true)
+	}
+}
