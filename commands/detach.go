@@ -10,8 +10,8 @@ import (
 // detach lets go of a key once a long read has a view of it. Otherwise whoever next needed the key exclusively would wait
 // for the read, and every writer behind them. The keys that the read still needs stay locked, and a transaction keeps all.
 func (c *call) detach(key []byte, needed ...[]byte) {
-	if c.mode == callDirect && c.spec.is(flagReadOnly) && len(needed) == 0 {
-		c.tx.Unlock()
+	if c.mode == callDirect && c.spec.is(flagReadOnly) {
+		c.tx.UnlockKey(key, needed...)
 	}
 }
 

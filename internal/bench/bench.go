@@ -20,6 +20,7 @@ import (
 // suites lists the datasets in the order in which they run.
 func suites() []suite {
 	return []suite{
+		fleetSuite(), dropinSuite(),
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
 		fencesSuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),

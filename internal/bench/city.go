@@ -17,8 +17,11 @@ const (
 
 func citySuite() suite {
 	return dataset[*population]{name: "city", load: loadCity(1), workloads: []workload[*population]{
-		{name: "nearest50", about: "the 50 nearest of a million users", run: (*population).nearest50},
+		{name: "memory-loaded", about: "resident growth for each member, after loading", run: (*population).growth,
+			once: true},
+		{name: "nearest50", about: "the 50 nearest of a million users, by their short names alone", run: (*population).nearest50},
 		{name: "within200m", about: "everyone within 200 m, unsorted", run: within(200)},
+		{name: "within200m-geosearch", about: "the same through GEOSEARCH", run: (*population).within200mByGeoSearch},
 		{name: "update", about: "a random user to a random place, pipelined", run: (*population).update},
 		{name: "update-1by1", about: "the same from 50 clients with no pipeline", run: (*population).updateOneByOne},
 		{name: "memory", about: "resident bytes a member, after the above", run: (*population).memory, once: true},

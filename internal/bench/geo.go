@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -33,6 +35,12 @@ type population struct {
 	// peerRadius is the radius in which a peer, which cannot search without one, looks for the nearest 50.
 	peerRadius func(place) float64
 	moved      bool
+	// redisCommands says that ninegrid is asked as the peers are.
+	redisCommands bool
+	// idOf is nil if names are the users' numbers and rows are names alone. Otherwise it finds a name's user, or gives -1,
+	// and rows have a distance and a position.
+	idOf func(name string) int
+	idle float64 // the server's resident bytes before it was loaded
 }
 
 // populate makes up the users and the origins of the queries.
@@ -49,7 +57,10 @@ func populate(t *turn, users int, home func(id int, rng *rand.Rand) place, origi
 }
 
 // load stores the users. status, if not nil, gives ninegrid the encoded value of each one's status field.
-func (p *population) load(t *turn, status func(id int) []byte) error {
+func (p *population) load(t *turn, status func(id int) []byte) (err error) {
+	if p.idle, err = t.resident(); err != nil {
+		return err
+	}
 	if !t.native {
 		return p.loadRedis(t, usersKey, 1)
 	}
@@ -57,7 +68,7 @@ func (p *population) load(t *turn, status func(id int) []byte) error {
 	if status != nil {
 		start = opening(7, "GEOUPDATE", usersKey)
 	}
-	err := t.fill(len(p.crowd), func(out []byte, from, to int) ([]byte, int) {
+	err = t.fill(len(p.crowd), func(out []byte, from, to int) ([]byte, int) {
 		for id := from; id < to; id++ {
 			if out = p.appendMember(append(out, start...), id); status != nil {
 				out = append(append(out, fields...), status(id)...)
@@ -104,23 +115,39 @@ func newQuery(q question, before []string, after ...string) query {
 func metres(radius float64) string { return strconv.FormatFloat(radius, 'f', -1, 64) }
 
 // geoSearch is the recipe for peers.
-func geoSearch(key string, q question) query {
+func geoSearch(key string, q question, columns ...string) query {
 	options := []string{"BYRADIUS", metres(q.radius), "m"}
 	if q.count > 0 {
 		options = append(options, "ASC", "COUNT", strconv.Itoa(q.count))
 	}
-	return newQuery(q, []string{"GEOSEARCH", key, "FROMLONLAT"}, options...)
+	return newQuery(q, []string{"GEOSEARCH", key, "FROMLONLAT"}, append(options, columns...)...)
+}
+
+func (p *population) columns() []string {
+	if p.idOf == nil {
+		return nil
+	}
+	return []string{"WITHDIST", "WITHCOORD"}
+}
+
+// nearby is the recipe for ninegrid.
+func (p *population) nearby(q question, options ...string) query {
+	return newQuery(q, []string{"NEARBY", usersKey}, append(options, p.columns()...)...)
 }
 
 func (p *population) nearest50Query(t *turn, origin place) query {
-	if !t.native {
-		return geoSearch(usersKey, question{origin: origin, radius: p.peerRadius(origin), count: 50})
+	if !t.native || p.redisCommands {
+		return geoSearch(usersKey, question{origin: origin, radius: p.peerRadius(origin), count: 50}, p.columns()...)
 	}
-	return newQuery(question{origin: origin, radius: math.Inf(1), count: 50}, []string{"NEARBY", usersKey}, "COUNT", "50")
+	return p.nearby(question{origin: origin, radius: math.Inf(1), count: 50}, "COUNT", "50")
 }
 
 func (p *population) nearest50(t *turn) (figures, error) {
 	return p.search(t, func(origin place) query { return p.nearest50Query(t, origin) })
+}
+
+func (p *population) nearest50OneByOne(t *turn) (figures, error) {
+	return p.searchFrom(t, 50, 1, func(origin place) query { return p.nearest50Query(t, origin) })
 }
 
 // within returns the workload that asks for everyone in a radius, unsorted.
@@ -128,12 +155,16 @@ func within(radius float64) func(*population, *turn) (figures, error) {
 	return func(p *population, t *turn) (figures, error) {
 		return p.search(t, func(origin place) query {
 			q := question{origin: origin, radius: radius}
-			if !t.native {
-				return geoSearch(usersKey, q)
+			if !t.native || p.redisCommands {
+				return geoSearch(usersKey, q, p.columns()...)
 			}
-			return newQuery(q, []string{"NEARBY", usersKey}, metres(radius), "m", "UNSORTED")
+			return p.nearby(q, "BYRADIUS", metres(radius), "m", "UNSORTED")
 		})
 	}
+}
+
+func (p *population) within200mByGeoSearch(t *turn) (figures, error) {
+	return p.search(t, func(origin place) query { return geoSearch(usersKey, question{origin: origin, radius: 200}) })
 }
 
 func (p *population) queries(ask func(place) query) []query {
@@ -148,6 +179,7 @@ func (p *population) queries(ask func(place) query) []query {
 type sampler struct {
 	queries []query
 	rng     *rand.Rand
+	depth   int
 	rounds  uint
 	asked   []*query
 	answers []resp.Value
@@ -160,26 +192,30 @@ func (s *sampler) next(out []byte) []byte { return append(out, s.pick().request.
 func (s *sampler) round(l *link) (int, error) {
 	first := s.pick()
 	l.out = append(l.out, first.request...)
-	if err := send(l, queryDepth-1, s.next); err != nil {
+	if err := send(l, s.depth-1, s.next); err != nil {
 		return 0, err
 	}
 	if s.rounds++; bits.OnesCount(s.rounds) > 1 {
-		return queryDepth, l.skim(queryDepth)
+		return s.depth, l.skim(s.depth)
 	}
 	answer, err := l.receive()
 	if err != nil {
 		return 0, err
 	}
 	s.asked, s.answers = append(s.asked, first), append(s.answers, answer)
-	return queryDepth, l.skim(queryDepth - 1)
+	return s.depth, l.skim(s.depth - 1)
 }
 
 // search measures a query, and checks a sample of the answers that were given under load.
 func (p *population) search(t *turn, ask func(place) query) (figures, error) {
+	return p.searchFrom(t, queryConnections, queryDepth, ask)
+}
+
+func (p *population) searchFrom(t *turn, connections, depth int, ask func(place) query) (figures, error) {
 	queries := p.queries(ask)
-	samplers, rounds := make([]*sampler, queryConnections), make([]round, queryConnections)
+	samplers, rounds := make([]*sampler, connections), make([]round, connections)
 	for i := range samplers {
-		samplers[i] = &sampler{queries: queries, rng: t.random()}
+		samplers[i] = &sampler{queries: queries, rng: t.random(), depth: depth}
 		rounds[i] = samplers[i].round
 	}
 	done, err := t.closedLoop(rounds)
@@ -199,15 +235,45 @@ func (p *population) search(t *turn, ask func(place) query) (figures, error) {
 	), nil
 }
 
-func (p *population) verify(t *turn, q query, answer resp.Value) error {
+func (p *population) verify(t *turn, q query, answer resp.Value) (err error) {
 	slack := redisSlack
-	if t.native {
+	if t.native && !p.redisCommands && !bytes.Contains(q.request, []byte("GEOSEARCH")) {
 		slack = ninegridSlack
 	}
-	if err := p.check(q.question, answer.Strings(), slack); err != nil {
+	ids := answer.Strings()
+	if p.idOf != nil {
+		ids, err = p.checkRows(q.origin, answer.Elems, slack)
+	}
+	if err == nil {
+		err = p.check(q.question, ids, slack)
+	}
+	if err != nil {
 		return fmt.Errorf("wrong answer at %v: %w", q.origin, err)
 	}
 	return nil
+}
+
+// checkRows compares each row's distance and position with the model, and returns the rows' users.
+func (p *population) checkRows(origin place, rows []resp.Value, slack float64) (ids []string, err error) {
+	for _, row := range rows {
+		if len(row.Elems) != 3 || len(row.Elems[2].Elems) != 2 || p.idOf(row.Elems[0].Text) < 0 {
+			return nil, fmt.Errorf("the row %v is malformed, or of an unknown member", row)
+		}
+		id := p.idOf(row.Elems[0].Text)
+		distance, distanceErr := strconv.ParseFloat(row.Elems[1].Text, 64)
+		lon, lonErr := strconv.ParseFloat(row.Elems[2].Elems[0].Text, 64)
+		lat, latErr := strconv.ParseFloat(row.Elems[2].Elems[1].Text, 64)
+		if err := cmp.Or(distanceErr, lonErr, latErr); err != nil {
+			return nil, err
+		}
+		const roundedPlace = 0.08 // the most metres by which placeAt moves a position
+		at := p.crowd[id]
+		if math.Abs(distance-origin.metresTo(at)) > slack || placeAt(lon, lat).metresTo(at) > slack+roundedPlace {
+			return nil, fmt.Errorf("the row %v is of a member at %v, %.4f m away", row, at, origin.metresTo(at))
+		}
+		ids = append(ids, strconv.Itoa(id))
+	}
+	return ids, nil
 }
 
 // audit checks that the server has every user where the model does, by a count and a sample of queries.
@@ -285,6 +351,12 @@ func (p *population) mixed(t *turn) (figures, error) {
 		}
 	}
 	return p.write(t, 128, sources)
+}
+
+// growth is read before any other workload.
+func (p *population) growth(t *turn) (figures, error) {
+	resident, err := t.resident()
+	return figures{{"a member", byteCount, (resident - p.idle) / float64(len(p.crowd))}}, err
 }
 
 // memory is read after a stream of updates, whose garbage counts.
