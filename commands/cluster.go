@@ -95,7 +95,7 @@ func describeOwnShard(view *topology.View, fault string) string {
 	var text strings.Builder
 	if s := view.Own; s != nil {
 		inSync := 0
-		if view.Primary || s.HasInSync(view.Self) {
+		if view.InSync() {
 			inSync = 1
 		}
 		fmt.Fprintf(&text, "cluster_shard_replicas:%d\r\ncluster_shard_in_sync_replicas:%d\r\ncluster_my_in_sync:%d\r\n",

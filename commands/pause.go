@@ -2,6 +2,7 @@ package commands
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 )
@@ -9,10 +10,41 @@ import (
 // errPaused says that a command has done nothing, and is to be run again when the pause ends.
 var errPaused = errors.New("the command is paused")
 
-// A pause is a CLIENT PAUSE in force. It never changes; a later one replaces it.
+// A pause is a CLIENT PAUSE or a FAILOVER in force, or both. It never changes; a later one replaces it.
 type pause struct {
-	until int64 // by the keyspace's clock; a timer follows real time
-	all   bool
+	until    int64 // by the keyspace's clock, or 0 for no CLIENT PAUSE; a timer follows real time
+	all      bool
+	failover bool
+}
+
+// changePause returns the new pause. If that holds less than the old one, the clients that wait look again.
+func (inst *Instance) changePause(change func(*pause)) pause {
+	for {
+		old := inst.pause.Load()
+		var before pause
+		if old != nil {
+			before = *old
+		}
+		next := before
+		change(&next)
+		replacement := &next
+		if next == (pause{}) {
+			replacement = nil
+		}
+		if !inst.pause.CompareAndSwap(old, replacement) {
+			continue
+		}
+		if before.until > next.until || before.failover && !next.failover {
+			for _, s := range inst.openSessions() {
+				s.conn.Wake()
+			}
+		}
+		return next
+	}
+}
+
+func (inst *Instance) pauseForFailover(paused bool) {
+	inst.changePause(func(p *pause) { p.failover = paused })
 }
 
 func runClientPause(c *call) error {
@@ -31,37 +63,33 @@ func runClientPause(c *call) error {
 	// Commands look for a pause under their locks, so no write follows this reply.
 	lockEverything(c.tx)
 	now := c.tx.Now()
-	next := &pause{until: now + millis, all: all}
-	if old := c.inst.pause.Load(); old != nil {
-		next.until, next.all = max(next.until, old.until), all || old.all
-	}
-	c.inst.pause.Store(next)
-	const century = 100 * 365 * 24 * 3600 * 1000
 	inst := c.inst
-	time.AfterFunc(time.Duration(min(next.until-now, century))*time.Millisecond, func() { inst.resume(next) })
+	until := inst.changePause(func(p *pause) { p.until, p.all = max(p.until, now+millis, 1), p.all || all }).until
+	const century = 100 * 365 * 24 * 3600 * 1000
+	time.AfterFunc(time.Duration(min(until-now, century))*time.Millisecond, func() { inst.resume(until) })
 	c.out.OK()
 	return nil
 }
 
 func runClientUnpause(c *call) error {
-	c.inst.resume(c.inst.pause.Load())
+	c.inst.resume(math.MaxInt64)
 	c.out.OK()
 	return nil
 }
 
-// resume ends p, if it is the pause in force.
-func (inst *Instance) resume(p *pause) {
-	if p != nil && inst.pause.CompareAndSwap(p, nil) {
-		for _, s := range inst.openSessions() {
-			s.conn.Wake()
+// resume ends a CLIENT PAUSE that lasts no longer than until then.
+func (inst *Instance) resume(then int64) {
+	inst.changePause(func(p *pause) {
+		if p.until <= then {
+			p.until, p.all = 0, false
 		}
-	}
+	})
 }
 
 // stillPaused ends a pause whose time has come, and reports whether one remains.
 func (inst *Instance) stillPaused() bool {
-	if p := inst.pause.Load(); p != nil && p.until <= inst.keyspace.Now() {
-		inst.resume(p)
+	if inst.pause.Load() != nil {
+		inst.resume(inst.keyspace.Now())
 	}
 	return inst.pause.Load() != nil
 }

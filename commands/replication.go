@@ -14,8 +14,8 @@ import (
 	"github.com/ninegrid/ninegrid/internal/role"
 )
 
-// Replication is an Instance's primary and replicas. Follow, Promote, Serve and AwaitReplicas wait, so their callers
-// hold no keys.
+// Replication is an Instance's primary and replicas. Follow, Promote, AbortFailover, Succeed, Serve and the Await
+// methods wait, so their callers hold no keys.
 type Replication interface {
 	Status() role.Status
 	Offset() int64
@@ -26,6 +26,11 @@ type Replication interface {
 	Forward(role.Message)
 	Acknowledged(offset int64) int
 	AwaitReplicas(ctx context.Context, offset int64, want int) int
+	Synced(offset int64) (local, replicas int)
+	AwaitSynced(ctx context.Context, offset int64, wantLocal, wantReplicas int)
+	Failover(order role.Failover, resume func()) (started bool)
+	AbortFailover()
+	Succeed(history string) error
 }
 
 // noReplication is the Replication of an Instance that no server surrounds.
@@ -41,6 +46,13 @@ func (noReplication) Admit(role.Request) error     { return errNoReplication }
 func (noReplication) Serve(net.Conn, role.Request) {}
 func (noReplication) Forward(role.Message)         {}
 func (noReplication) Acknowledged(int64) int       { return 0 }
+func (noReplication) Synced(int64) (int, int)      { return 0, 0 }
+func (noReplication) AbortFailover()               {}
+func (noReplication) Succeed(string) error         { return errNoReplication }
+
+func (noReplication) Failover(role.Failover, func()) bool { return false }
+
+func (noReplication) AwaitSynced(ctx context.Context, _ int64, _, _ int) { <-ctx.Done() }
 
 func (noReplication) AwaitReplicas(ctx context.Context, _ int64, _ int) int {
 	<-ctx.Done()
@@ -61,6 +73,11 @@ func replicationFamily() family {
 			summary: "Returns the server's role, with its replicas or its primary."},
 		{name: "wait", arity: 3, flags: flagBlocking, run: runWait, syntax: "numreplicas timeout",
 			summary: "Waits until that many replicas hold every earlier write, and counts those that do."},
+		{name: "waitaof", arity: 4, flags: flagBlocking, run: runWaitAOF, syntax: "numlocal numreplicas timeout",
+			summary: "Waits until this server and that many replicas have every earlier write on their disks."},
+		{name: "failover", arity: -1, flags: flagAdmin | flagStale, run: runFailover,
+			syntax:  "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
+			summary: "Starts to swap roles with a replica, once that has every write."},
 		{name: "datadigest", arity: 1, flags: flagAdmin | flagStale, run: runDataDigest,
 			summary: "Returns the history, the offset and a hash of all the data, for comparing servers."},
 		{name: "replsync", arity: -2, flags: flagAdmin | flagStale | flagNoMulti, run: runReplSync,
@@ -147,6 +164,10 @@ func runReplicaOf(c *call) error {
 	if c.inst.cluster != nil {
 		return errorf("REPLICAOF not allowed in cluster mode.")
 	}
+	st := c.inst.replication.Status()
+	if st.Failover != role.NoFailover {
+		return errorf("REPLICAOF not allowed while failing over.")
+	}
 	primary, change := "", c.inst.replication.Promote
 	if !isWord(c.args[1], "NO") || !isWord(c.args[2], "ONE") {
 		var err error
@@ -156,7 +177,7 @@ func runReplicaOf(c *call) error {
 		change = func() error { return c.inst.replication.Follow(primary) }
 	}
 	reply := "OK"
-	if primary != "" && primary == c.inst.Settings().ReplicaOf {
+	if primary != "" && primary == c.inst.Settings().ReplicaOf && !st.Refusing {
 		reply = "OK Already connected to specified master"
 	}
 	if c.mode == callQueued {
@@ -223,6 +244,42 @@ func runWait(c *call) error {
 	return err
 }
 
+func runWaitAOF(c *call) error {
+	wantLocal := int(c.integerBetween(0, 1))
+	wantReplicas := int(min(c.integerIn(0, math.MaxInt64, errNotPositive), math.MaxInt32))
+	timeout := c.timeoutMillis()
+	if err := c.done(); err != nil {
+		return err
+	}
+	if c.inst.isReplica.Load() {
+		return errorf("WAITAOF cannot be used with replica instances.")
+	}
+	if wantLocal > 0 && !c.inst.storage.Status().Logging {
+		return errorf("WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
+	}
+	replication := c.inst.replication
+	offset := replication.Offset()
+	counts := func(out *resp.Writer) {
+		local, replicas := replication.Synced(offset)
+		out.Array(2)
+		out.Int(int64(local))
+		out.Int(int64(replicas))
+	}
+	if local, replicas := replication.Synced(offset); local >= wantLocal && replicas >= wantReplicas ||
+		c.mode == callQueued {
+		counts(c.out)
+		return nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	err := c.block(wait{timeout: timeout, timedOut: counts, onEnd: cancel})
+	b := c.session.blocked.Load()
+	go func() {
+		replication.AwaitSynced(ctx, offset, wantLocal, wantReplicas)
+		b.finish(counts)
+	}()
+	return err
+}
+
 func runDataDigest(c *call) error {
 	if err := c.tx.NeedAll(engine.Exclusive); err != nil {
 		return err
@@ -237,6 +294,9 @@ func runDataDigest(c *call) error {
 }
 
 func runReplSync(c *call) error {
+	if c.accept("FAILOVER") {
+		return runSucceed(c)
+	}
 	request := role.Request{Version: c.integer()}
 	if c.more() {
 		request.NodeID = string(c.bytes())

@@ -29,6 +29,7 @@ func infoReplication(c *call, t *infoText) error {
 		t.text(fmt.Sprint("slave", i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d",
 			r.Host, r.Port, state, r.Offset, r.Lag/time.Second))
 	}
+	t.text("master_failover_state", st.Failover.String())
 	if st.FormerID == "" {
 		st.FormerEnd = -1
 	}
@@ -77,4 +78,5 @@ func infoSyncs(c *call, t *infoText) {
 	t.int("sync_full", st.FullSyncs)
 	t.int("sync_partial_ok", st.PartialSyncs)
 	t.int("sync_partial_err", st.RefusedPartials)
+	t.int("sync_data_set_aside", st.SetAsides)
 }

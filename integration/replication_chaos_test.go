@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -102,6 +103,15 @@ func (s *scribbler) batch(c *resp.Client, random *rand.Rand) (goOn bool) {
 	return true
 }
 
+// insist overrules a replica that refuses a primary which has lost its data, and reports whether it has yet to
+// reach the history of the root.
+func (n *replNode) insist(root *replNode) (down bool) {
+	if strings.Contains(n.info("master_link_error"), "unrelated history") {
+		n.do("REPLICAOF 127.0.0.1 " + n.info("master_port"))
+	}
+	return n.info("master_link_status") != "up" || n.info("master_replid") != root.info("master_replid")
+}
+
 // NINEGRID_REPLICATION_ROUNDS makes a longer run.
 func TestReplicasAgreeAfterRandomFailures(t *testing.T) {
 	t.Parallel()
@@ -145,6 +155,9 @@ func TestReplicasAgreeAfterRandomFailures(t *testing.T) {
 		}
 		stop()
 		writers.Wait()
+		eventually(t, "every link is up", func() bool {
+			return !slices.ContainsFunc(nodes[1:], func(n *replNode) bool { return n.insist(nodes[0]) })
+		})
 		nodes[0].awaitCopies(nodes[1:]...)
 	}
 	for command, accepted := range s.accepted.Range {

@@ -138,6 +138,9 @@ func TestShortBreaksResyncPartially(t *testing.T) {
 		b.awaitCopies(a, c)
 		b.wantSyncs("after a break longer than the backlog", 1, 1)
 		c.want("GET n", `"5"`)
+		if got := a.info("sync_data_set_aside") + c.info("sync_data_set_aside"); got != "00" {
+			t.Errorf("replicas that were only behind kept copies: %s", got)
+		}
 	}
 }
 
@@ -163,6 +166,7 @@ func TestLostTailLeavesNoDivergentReplica(t *testing.T) {
 	primary.relay.mend()
 	primary.awaitCopies(replica)
 	replica.want("MGET kept lost next", `["1" nil "2"]`)
+	replica.openSetAside(1).want("MGET kept lost next", `["1" "1" nil]`)
 }
 
 func TestOldPrimaryGivesUpWhatItAloneHeld(t *testing.T) {
@@ -181,6 +185,9 @@ func TestOldPrimaryGivesUpWhatItAloneHeld(t *testing.T) {
 	reply, _ := blocked.Receive()
 	mustContain(t, reply.Text, "UNBLOCKED")
 	promoted.awaitCopies(old)
+
+	old.awaitInfo("sync_data_set_aside", "1")
+	old.openSetAside(1).want("MGET kept lost next", `["1" "1" nil]`)
 
 	// The roles outlast the flags that both were started with.
 	old.restart()

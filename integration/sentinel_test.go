@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,4 +86,18 @@ func TestSentinelFailsOverWithoutLosingConfirmedWrites(t *testing.T) {
 	for member := range confirmed.Range {
 		other.want(fmt.Sprint("SISMEMBER written ", member), "1")
 	}
+
+	// The former primary comes back without its folder and takes a write. Sentinel makes it a replica all the same.
+	primary.Dir = t.TempDir()
+	primary.restart()
+	primary.do("SET stray 1")
+	eventually(t, "the former primary follows", func() bool {
+		reply, err := primary.c.Do("INFO", "replication")
+		if err != nil {
+			primary.c = dial(t, primary.Addr)
+		}
+		return strings.Contains(reply.Text, "master_link_status:up")
+	})
+	preferred.awaitCopies(primary)
+	primary.openSetAside(1).want("GET stray", `"1"`)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -31,6 +30,8 @@ type feed struct {
 	// freshAt is when the replica was last known to hold everything. It becomes markAt once mark is acknowledged.
 	freshAt, markAt time.Time
 	mark            int64
+	// synced is the position up to which the replica's disk holds the log, or -1.
+	synced, syncRequested int64
 }
 
 // Admit says why a replica cannot be served, if there is a reason.
@@ -60,7 +61,7 @@ func (n *Node) Serve(conn net.Conn, request role.Request) {
 	f := &feed{
 		node: n, wire: n.wireOn(conn), ctx: ctx,
 		reader:  reader{wake: make(chan struct{}, 1), abort: abort},
-		replica: role.Replica{ID: request.NodeID, Host: request.Host, Port: request.Port}, sent: -1, freshAt: time.Now(),
+		replica: role.Replica{ID: request.NodeID, Host: request.Host, Port: request.Port}, sent: -1, synced: -1, freshAt: time.Now(),
 	}
 	if !n.feeds.add(f) {
 		return
@@ -79,7 +80,7 @@ func (n *Node) Serve(conn net.Conn, request role.Request) {
 	n.Logger.Warn("lost a replica", "replica", f.name(), "cause", context.Cause(ctx))
 }
 
-func (f *feed) name() string { return net.JoinHostPort(f.replica.Host, strconv.Itoa(f.replica.Port)) }
+func (f *feed) name() string { return role.Replica{Host: f.replica.Host, Port: f.replica.Port}.Addr() }
 
 func (f *feed) run(request role.Request) error {
 	if err := f.synchronize(request); err != nil {
@@ -108,6 +109,10 @@ func (f *feed) synchronize(request role.Request) error {
 		n.feeds.refusedPartials.Add(1)
 	}
 	n.Logger.Info("sending a snapshot to a replica", "replica", f.name())
+	offer := n.Store.Cut()
+	if err := f.wire.send(frame{framePing, offer.Position, offer.History.Marshal()}); err != nil {
+		return err
+	}
 	return n.Store.Send(snapshotWriter{f.wire}, func(cut persistence.Cut) {
 		n.backlog.pin(&f.reader, cut)
 		n.feeds.advance(f, cut.Position)
@@ -145,7 +150,9 @@ func (f *feed) readAcks() error {
 			if cameOnline := f.node.feeds.acknowledge(f, ack.position, end); cameOnline {
 				f.node.Review()
 			}
-		case ack.kind != framePing:
+		case ack.kind == framePing:
+			f.node.feeds.noteSynced(f, ack.position)
+		default:
 			return unexpected(ack)
 		}
 	}

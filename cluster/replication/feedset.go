@@ -125,12 +125,18 @@ func (s *feedSet) advance(f *feed, sent int64) {
 
 func (s *feedSet) post(message frame, limit int64) {
 	for f := range s.live {
-		f.messages = append(f.messages, message)
-		if f.messageBytes += int64(len(message.payload)) + messageOverhead; limit > 0 && f.messageBytes > limit {
+		f.post(message)
+		if limit > 0 && f.messageBytes > limit {
 			f.reader.abort(errTooSlow)
 		}
-		wakeup.Send(f.reader.wake)
 	}
+}
+
+// post queues a frame behind the records before its position. The feedSet's lock is held.
+func (f *feed) post(message frame) {
+	f.messages = append(f.messages, message)
+	f.messageBytes += int64(len(message.payload)) + messageOverhead
+	wakeup.Send(f.reader.wake)
 }
 
 // dueMessages notes that the records before a position are on their way, and takes the messages that may follow.

@@ -37,6 +37,8 @@ type link struct {
 	done    chan struct{}
 	// acked is what the primary may be told on this connection, or -1.
 	acked atomic.Int64
+	// setAside is the cut at which a copy of the data was last kept.
+	setAside persistence.Cut
 }
 
 func (n *Node) startLink(addr string) *link {
@@ -63,7 +65,7 @@ func (l *link) run(ctx context.Context) {
 		switch reached := l.noteDown(err); {
 		case reached == role.Connected && time.Since(began) > lastRetry:
 			pause = firstRetry
-		case reached == role.Syncing:
+		case reached == role.Syncing || errors.Is(err, errUnrelated): // the primary has begun a snapshot
 			pause = min(2*pause, lastSyncRetry)
 		default:
 			pause = min(2*pause, lastRetry)
@@ -85,6 +87,7 @@ func (l *link) noteDown(err error) (reached role.Link) {
 	l.node.Host.SetLinkDown(true)
 	l.node.update(func(st *role.Status) {
 		reached, isNew = st.Link, st.LinkError != cause
+		st.Refusing = errors.Is(err, errUnrelated)
 		if st.Link, st.LinkError = role.Connecting, cause; reached == role.Connected {
 			st.DownSince = time.Now()
 		}
@@ -119,8 +122,12 @@ func (l *link) connect(ctx context.Context) error {
 	if err := l.synchronize(w); err != nil {
 		return err
 	}
+	n.asked.Store(false)
+	beating.Go(func() { l.reportSyncs(ctx, w) })
 	n.Host.SetLinkDown(false)
-	n.update(func(st *role.Status) { st.Link, st.LinkError, st.DownSince = role.Connected, "", time.Time{} })
+	n.update(func(st *role.Status) {
+		st.Link, st.LinkError, st.Refusing, st.DownSince = role.Connected, "", false, time.Time{}
+	})
 	return l.stream(ctx, w)
 }
 
@@ -129,7 +136,7 @@ func (l *link) sign() frame {
 	if acked := l.acked.Load(); acked >= 0 {
 		return frame{kind: frameAck, position: acked}
 	}
-	return frame{kind: framePing}
+	return frame{kind: framePing, position: -1}
 }
 
 func (l *link) ask(w *wire, cut persistence.Cut) error {
@@ -165,12 +172,12 @@ var errForeign = errors.New("the primary is not a ninegrid server")
 
 func (l *link) synchronize(w *wire) error {
 	n := l.node
-	first, err := w.receiveData()
+	first, offered, err := receiveOpening(w)
 	switch {
 	case err != nil:
 		return err
 	case first.kind == frameSnapshot:
-		return l.load(&snapshotReader{wire: w, unread: first.payload})
+		return l.load(&snapshotReader{wire: w, unread: first.payload}, offered)
 	case first.kind != frameContinue || first.position != n.Offset():
 		return unexpected(first)
 	}
@@ -185,10 +192,34 @@ func (l *link) synchronize(w *wire) error {
 	return nil
 }
 
-func (l *link) load(snapshot io.Reader) error {
+// receiveOpening returns the first frame that is no ping, and the primary's cut if a ping has told it.
+func receiveOpening(w *wire) (first frame, offered persistence.Cut, err error) {
+	for {
+		first, err = w.receive(anySize)
+		if err != nil || first.kind != framePing {
+			return first, offered, err
+		}
+		if len(first.payload) == 0 {
+			continue
+		}
+		offered.Position = first.position
+		offered.History, err = persistence.UnmarshalHistory(first.payload)
+		if err != nil {
+			return first, offered, fmt.Errorf("%w: %w", errDamaged, err)
+		}
+	}
+}
+
+func (l *link) load(snapshot io.Reader, offered persistence.Cut) error {
 	n, start := l.node, time.Now()
+	if l.refuses(offered) {
+		return errUnrelated
+	}
 	n.update(func(st *role.Status) { st.Link = role.Syncing })
 	n.DropReplicas() // one that is taking a snapshot would hold up this one
+	if err := l.keepCopy(offered); err != nil {
+		return err
+	}
 	before := n.Store.Cut()
 	_, err := n.Store.Receive("the snapshot from "+l.addr, bufio.NewReader(snapshot))
 	cut := n.Store.Cut()
@@ -230,6 +261,9 @@ func (l *link) stream(ctx context.Context, w *wire) error {
 func (l *link) handle(f frame, position int64) (next int64, err error) {
 	switch f.kind {
 	case framePing:
+		if f.position > 0 {
+			l.node.Store.RequestSync()
+		}
 	case frameMessage:
 		message, err := decodeMessage(f.payload)
 		if err != nil {
@@ -256,7 +290,7 @@ func (l *link) apply(records []byte, end int64) error {
 		err = errors.New("this replica has changed data by itself")
 	}
 	if err != nil {
-		l.node.rename(persistence.History{}.Branch(0))
+		l.node.rename(disowned(l.node.Store.Cut()))
 		return fmt.Errorf("cannot apply the primary's log: %w", err)
 	}
 	return nil

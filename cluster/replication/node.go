@@ -54,6 +54,9 @@ type Node struct {
 	// involved says that the data folder has taken part in replication, and so is worth a whole backlog.
 	involved atomic.Bool
 	feeds    feedSet
+	// asked says that an operator has named the primary and it has not been followed since, so any history will do.
+	asked     atomic.Bool
+	setAsides atomic.Int64
 
 	// changing is held throughout a change of role, and comes before every other lock.
 	changing sync.Mutex
@@ -63,8 +66,9 @@ type Node struct {
 	saving sync.Mutex
 	saved  persistence.Role
 
-	mu    sync.Mutex
-	state role.Status // only the role and the link
+	mu       sync.Mutex
+	state    role.Status // only the role and the link
+	failover *failover
 }
 
 // New takes the role from the settings and the data folder. The store has not yet been recovered, so the end of its
@@ -87,6 +91,7 @@ func New(options Options) (*Node, error) {
 	}
 	n.saved = persistence.Role{Primary: primary, Configured: configured}
 	n.involved.Store(found || primary != "" || n.Managed)
+	n.asked.Store(primary != saved.Primary)
 	n.backlog.limit = n.backlogLimit
 	n.Store.SetTap(n.backlog.append)
 	n.assume(n.Managed || primary != "", primary)
@@ -110,9 +115,12 @@ func (n *Node) Start() {
 	n.running = true
 	n.backlog.continueAt(n.Store.Cut())
 	st := n.Status()
-	if !st.IsReplica {
+	switch {
+	case !st.IsReplica && n.Offset() == 0: // it has nothing in common with replicas that hold data
+		n.rename(persistence.History{}.Branch(0))
+	case !st.IsReplica:
 		n.branch() // replicas may hold records that this node's disk lost
-	} else if st.Primary != "" {
+	case st.Primary != "":
 		n.link = n.startLink(st.Primary)
 	}
 	if n.involved.Load() {
@@ -123,13 +131,7 @@ func (n *Node) Start() {
 }
 
 // branch starts a new history at the present position. Nothing is being applied.
-func (n *Node) branch() {
-	cut := n.Store.Cut()
-	if cut.Position == 0 {
-		cut.History.ID = ""
-	}
-	n.rename(cut.History.Branch(cut.Position))
-}
+func (n *Node) branch() { n.rename(branchFrom(n.Store.Cut())) }
 
 // rename changes the history, and drops the replicas so that they learn of it.
 func (n *Node) rename(history persistence.History) {
@@ -156,8 +158,8 @@ func (n *Node) update(change func(*role.Status)) {
 }
 
 // Follow makes the node a replica of a host:port. Like Promote and Detach, it is called with no keys held, returns
-// once the former role has ended, and does nothing if the node has that role. The role holds even if it could not be
-// saved, which is the only error besides ErrClosed.
+// once the former role has ended, and does nothing if the node has that role, unless it is refusing that primary's
+// history. The role holds even if it could not be saved, which is the only error besides ErrClosed.
 func (n *Node) Follow(addr string) error { return n.change(true, addr) }
 
 // Promote makes the node a primary.
@@ -172,10 +174,42 @@ func (n *Node) change(isReplica bool, primary string) error {
 	if !n.running {
 		return ErrClosed
 	}
-	if st := n.Status(); st.IsReplica == isReplica && st.Primary == primary {
+	if st := n.Status(); st.IsReplica == isReplica && st.Primary == primary && !st.Refusing {
 		return nil
 	}
+	err := n.take(isReplica, primary)
+	if primary != "" {
+		n.link = n.startLink(primary)
+	}
+	return err
+}
+
+// standDown makes the node a replica that does not connect to its primary until connect.
+func (n *Node) standDown(primary string) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if !n.running {
+		return ErrClosed
+	}
+	return n.take(true, primary)
+}
+
+func (n *Node) connect() error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if !n.running {
+		return ErrClosed
+	}
+	if primary := n.Status().Primary; primary != "" && n.link == nil {
+		n.link = n.startLink(primary)
+	}
+	return nil
+}
+
+// take ends the present role and saves the next. changing is held.
+func (n *Node) take(isReplica bool, primary string) error {
 	n.stopLink()
+	n.asked.Store(true)
 	if !isReplica {
 		n.branch()
 	}
@@ -187,9 +221,6 @@ func (n *Node) change(isReplica bool, primary string) error {
 	n.assume(isReplica, primary)
 	n.Flush() // a former primary's replicas, and whoever compares positions, see all that it has
 	n.Logger.Info("the role has changed", "replica", isReplica, "primary", primary, "offset", n.Offset())
-	if primary != "" {
-		n.link = n.startLink(primary)
-	}
 	return err
 }
 
@@ -227,7 +258,11 @@ func (n *Node) Flush() int64 {
 func (n *Node) Status() role.Status {
 	n.mu.Lock()
 	st := n.state
+	if n.failover != nil {
+		st.Failover = n.failover.state
+	}
 	n.mu.Unlock()
+	st.SetAsides = n.setAsides.Load()
 	n.feeds.describe(&st, n.Settings().MinReplicasMaxLag)
 	start, end := n.backlog.bounds()
 	st.BacklogLimit, st.BacklogStart, st.BacklogBytes = n.Settings().ReplBacklogSize, start, end-start
@@ -253,9 +288,10 @@ func (n *Node) Review() {
 // Close stops following, gives the replicas that long to take the last records, and drops them.
 func (n *Node) Close(patience time.Duration) {
 	n.changing.Lock()
-	defer n.changing.Unlock()
 	n.running = false
 	n.stopLink()
+	n.changing.Unlock()
+	n.AbortFailover()
 	n.awaitAll(patience)
 	n.feeds.close()
 }

@@ -37,7 +37,9 @@ const (
 	frameRecords  frameKind = 'R'
 	frameMessage  frameKind = 'M'
 	frameAck      frameKind = 'A' // from the replica: it holds everything before the position
-	framePing     frameKind = 'P'
+	// A ping's position and payload are notes that a receiver is free to ignore. From the primary, a payload is its
+	// history, ahead of a snapshot, and a later position asks for a sync. From the replica it is how much is synced.
+	framePing frameKind = 'P'
 )
 
 type frame struct {

@@ -1,7 +1,11 @@
 // Package role holds the plain values that replication and the commands exchange. It is not a supported API.
 package role
 
-import "time"
+import (
+	"net"
+	"strconv"
+	"time"
+)
 
 // A Link is the state of a replica's connection to its primary, as ROLE spells it.
 type Link string
@@ -26,6 +30,8 @@ type Status struct {
 	Link Link
 	// LinkError says why the last connection ended, until one succeeds.
 	LinkError string
+	// Refusing says that the reason is a primary with an unrelated history.
+	Refusing bool
 	// DownSince is zero while the link is up, and if it never was.
 	DownSince, LastHeard time.Time
 
@@ -34,6 +40,34 @@ type Status struct {
 
 	BacklogLimit, BacklogStart, BacklogBytes int64
 	FullSyncs, PartialSyncs, RefusedPartials int64
+	// SetAsides counts the copies that were kept of data before a primary's replaced it.
+	SetAsides int64
+
+	Failover FailoverState
+}
+
+// A FailoverState is how far FAILOVER has come.
+type FailoverState int
+
+// The states of a failover.
+const (
+	NoFailover FailoverState = iota
+	WaitingForSync
+	FailoverInProgress
+)
+
+// String spells the state as INFO does.
+func (s FailoverState) String() string {
+	return [...]string{"no-failover", "waiting-for-sync", "failover-in-progress"}[s]
+}
+
+// A Failover holds the options of FAILOVER.
+type Failover struct {
+	// Target is a replica's Addr, or empty for the first that catches up.
+	Target string
+	// Timeout, unless it is 0, bounds the wait for that. Force then goes on all the same.
+	Timeout time.Duration
+	Force   bool
 }
 
 // A Replica is one that this node feeds.
@@ -48,6 +82,9 @@ type Replica struct {
 	// Lag is the time since it was last known to hold everything.
 	Lag time.Duration
 }
+
+// Addr is where the replica serves, as host:port.
+func (r Replica) Addr() string { return net.JoinHostPort(r.Host, strconv.Itoa(r.Port)) }
 
 // A Request is a replica's opening message.
 type Request struct {

@@ -1,5 +1,7 @@
 package topology
 
+import "slices"
+
 // Health is what the leader last knew of a node.
 type Health struct {
 	Down     bool
@@ -14,6 +16,7 @@ type Health struct {
 type View struct {
 	*Layout
 	Self string
+	run  string
 	// Own is the node's shard, or nil if it is not a member.
 	Own *Shard
 	// Primary says that the node serves its shard's slots.
@@ -26,7 +29,7 @@ type View struct {
 
 // NewView returns the view of one run of a node.
 func NewView(l *Layout, self, run string) *View {
-	v := &View{Layout: l, Self: self, owners: new([SlotCount]uint16)}
+	v := &View{Layout: l, Self: self, run: run, owners: new([SlotCount]uint16)}
 	for i, s := range l.Shards {
 		for _, r := range s.Slots {
 			for slot := r.First; slot <= r.Last; slot++ {
@@ -47,6 +50,11 @@ func (v *View) Tenure() uint64 {
 		return 0
 	}
 	return v.Own.Epoch
+}
+
+// InSync reports that the node's process is its shard's primary or in its in-sync set.
+func (v *View) InSync() bool {
+	return v.Primary || v.Own != nil && slices.Contains(v.Own.InSync, Process{v.Self, v.run})
 }
 
 // Owner returns a slot's shard, or nil.

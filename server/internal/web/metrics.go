@@ -68,6 +68,7 @@ func plainSeries() []series {
 		{"rdb_last_save_time", "snapshot_timestamp_seconds", "Unix time of the last snapshot."},
 		{"connected_slaves", "replicas", "Connected replicas."},
 		{"master_link_status", "primary_link_up", "On a replica, 1 while it follows its primary."},
+		{"sync_data_set_aside", "data_set_aside_total", "Copies kept of data with writes that a new primary may lack."},
 		{"cluster_state", "cluster_ok", "1 while the node has a lease and every slot is served."},
 		{"cluster_shard_replicas", "cluster_shard_replicas", "Replicas that the node's shard should have."},
 		{"cluster_shard_in_sync_replicas", "cluster_shard_in_sync_replicas", "Those that hold every acknowledged write."},
