@@ -1,13 +1,17 @@
 package integration
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/ninegrid/ninegrid/internal/control"
+	"github.com/ninegrid/ninegrid/internal/endpoint"
 	"github.com/ninegrid/ninegrid/internal/peer"
 	"github.com/ninegrid/ninegrid/internal/resp"
 	"github.com/ninegrid/ninegrid/internal/topology"
@@ -17,6 +21,7 @@ import (
 type testCluster struct {
 	t     *testing.T
 	nodes []*peer.Server
+	board *switchboard // nil if the nodes reach each other directly
 }
 
 func startNodes(t *testing.T, count int, args ...string) *testCluster {
@@ -45,6 +50,69 @@ func (c *testCluster) admin(args ...string) string {
 	return outputOf(c.t, program(c.t, ninegridBinary(c.t), append([]string{"cluster"}, args...)...))
 }
 
+// clusterField returns a field of a node's CLUSTER INFO, or nothing if the node does not answer.
+func clusterField(node *peer.Server, name string) string {
+	client, err := resp.Dial(node.Addr)
+	if err != nil {
+		return ""
+	}
+	defer client.Close()
+	_ = client.Conn.SetDeadline(time.Now().Add(patience))
+	reply, _ := client.Do("CLUSTER", "INFO")
+	return peer.ParseInfo(reply.Text)[name]
+}
+
+// awaitInSync returns when every node is a primary or an in-sync replica.
+func (c *testCluster) awaitInSync() {
+	c.t.Helper()
+	eventually(c.t, "every node is in sync", func() bool {
+		return !slices.ContainsFunc(c.nodes, func(node *peer.Server) bool {
+			return clusterField(node, "cluster_my_in_sync") != "1" || clusterField(node, "cluster_state") != "ok"
+		})
+	})
+}
+
+// askLeader sends a request to Raft's leader by way of a node.
+func askLeader(addr string, request control.Request) (control.Response, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	client, err := resp.Dial(addr)
+	if err != nil {
+		return control.Response{}, err
+	}
+	defer client.Close()
+	id, err := endpoint.Do(ctx, client, "CLUSTER", "MYID")
+	if err != nil {
+		return control.Response{}, err
+	}
+	conn, err := control.Upgrade(ctx, client, control.ForRequests, id.Text)
+	if err != nil {
+		return control.Response{}, err
+	}
+	return control.Call(ctx, control.NewLink[control.Request, control.Response](conn), request)
+}
+
+// describe returns the cluster as its leader sees it, by way of a node other than those.
+func (c *testCluster) describe(avoid ...*peer.Server) (state control.Response) {
+	c.t.Helper()
+	eventually(c.t, "the cluster has a leader", func() bool {
+		return slices.ContainsFunc(c.nodes, func(node *peer.Server) bool {
+			if slices.Contains(avoid, node) {
+				return false
+			}
+			var err error
+			state, err = askLeader(node.Addr, control.Request{Op: control.Describe})
+			return err == nil
+		})
+	})
+	return state
+}
+
+// server returns the process behind a node of the layout.
+func (c *testCluster) server(n topology.Node) *peer.Server {
+	return c.nodes[slices.Index(c.addrs(), c.board.direct(n.Addr))]
+}
+
 // keyIn returns a name with that prefix in the slots that the index-th of so many primaries starts with.
 func keyIn(prefix string, index, primaries int) string {
 	for n := 0; ; n++ {
@@ -57,6 +125,8 @@ func keyIn(prefix string, index, primaries int) string {
 // A router is the least that a cluster client can be: it follows MOVED, and tries another node after any trouble.
 type router struct {
 	addrs   []string
+	board   *switchboard
+	timeout time.Duration
 	clients map[string]*resp.Client
 	owners  map[int]string
 	// last is the node that gave the last reply.
@@ -65,7 +135,9 @@ type router struct {
 }
 
 func (c *testCluster) router() *router {
-	r := &router{addrs: c.addrs(), clients: map[string]*resp.Client{}, owners: map[int]string{}}
+	r := &router{
+		addrs: c.addrs(), board: c.board, timeout: patience, clients: map[string]*resp.Client{}, owners: map[int]string{},
+	}
 	c.t.Cleanup(func() {
 		for _, client := range r.clients {
 			client.Close()
@@ -82,7 +154,7 @@ func (r *router) at(addr string, args ...string) (reply resp.Value, err error) {
 		}
 		r.clients[addr] = client
 	}
-	_ = client.Conn.SetDeadline(time.Now().Add(patience))
+	_ = client.Conn.SetDeadline(time.Now().Add(r.timeout))
 	if reply, err = client.Do(args...); err != nil {
 		client.Close()
 		delete(r.clients, addr)
@@ -110,7 +182,7 @@ func (r *router) try(args ...string) (resp.Value, error) {
 		if r.owners[slot] = ""; !strings.HasPrefix(err.Error(), "MOVED") {
 			return reply, err
 		}
-		r.owners[slot] = strings.Fields(err.Error())[2]
+		r.owners[slot] = r.board.direct(strings.Fields(err.Error())[2])
 	}
 	return resp.Value{}, fmt.Errorf("%s is redirected in a circle", args[1])
 }
@@ -138,8 +210,8 @@ type tally struct {
 	confirmed, doubtful map[string]map[int]bool
 }
 
-// startTally counts a write as confirmed once it is acknowledged and on that many replicas.
-func (c *testCluster) startTally(replicas int) *tally {
+// startTally counts a write as confirmed once it is acknowledged.
+func (c *testCluster) startTally() *tally {
 	l := &tally{cluster: c, confirmed: map[string]map[int]bool{}, doubtful: map[string]map[int]bool{}}
 	for writer := range 3 {
 		r := c.router()
@@ -147,12 +219,7 @@ func (c *testCluster) startTally(replicas int) *tally {
 			for n := 0; !l.stopped.Load(); n++ {
 				key := fmt.Sprintf("tally:%d:%d", writer, n%40)
 				_, err := r.try("RPUSH", key, fmt.Sprint(n))
-				sure := err == nil
-				if sure && replicas > 0 {
-					reply, _ := r.at(r.last, "WAIT", fmt.Sprint(replicas), "100")
-					sure = reply.Int >= int64(replicas)
-				}
-				l.note(key, n, sure)
+				l.note(key, n, err == nil)
 				time.Sleep(time.Millisecond)
 			}
 		})

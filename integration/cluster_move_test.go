@@ -65,7 +65,7 @@ func TestResizingUnderLoadLosesAndDuplicatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustDo(t, subscribed, "SSUBSCRIBE", key)
-	writes := cluster.startTally(0)
+	writes := cluster.startTally()
 	r, events, added := cluster.router(), "{"+key+"}events", 0
 	r.must(t, "RULE.SET", events, "count", "DO", "2", "INCR", "{"+key+"}${event.to}")
 	adding, stopAdding := context.WithCancel(t.Context())
@@ -110,7 +110,7 @@ func TestMovesSurviveACrashOfEitherSide(t *testing.T) {
 	before, first := cluster.digest(), cluster.nodes[0].Addr
 	cluster.nodes = append(cluster.nodes, startNodes(t, 1).nodes...)
 	cluster.admin("add", first, cluster.nodes[2].Addr)
-	writes, random := cluster.startTally(0), rand.New(rand.NewPCG(3, 4))
+	writes, random := cluster.startTally(), rand.New(rand.NewPCG(3, 4))
 	for round := range rounds(t, "NINEGRID_FAILOVER_ROUNDS", 2) {
 		rebalance, taker := program(t, ninegridBinary(t), "cluster", "rebalance", first), dial(t, cluster.nodes[2].Addr)
 		keys := mustDo(t, taker, "DBSIZE").Int

@@ -83,7 +83,7 @@ func TestPhasesOnThreeNodesLookLikeOneKey(t *testing.T) {
 	}
 	got.apply(reply)
 
-	cluster.awaitLinks()
+	cluster.awaitInSync()
 	cluster.nodes[1].Kill()
 	moveAndCompare()
 

@@ -53,6 +53,9 @@ func testRouting(t *testing.T, cluster *testCluster) {
 		{"MULTI", "OK"}, {"INCR HERE", "QUEUED"}, {"INCR " + keyIn("other", 0, 3), "QUEUED"}, {"EXEC", "(error) CROSSSLOT"},
 		{"MULTI", "OK"}, {"INCR HERE", "QUEUED"}, {"INCR {HERE}a", "QUEUED"}, {"EXEC", "[2 2]"},
 		{"SELECT 1", "(error) ERR SELECT is not allowed"}, {"REPLICAOF NO ONE", "(error) ERR REPLICAOF not allowed"},
+		{"CLUSTER FAILOVER", "(error) ERR You should send CLUSTER FAILOVER to a replica"},
+		{"CLUSTER FAILOVER TAKEOVER", "(error) ERR CLUSTER FAILOVER TAKEOVER is not supported"},
+		{"FAILOVER", "(error) ERR FAILOVER not allowed in cluster mode"},
 		{"CLUSTER FAILOVER FORCE", "(error) ERR the shard has a primary"},
 		{"CLUSTER LINK raft another", "(error) ERR this is another node"}, {"WAIT 1 0", "1"},
 	} {

@@ -26,7 +26,7 @@ func wantNext(t *testing.T, c *resp.Client, want string) {
 func TestBlockedClientsInACluster(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t, 1, 1)
-	cluster.awaitLinks()
+	cluster.awaitInSync()
 	primary := dial(t, cluster.nodes[0].Addr)
 
 	t.Run("a replica answers blocking reads", func(t *testing.T) {
