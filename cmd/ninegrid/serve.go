@@ -115,6 +115,8 @@ func serverConfig(cmd *cobra.Command, args []string) server.Config {
 }
 
 func runServer(cmd *cobra.Command, args []string) error {
+	// A terminal that closes, or a reader of the messages that goes, must not take the data with it.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	srv, err := server.New(serverConfig(cmd, args))
 	if err != nil {
 		return err

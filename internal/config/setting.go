@@ -83,23 +83,3 @@ func (s *Settings) Apply(values map[string]string) error {
 	}
 	return nil
 }
-
-// FromEnvironment picks the settings out of NAME=value pairs. It also returns an error for each variable that has
-// the prefix and is no setting; those may belong to other programs, so they need not stop the server.
-func FromEnvironment(environ []string) (values map[string]string, unknown []error) {
-	values = map[string]string{}
-	for _, pair := range environ {
-		variable, text, _ := strings.Cut(pair, "=")
-		name, ours := strings.CutPrefix(variable, envPrefix)
-		if !ours {
-			continue
-		}
-		name = strings.ReplaceAll(name, "_", "-")
-		if row, err := Find(name); err == nil {
-			values[row.Name] = text
-		} else {
-			unknown = append(unknown, &unknownError{Name: variable, Nearest: Setting{Name: nearest(name)}.variable()})
-		}
-	}
-	return values, unknown
-}
