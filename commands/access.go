@@ -62,9 +62,6 @@ func (c *call) logIn(name string, password []byte) error {
 // settingsChanged follows a CONFIG SET. It may lock every key.
 func (s *Session) settingsChanged(old *config.Settings) {
 	next := s.inst.Settings()
-	if next.RequirePass != old.RequirePass {
-		s.inst.users.RequirePassword(next.RequirePass)
-	}
 	if next.MaxMemory != old.MaxMemory {
 		s.inst.meter(s.tx)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/config"
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 func aclFamily() family {
@@ -51,21 +52,33 @@ func (t *table) byFullName(name string) *spec {
 	return sp
 }
 
-// newUsers returns the default user, with the password of the settings.
-func (inst *Instance) newUsers() *acl.Users {
-	users := acl.NewUsers(func(name string) (exists, container bool) {
-		sp := inst.table.byFullName(name)
-		// Rules written for Redis often take scripts away, and must load here too.
-		base, _, _ := strings.Cut(name, "|")
-		return sp != nil || absentFeature([]byte(base)) != nil, sp != nil && sp.sub != nil
-	})
-	users.RequirePassword(inst.Settings().RequirePass)
-	return users
+// catalog implements acl.Catalog.
+func (t *table) catalog(name string) (exists, container bool) {
+	sp := t.byFullName(name)
+	// Rules written for Redis often take scripts away, and must load here too.
+	base, _, _ := strings.Cut(name, "|")
+	return sp != nil || absentFeature([]byte(base)) != nil, sp != nil && sp.sub != nil
+}
+
+func (inst *Instance) requirePassword(password string) {
+	rule := acl.PasswordRule(password)
+	inst.userFiles.password.Store(&rule)
+	_ = inst.users.RequirePassword(rule) // the rule cannot be wrong
+}
+
+func (inst *Instance) usersFrom(source userSource) (*acl.Users, error) {
+	users := acl.NewUsers(inst.table.catalog)
+	if err := users.RequirePassword(source.password); err != nil {
+		return nil, err
+	}
+	return users, users.Load(source.lines)
 }
 
 // LoadUsers replaces the users with those of the settings or of the ACL file. After an error nothing has changed.
 func (inst *Instance) LoadUsers() error {
-	settings, users := inst.Settings(), inst.newUsers()
+	files, settings := &inst.userFiles, inst.Settings()
+	files.mu.Lock()
+	defer files.mu.Unlock()
 	lines, source := settings.Users, "the user setting"
 	if settings.ACLFile != "" {
 		if len(lines) > 0 {
@@ -80,23 +93,25 @@ func (inst *Instance) LoadUsers() error {
 		}
 		source = settings.ACLFile
 	}
-	if err := users.Load(lines); err != nil {
+	users, err := inst.usersFrom(userSource{*files.password.Load(), lines})
+	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	inst.users.Replace(users)
+	files.configured.lines = lines
 	return nil
 }
 
 // userLines returns the users as the user setting holds them, for CONFIG REWRITE. The default user is left out while
 // requirepass says all there is to say of it.
-func (inst *Instance) userLines() [][]string {
-	if inst.Settings().ACLFile != "" {
+func (inst *Instance) userLines(settings *config.Settings) [][]string {
+	if settings.ACLFile != "" {
 		return nil
 	}
-	plain := inst.newUsers().Default().Line()
+	plain, _ := inst.usersFrom(userSource{password: acl.PasswordRule(settings.RequirePass)}) // no rule can be wrong
 	var lines [][]string
 	for _, user := range inst.users.All() {
-		if line := user.Line(); !slices.Equal(line, plain) {
+		if line := user.Line(); !slices.Equal(line, plain.Default().Line()) {
 			lines = append(lines, line)
 		}
 	}
@@ -124,8 +139,7 @@ func runACLSetUser(c *call) error {
 		return err
 	}
 	c.dropUnauthorized()
-	c.out.OK()
-	return nil
+	return c.replyOnceDone((*resp.Writer).OK, c.inst.saveUsers)
 }
 
 func runACLDelUser(c *call) error {
@@ -139,8 +153,7 @@ func runACLDelUser(c *call) error {
 		}
 	}
 	c.dropUnauthorized()
-	c.out.Int(deleted)
-	return nil
+	return c.replyOnceDone(func(out *resp.Writer) { out.Int(deleted) }, c.inst.saveUsers)
 }
 
 func runACLGetUser(c *call) error {
@@ -265,18 +278,28 @@ func runACLLoad(c *call) error {
 		return err
 	}
 	c.dropUnauthorized()
-	c.out.OK()
-	return nil
+	return c.replyOnceDone((*resp.Writer).OK, c.inst.saveUsers)
 }
 
 func runACLSave(c *call) error {
-	path := c.inst.Settings().ACLFile
-	if path == "" {
+	if c.inst.Settings().ACLFile == "" {
 		return errNoACLFile
 	}
-	if err := config.ReplaceFile(path, strings.Join(c.inst.aclFileLines(), "\n")+"\n", 0o600); err != nil {
+	return c.replyOnceDone((*resp.Writer).OK, c.inst.saveACLFile)
+}
+
+func (inst *Instance) saveACLFile() error {
+	files := &inst.userFiles
+	files.mu.Lock()
+	defer files.mu.Unlock()
+	text := strings.Join(inst.aclFileLines(), "\n") + "\n"
+	lines, err := acl.ParseFile(text)
+	if err == nil {
+		err = config.ReplaceFile(inst.Settings().ACLFile, text, 0o600)
+	}
+	if err != nil {
 		return fmt.Errorf("the users could not be saved: %w", err)
 	}
-	c.out.OK()
-	return nil
+	files.configured.lines = lines
+	return inst.saveUsersLocked()
 }

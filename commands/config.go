@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/glob"
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 func serverFamily() family {
@@ -87,8 +89,14 @@ func runConfigSet(c *call) error {
 	c.inst.settings.Store(&next)
 	c.session.settingsChanged(old)
 	c.inst.host.Reconfigure(&next)
-	c.out.OK()
-	return nil
+	if !slices.Contains(named, "requirepass") {
+		c.out.OK()
+		return nil
+	}
+	if acl.PasswordRule(next.RequirePass) != *c.inst.userFiles.password.Load() {
+		c.inst.requirePassword(next.RequirePass)
+	}
+	return c.replyOnceDone((*resp.Writer).OK, c.inst.saveUsers)
 }
 
 func runConfigResetStat(c *call) error {
@@ -102,16 +110,8 @@ func runConfigResetStat(c *call) error {
 }
 
 func runConfigRewrite(c *call) error {
-	c.inst.rewriting.Lock()
-	defer c.inst.rewriting.Unlock()
-	settings := *c.inst.Settings()
-	if settings.File == "" {
+	if c.inst.Settings().File == "" {
 		return errorf("The server is running without a config file")
 	}
-	settings.Users = c.inst.userLines()
-	if err := settings.Rewrite(); err != nil {
-		return errorf("Rewriting config file: %v", err)
-	}
-	c.out.OK()
-	return nil
+	return c.replyOnceDone((*resp.Writer).OK, c.inst.rewriteConfiguration)
 }

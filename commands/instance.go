@@ -40,7 +40,7 @@ type Instance struct {
 	isReplica, linkDown atomic.Bool
 
 	rules     ruleRunners
-	rewriting sync.Mutex // held by CONFIG REWRITE
+	userFiles userFiles
 
 	loading atomic.Bool
 	refusal atomic.Pointer[replyError] // the first of refusals
@@ -78,7 +78,9 @@ func NewInstance(options Options) *Instance {
 	inst.replication = noReplication{}
 	inst.settings.Store(&options.Settings)
 	inst.stats.init(len(inst.table.all))
-	inst.users = inst.newUsers()
+	inst.users = acl.NewUsers(inst.table.catalog)
+	inst.requirePassword(options.Settings.RequirePass)
+	inst.userFiles.configured.password = *inst.userFiles.password.Load()
 	inst.keyspace.SetSummoner(inst.attendToRules)
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()

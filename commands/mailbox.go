@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,7 +98,10 @@ func (m *mailbox) take() []byte {
 // deliverFirst puts the waiting messages before the reply of the running command, which must not fail afterwards.
 func (s *Session) deliverFirst() {
 	messages := s.mailbox.take()
-	s.Out.Buf = slices.Insert(s.Out.Buf, s.replyStart, messages...)
+	if messages == nil {
+		return
+	}
+	s.replaceOut(replySpan{s.replyStart, s.replyStart}, messages)
 	s.replyStart += len(messages)
 }
 

@@ -37,6 +37,7 @@ type Session struct {
 	closing   bool
 	successor func(net.Conn) // see takeOver
 	deferred  []func()       // see afterwards
+	promised  []replySpan    // see replyOnceDone
 
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch

@@ -1,6 +1,11 @@
 package commands
 
-import "net"
+import (
+	"net"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
 
 // takeOver ends the conversation in RESP: once the reply has been sent, serve gets the connection, on its goroutine,
 // and the connection closes when serve returns. The client sends nothing more until it has the reply. Such a
@@ -12,6 +17,39 @@ func (s *Session) Successor() func(net.Conn) { return s.successor }
 
 // afterwards runs do once the present command or transaction has committed and released its keys.
 func (s *Session) afterwards(do func()) { s.deferred = append(s.deferred, do) }
+
+// A replySpan is where a reply lies in Out.
+type replySpan struct{ from, to int }
+
+// replyOnceDone is for a command whose last step waits for a disk. The step runs afterwards, and before the reply is
+// sent. If it fails, its error takes the reply's place, also inside a transaction's.
+func (c *call) replyOnceDone(reply func(*resp.Writer), step func() error) error {
+	s, sp, from := c.session, c.spec, len(c.out.Buf)
+	reply(c.out)
+	s.promised = append(s.promised, replySpan{from, len(c.out.Buf)})
+	s.afterwards(func() {
+		span := s.promised[0]
+		s.promised = s.promised[1:]
+		if err := step(); err != nil {
+			s.counters.commands[sp.id].failed.Add(1)
+			s.inst.stats.countError(replyText(err))
+			var failure resp.Writer
+			failure.Error(replyText(err))
+			s.replaceOut(span, failure.Buf)
+		}
+	})
+	return nil
+}
+
+// replaceOut changes a part of Out, and keeps track of the promised replies behind it.
+func (s *Session) replaceOut(span replySpan, with []byte) {
+	s.Out.Buf = slices.Replace(s.Out.Buf, span.from, span.to, with...)
+	for i, later := range s.promised {
+		if shift := len(with) - (span.to - span.from); later.from >= span.to {
+			s.promised[i] = replySpan{later.from + shift, later.to + shift}
+		}
+	}
+}
 
 func (s *Session) runDeferred() {
 	deferred := s.deferred

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/ninegrid/ninegrid/internal/peer"
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
@@ -135,4 +137,82 @@ func TestEachProcessHashesKeysItsOwnWay(t *testing.T) {
 			t.Errorf("%s gives the same order in two processes", scan[0])
 		}
 	}
+}
+
+func TestAHangUpAndAClosedPipeLeaveTheServerRunning(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has neither signal")
+	}
+	port, err := peer.FreePort()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, addr := t.TempDir(), "127.0.0.1:"+strconv.Itoa(port)
+	cmd := program(t, ninegridBinary(t), "--port", strconv.Itoa(port), "--dir", dir, "--appendonly", "no")
+	messages, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	messages.Close()
+	eventually(t, "it takes a write", func() bool {
+		c, err := resp.Dial(addr)
+		if err != nil {
+			return false
+		}
+		defer c.Close()
+		reply, _ := c.Do("SET", "k", "v")
+		return reply.Text == "OK"
+	})
+	if err := cmd.Process.Signal(syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	mustDo(t, dial(t, addr), "APPEND", "k", "w")
+	if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
+		t.Fatal(err)
+	}
+	again := startServer(t, peer.Options{Binary: ninegridBinary(t), Dir: dir, Args: []string{"--appendonly", "no"}})
+	if got := mustDo(t, dial(t, again.Addr), "GET", "k").Text; got != "vw" {
+		t.Errorf("the key holds %q", got)
+	}
+}
+
+func TestTheVariablesOfKubernetesServicesAreNoSettings(t *testing.T) {
+	env := []string{"NINEGRID_HZ=11"}
+	for _, service := range []string{"NINEGRID", "NINEGRID_TLS", "NINEGRID_REPLICA_ANNOUNCE", "NINEGRID_HTTP", "NINEGRID_0"} {
+		for _, variable := range []string{
+			"PORT=tcp://10.96.0.12:6379", "SERVICE_HOST=10.96.0.12", "SERVICE_PORT=6379", "SERVICE_PORT_REDIS=6379",
+			"PORT_6379_TCP=tcp://10.96.0.12:6379", "PORT_6379_TCP_ADDR=10.96.0.12", "PORT_6379_TCP_PORT=6379",
+			"PORT_6379_TCP_PROTO=tcp", "PORT_53_UDP=udp://[fd00::c]:53",
+		} {
+			env = append(env, service+"_"+variable)
+		}
+	}
+	server := startServer(t, peer.Options{Binary: ninegridBinary(t), Env: env})
+	got := mustDo(t, dial(t, server.Addr), "CONFIG", "GET", "hz", "tls-port").String()
+	if got != `["tls-port" "0" "hz" "11"]` || strings.Contains(server.Output(), "ignoring") {
+		t.Errorf("the settings are %s", got)
+	}
+}
+
+func TestUsersAndTheirRulesComeBackAfterAKill(t *testing.T) {
+	server := startNinegrid(t)
+	c := dial(t, server.Addr)
+	mustDo(t, c, "ACL", "SETUSER", "ada", "on", ">secret", "~*", "+@all")
+	mustDo(t, c, "CONFIG", "SET", "requirepass", "hunter2")
+	mustDo(t, c, "AUTH", "ada", "secret")
+	mustDo(t, c, "RULE.SET", "events", "count", "DO", "2", "INCR", "seen")
+	if err := server.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	c = dial(t, server.Addr)
+	if reply, _ := c.Do("GET", "seen"); !strings.HasPrefix(reply.Text, "NOAUTH") {
+		t.Errorf("without the password: %s", reply)
+	}
+	mustDo(t, c, "AUTH", "hunter2")
+	eventually(t, "the data is loaded", func() bool { return infoNumber(t, c, "loading") == 0 })
+	mustDo(t, c, "XADD", "events", "*", "n", "1")
+	eventually(t, "the rule has run", func() bool { return mustDo(t, c, "GET", "seen").Text == "1" })
 }

@@ -6,6 +6,7 @@ package server
 
 import (
 	"log/slog"
+	"maps"
 
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/server/internal/node"
@@ -48,6 +49,7 @@ func New(c Config) (*Server, error) {
 	if err := settings.Apply(c.Settings); err != nil {
 		return nil, err
 	}
+	settings.Overrides = maps.Clone(c.Settings)
 	n, err := node.New(node.Options{
 		Settings: settings, Addr: c.Addr, Logger: c.Logger, SetMemoryLimit: c.SetMemoryLimit, Routes: web.New,
 	})

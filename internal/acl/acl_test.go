@@ -100,7 +100,9 @@ func TestAuthenticate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	users.RequirePassword("pw")
+	if err := users.RequirePassword(PasswordRule("pw")); err != nil {
+		t.Fatal(err)
+	}
 	for login, want := range map[string]bool{
 		"a 1": true, "a 2": false, "a 3": true, "a ": false, "off 1": false, "any x": true, "nobody 1": false,
 		"default pw": true, "default ": false,

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -143,13 +144,18 @@ func (us *Users) Replace(next *Users) {
 	}
 }
 
-// RequirePassword makes that the default user's only password, or lets it in without one if it is empty.
-func (us *Users) RequirePassword(password string) {
-	rule := "nopass"
-	if password != "" {
-		rule = ">" + password
+// PasswordRule is the rule that accepts a password, which it holds as a hash, or any if that is empty.
+func PasswordRule(password string) string {
+	if password == "" {
+		return "nopass"
 	}
-	_, _ = us.Set(DefaultName, "resetpass", rule) // these rules cannot be wrong
+	return fmt.Sprintf("#%x", sha256.Sum256([]byte(password)))
+}
+
+// RequirePassword replaces the default user's passwords with a PasswordRule.
+func (us *Users) RequirePassword(rule string) error {
+	_, err := us.Set(DefaultName, "resetpass", rule)
+	return err
 }
 
 // Delete removes a user and returns it. It returns nil for an unknown user and for the default one, which stays.

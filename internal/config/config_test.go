@@ -44,7 +44,7 @@ func otherValue(t *testing.T, row Setting) string {
 }
 
 func TestEveryFieldHasExactlyOneRow(t *testing.T) {
-	rows := map[string][]string{"File": {"none"}}
+	rows := map[string][]string{"File": {"none"}, "Overrides": {"none"}}
 	fields := reflect.VisibleFields(reflect.TypeFor[Settings]())
 	for _, row := range All() {
 		s := Default()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/ninegrid/ninegrid/internal/resp"
@@ -62,7 +63,7 @@ func (s *Settings) applyLine(line string) error {
 	text := strings.Join(args, " ")
 	switch {
 	case row.Repeated:
-		text = row.Get(s) + "\n" + joinWords(args)
+		text = row.Get(s) + "\n" + JoinWords(args)
 	case row.Name == "save" && text != "": // save lines add up, and an empty one clears them
 		text = row.Get(s) + " " + text
 	}
@@ -143,13 +144,13 @@ func (row Setting) lines(s *Settings) (lines string) {
 		}
 		return lines
 	case row.list && text != "":
-		return row.Name + " " + joinWords(strings.Fields(text)) + "\n"
+		return row.Name + " " + JoinWords(strings.Fields(text)) + "\n"
 	}
-	return row.Name + " " + joinWords([]string{text}) + "\n"
+	return row.Name + " " + JoinWords([]string{text}) + "\n"
 }
 
-// joinWords is the reverse of resp.Split. It quotes only the words that need it.
-func joinWords(words []string) string {
+// JoinWords is the reverse of resp.Split. It quotes only the words that need it.
+func JoinWords(words []string) string {
 	spelled := make([]string, len(words))
 	for i, word := range words {
 		spelled[i] = resp.Quote(word)
@@ -171,5 +172,20 @@ func ReplaceFile(path, content string, mode os.FileMode) error {
 	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path)
+	if err := os.Rename(temp.Name(), path); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+// syncFolder makes a rename outlast a power cut. Windows cannot sync a folder.
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }

@@ -47,7 +47,7 @@ func users() value {
 	format := func(users [][]string) string {
 		lines := make([]string, len(users))
 		for i, words := range users {
-			lines[i] = joinWords(words)
+			lines[i] = JoinWords(words)
 		}
 		return strings.Join(lines, "\n")
 	}

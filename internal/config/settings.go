@@ -15,6 +15,8 @@ import (
 type Settings struct {
 	// File is the absolute path of the configuration file, or empty. It is not a setting.
 	File string
+	// Overrides are the values, by name, that were given beside the file and take its place at the start.
+	Overrides map[string]string
 
 	Bind            []string
 	Port            int
