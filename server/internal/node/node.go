@@ -172,6 +172,9 @@ func (n *Node) open() error {
 		return err
 	}
 	n.storage = storage
+	if err := n.restoreUsers(); err != nil {
+		return err
+	}
 	if err := n.openReplication(); err != nil {
 		return err
 	}
