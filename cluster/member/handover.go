@@ -1,9 +1,11 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ninegrid/ninegrid/internal/control"
@@ -58,19 +60,18 @@ func (m *Member) drain(tenure uint64) {
 	}
 }
 
-// handOver makes way for an in-sync replica with a sound disk.
+// handOver makes way for an in-sync replica with a sound disk, or failing that for any.
 func (m *Member) handOver(view *topology.View) error {
 	err := errors.New("no replica is in sync")
-	for _, p := range view.Own.InSync {
-		if m.Health()[p.Node].Fault != "" {
-			continue
-		}
+	health := m.Health()
+	byFault := func(a, b topology.Process) int { return cmp.Compare(health[a.Node].Fault, health[b.Node].Fault) }
+	for _, p := range slices.SortedStableFunc(slices.Values(view.Own.InSync), byFault) {
 		err = m.order(control.Request{Op: control.HandOver, Node: topology.Node{ID: p.Node}})
 		if err == nil && m.view.Load().Primary {
 			err = fmt.Errorf("%s did not catch up in time", view.Node(p.Node).Addr)
 		}
-		if err == nil {
-			return nil
+		if err == nil || !m.view.Load().Primary {
+			break
 		}
 	}
 	return err

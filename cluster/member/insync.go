@@ -118,6 +118,7 @@ func (k *keeper) review(view *topology.View) {
 	})
 	if err != nil {
 		k.warn("cannot change the in-sync set", err)
+		pause(behind, k.tick()/4)
 		return
 	}
 	pause(behind, k.timeout)

@@ -88,7 +88,9 @@ func (rs *relays) take(r *relay) []message {
 func (m *Member) runRelay(ctx context.Context, to topology.Node, r *relay) {
 	conn, err := m.dial(ctx, to, control.ForMessages)
 	if err != nil {
-		m.relays.take(r)
+		if len(m.relays.take(r)) > 0 {
+			m.warn("dropping published messages for a node that cannot be reached", err, "node", to.Addr)
+		}
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -56,6 +56,8 @@ func plainSeries() []series {
 		{"total_net_input_bytes", "received_bytes_total", "Bytes read from clients."},
 		{"total_net_output_bytes", "sent_bytes_total", "Bytes written to clients."},
 		{"used_memory_dataset", "dataset_bytes", "Size of the data, which may reach four fifths of maxmemory."},
+		{"used_memory_clients", "client_memory_bytes", "Buffers and watch groups, which maxmemory-clients bounds."},
+		{"evicted_clients", "evicted_clients_total", "Clients and watch groups dropped for maxmemory-clients."},
 		{"maxmemory", "maxmemory_bytes", "The maxmemory setting; 0 is no limit."},
 		{"expired_keys", "expired_keys_total", "Keys removed at their deadline."},
 		{"evicted_keys", "evicted_keys_total", "Keys removed for maxmemory."},
