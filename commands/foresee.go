@@ -117,6 +117,7 @@ func (f *foresight) warmElements(warmer engine.Warmer, key []byte, run []resp.Co
 
 func (f *foresight) notePlaces(index *geo.Index, key []byte, run []resp.Command) {
 	f.geo.Begin(index)
+	defer f.geo.End()
 	for _, command := range run {
 		args := command.Args
 		if len(args) < 4 || !bytes.Equal(args[1], key) {

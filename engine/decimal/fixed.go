@@ -34,6 +34,13 @@ func (text *Text) putWhole(negative bool, whole uint64) (n int) {
 	if negative {
 		n = 1
 	}
+	if whole < 1000 { // as every coordinate and most distances are
+		hundreds, tens := whole*41>>12, whole*205>>11
+		digits := uint32(hundreds|(tens-10*hundreds)<<8|(whole-10*tens)<<16) | asciiZeros>>32
+		zeros := int((whole-100)>>63 + (whole-10)>>63)
+		binary.LittleEndian.PutUint32(text[n:], digits>>(8*zeros&31))
+		return n + 3 - zeros
+	}
 	first := whole
 	if whole >= 1e8 {
 		first = whole / 1e8

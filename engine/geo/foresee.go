@@ -1,6 +1,8 @@
 package geo
 
 import (
+	"unsafe"
+
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/members"
@@ -20,6 +22,7 @@ type Foresight struct {
 	steps    int
 	movers   []members.Forecast
 	paths    []path
+	batch    raw.Batch
 }
 
 // A path is a descent to the leaf of a point.
@@ -52,15 +55,18 @@ func (f *Foresight) Begin(ix *Index) {
 func (f *Foresight) Drop() {
 	clear(f.movers)
 	clear(f.paths[:cap(f.paths)])
-	*f = Foresight{movers: f.movers[:0], paths: f.paths[:0]}
+	f.store, f.entrance, f.steps, f.movers, f.paths = nil, entrance{}, 0, f.movers[:0], f.paths[:0]
 }
 
 // Move notes a member's move.
 func (f *Foresight) Move(name []byte, to sphere.Point) {
 	f.movers = append(f.movers, members.Forecast{})
-	f.movers[len(f.movers)-1].Aim(f.store, name)
+	f.movers[len(f.movers)-1].Aim(&f.batch, f.store, name)
 	f.follow(spotOf(to), appendsTo)
 }
+
+// End follows the last Move or Search of the group.
+func (f *Foresight) End() { f.batch.Flush() }
 
 // Search notes a search from an origin.
 func (f *Foresight) Search(origin sphere.Point) { f.follow(spotOf(origin), searchesAround) }
@@ -73,6 +79,7 @@ func (f *Foresight) follow(to spot, use leafUse) {
 
 // Step reports whether there is more to do.
 func (f *Foresight) Step() bool {
+	defer f.batch.Flush()
 	for i := len(f.paths) - 1; i >= 0; i-- { // backwards, so that new paths wait for the next step
 		if !f.advance(&f.paths[i]) {
 			last := len(f.paths) - 1
@@ -82,12 +89,12 @@ func (f *Foresight) Step() bool {
 	switch f.steps++; f.steps {
 	case 1:
 		for i := range f.movers {
-			f.movers[i].Approach()
+			f.movers[i].Approach(&f.batch)
 		}
 		return true
 	case 2:
 		for i := range f.movers {
-			if pos, found := f.movers[i].Position(f.store); found {
+			if pos, found := f.movers[i].Position(&f.batch, f.store); found {
 				f.follow(spotOf(sphere.Unpack(pos)), scans)
 			}
 		}
@@ -120,7 +127,7 @@ func (f *Foresight) advance(p *path) bool {
 		return false
 	}
 	p.node = n
-	raw.PrefetchAll(n)
+	f.batch.AddRange(raw.Address(n), unsafe.Sizeof(*n))
 	return true
 }
 
@@ -137,11 +144,11 @@ func (f *Foresight) arrive(p path) {
 	if p.use == appendsTo {
 		count := uint(p.node.count)
 		if b := p.node.blocks[count/blockSize%leafBlocks]; b != nil {
-			raw.PrefetchToWrite(&b[count%blockSize])
+			f.batch.Add(raw.Address(&b[count%blockSize]))
 		}
 		return
 	}
-	p.node.prefetch()
+	p.node.prefetch(&f.batch)
 	if p.use == searchesAround && p.bits > 0 { // the three leaves that meet at the nearest corner
 		half := uint64(1) << (p.bits - 1)
 		x, y := p.to.x-half+p.to.x&half<<1, p.to.y-half+p.to.y&half<<1
@@ -162,6 +169,7 @@ func (ix *Index) NewForesee() func(effects [][]byte) {
 				f.Move(r.Bytes(), sphere.Unpack(r.Fixed64()))
 			}
 		}
+		f.End()
 		f.Finish()
 	}
 }

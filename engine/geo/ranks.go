@@ -9,6 +9,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine/geoscore"
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 	"github.com/ninegrid/ninegrid/engine/zset"
 )
@@ -267,14 +268,18 @@ func (r *Ranks) appendOthers(list []ranked, n, except *node) []ranked {
 
 // entriesOf copies the members' names.
 func entriesOf(store *members.Store, list []ranked) zset.Sorted {
-	entries := make(zset.Sorted, len(list))
+	entries := make(zset.Sorted, 0, len(list))
 	var names nameCopies
 	var buf members.NameBuffer
-	for i, m := range list {
-		if ahead := i + rowsAhead; ahead < len(list) {
-			store.Prefetch(list[ahead].handle)
+	var batch raw.Batch
+	for run := range slices.Chunk(list, prefetchedRows) {
+		for _, m := range run {
+			store.Prefetch(&batch, m.handle)
 		}
-		entries[i] = zset.Entry{Member: names.add(store.Name(m.handle, &buf)), Score: float64(m.score)}
+		batch.Flush()
+		for _, m := range run {
+			entries = append(entries, zset.Entry{Member: names.add(store.Name(m.handle, &buf)), Score: float64(m.score)})
+		}
 	}
 	return entries
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
@@ -73,8 +74,8 @@ const (
 const (
 	// maxKeptRows bounds the memory that a Search keeps between queries.
 	maxKeptRows = 1 << 14
-	// rowsAhead is how many rows before its turn a member's record is prefetched.
-	rowsAhead = 24
+	// prefetchedRows is how many rows' records are asked for at once.
+	prefetchedRows = 64
 )
 
 // A row is a member that was found. Rows are ranked by key: the haversine or the start of the name, negated for the
@@ -104,6 +105,9 @@ type Search struct {
 	// widenings is the trunk's count of them when the sieve was prepared.
 	widenings uint64
 	work      int
+	// prefetched is the first row whose record has not been asked for.
+	prefetched int
+	batch      raw.Batch
 
 	stripes      members.StripeSet
 	held, missed []*region // held is in order
@@ -123,9 +127,7 @@ func (s *Search) Run(ix *Index, q *Query, clock members.Clock, use func()) error
 			return err
 		}
 		s.sort()
-		for i := range min(len(s.rows), rowsAhead) {
-			ix.store.Prefetch(s.rows[i].handle)
-		}
+		s.prefetched = 0
 		if s.strict || s.dropExpired() {
 			use()
 			return nil
@@ -183,14 +185,14 @@ func (s *Search) dropExpired() (complete bool) {
 	}
 	kept := 0
 	for i, r := range s.rows {
-		s.prefetchAfter(i)
+		s.prefetchFrom(i)
 		if !s.expired(r.handle) {
 			s.rows[kept] = r
 			kept++
 		}
 	}
 	complete = kept == len(s.rows) || len(s.rows) < s.limit
-	s.rows = s.rows[:kept]
+	s.rows, s.prefetched = s.rows[:kept], 0
 	return complete
 }
 
@@ -346,14 +348,24 @@ func (s *Search) Len() int { return len(s.rows) }
 
 // Name returns a row's member. It is valid until the next call. Rows are best read in about their order.
 func (s *Search) Name(i int) []byte {
-	s.prefetchAfter(i)
+	s.prefetchFrom(i)
 	return s.ix.store.Name(s.rows[i].handle, &s.name)
 }
 
-func (s *Search) prefetchAfter(i int) {
-	if i += rowsAhead; i < len(s.rows) && s.rows[i].handle.HasRecord() {
-		s.ix.store.Prefetch(s.rows[i].handle)
+func (s *Search) prefetchFrom(i int) {
+	if i >= s.prefetched {
+		s.prefetched = i + prefetchedRows
+		s.prefetch(s.rows[i:min(s.prefetched, len(s.rows))])
 	}
+}
+
+func (s *Search) prefetch(rows []row) {
+	for i := range rows {
+		if h := rows[i].handle; h.HasRecord() {
+			s.ix.store.Prefetch(&s.batch, h)
+		}
+	}
+	s.batch.Flush()
 }
 
 // Point returns a row's position.

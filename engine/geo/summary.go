@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 // maxSummarisedPile is the size above which a pile is not read for its summary, because its region is locked meanwhile.
@@ -80,6 +81,7 @@ type summariser struct {
 	store   *members.Store
 	sieve   *members.Sieve
 	scratch *members.Summary
+	batch   raw.Batch
 }
 
 func (s *summariser) region(t *trunk, r *region) {
@@ -117,9 +119,10 @@ func (s *summariser) node(n *node) (changed bool) {
 	} else {
 		n.runs(func(run []entry) {
 			for _, e := range run {
-				s.store.Prefetch(e.handle)
+				s.store.Prefetch(&s.batch, e.handle)
 			}
 		})
+		s.batch.Flush()
 		n.runs(s.add)
 	}
 	n.loose = false

@@ -3,6 +3,7 @@ package geo
 import (
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/raw"
@@ -78,13 +79,16 @@ func (n *node) run(from int) []entry { return n.blocks[from/blockSize][:min(n.co
 // region's lock.
 //
 //go:norace
-func (n *node) prefetch() {
+func (n *node) prefetch(batch *raw.Batch) {
+	left := uintptr(n.count)
 	for i := range n.blocks {
 		b := n.blocks[i]
-		if b == nil {
+		if b == nil || left == 0 {
 			break
 		}
-		raw.PrefetchAll(b)
+		entries := min(left, blockSize)
+		batch.AddRange(raw.Address(b), entries*unsafe.Sizeof(entry{}))
+		left -= entries
 	}
 }
 
@@ -212,7 +216,9 @@ func (n *node) runs(visit func([]entry)) {
 			visit(run)
 		}
 	default:
-		n.prefetch()
+		for _, b := range n.blocks[:(n.count+blockSize-1)/blockSize] {
+			raw.PrefetchAll(b)
+		}
 		for from := 0; from < n.count; from += blockSize {
 			visit(n.run(from))
 		}

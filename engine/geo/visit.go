@@ -179,7 +179,8 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.pile != nil:
 		s.visitPile(n.pile)
 	default:
-		n.prefetch()
+		n.prefetch(&s.batch)
+		s.batch.Flush()
 		r := sq.rect()
 		inside := s.sign == 0 && s.query.Shape.Engulfs(r)
 		plain := !inside && s.isPlain(r)
@@ -276,14 +277,12 @@ func (s *Search) gatherPlain(entries []entry) {
 
 // sift drops the rows from had on that fail the rest of the query.
 func (s *Search) sift(had int) {
-	found, store := s.rows[had:], &s.ix.store
+	found := s.rows[had:]
 	s.spend(len(found) * workPerRow)
 	readsRecords := s.filtered || s.nameSign != 0 || s.strict && s.now != 0
 	if readsRecords {
 		s.spend(len(found) * workPerRecord)
-		for i := range found {
-			store.Prefetch(found[i].handle)
-		}
+		s.prefetch(found)
 	} else if !s.selective && s.self == 0 {
 		return
 	}

@@ -18,12 +18,12 @@ type Forecast struct {
 }
 
 // Aim is the first step. The key is held.
-func (f *Forecast) Aim(s *Store, name []byte) {
+func (f *Forecast) Aim(batch *raw.Batch, s *Store, name []byte) {
 	f.hash, f.short = s.hash(name)
 	f.stripe, f.piece = &s.stripes[s.stripeOf(f.hash)], nil
 	if directory := f.stripe.published.Load(); directory != nil {
 		f.piece = peekPiece(*directory, f.hash)
-		raw.PrefetchRange(f.piece, 0, int(unsafe.Sizeof(largePiece{})))
+		batch.AddRange(raw.Address(f.piece), unsafe.Sizeof(largePiece{}))
 	}
 }
 
@@ -35,18 +35,18 @@ func peekPiece(directory []*piece, hash uint64) *piece {
 // Approach is the second step.
 //
 //go:norace
-func (f *Forecast) Approach() {
+func (f *Forecast) Approach(batch *raw.Batch) {
 	if f.piece != nil {
 		f.first = int32(f.hash&homeMask) * f.piece.slots >> homeBits
-		raw.PrefetchToWrite(f.piece.peekAt(f.first))
-		raw.Prefetch(f.piece.peekAt(f.first + 4)) // probes often run on into the next line
+		batch.Add(raw.Address(f.piece.peekAt(f.first)))
+		batch.Add(raw.Address(f.piece.peekAt(f.first + 4))) // probes often run on into the next line
 	}
 }
 
 // Position is the last step. It returns where the member probably is, and asks for its record.
 //
 //go:norace
-func (f *Forecast) Position(s *Store) (pos uint64, found bool) {
+func (f *Forecast) Position(batch *raw.Batch, s *Store) (pos uint64, found bool) {
 	const maxProbes = 32
 	tag := tagOf(f.hash)
 	for at := f.first; f.piece != nil && at < f.first+maxProbes; at++ {
@@ -55,7 +55,7 @@ func (f *Forecast) Position(s *Store) (pos uint64, found bool) {
 			break
 		}
 		if h := member.handle &^ markBit; h == f.short || h&tagMask == tag {
-			s.Prefetch(h)
+			s.Prefetch(batch, h)
 			return member.pos, true
 		}
 	}
@@ -81,13 +81,15 @@ func (p *piece) peekAt(i int32) *slot {
 // page is read, and nothing is read there.
 //
 //go:norace
-func (s *Store) Prefetch(h Handle) {
+func (s *Store) Prefetch(batch *raw.Batch, h Handle) {
 	const usualRecord = 40
 	if !h.HasRecord() {
 		return
 	}
 	if pages := s.arena.pages.Load(); pages != nil && h.place()>>offsetBits < uint64(len(*pages)) {
-		offset := int(h.place() & (1<<offsetBits - 1) * grain)
-		raw.PrefetchRange(unsafe.SliceData((*pages)[h.place()>>offsetBits].bytes), offset, offset+usualRecord)
+		page := &(*pages)[h.place()>>offsetBits]
+		start := raw.Address(unsafe.SliceData(page.bytes)) + uintptr(h.place()&(1<<offsetBits-1)*grain)
+		batch.Add(start)
+		batch.Add(start + uintptr(min(page.slotSize, usualRecord)) - 1) // often the same line, but a test would cost more
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
@@ -249,9 +250,11 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 		st.directory, st.depth = doubled, st.depth+1
 		st.publish()
 	}
+	var batch raw.Batch
 	for _, member := range members {
-		s.Prefetch(member.handle)
+		s.Prefetch(&batch, member.handle)
 	}
+	batch.Flush()
 	low := 0
 	for i, member := range members {
 		if s.hashOf(member.handle)<<p.depth>>63 == 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 func (st *stripe) pieces(yield func(*piece) bool) {
@@ -13,18 +14,20 @@ func (st *stripe) pieces(yield func(*piece) bool) {
 	}
 }
 
-// prefetchAhead is how many slots before its turn a walk asks for a member's record.
-const prefetchAhead = 12
-
 // all yields a piece's members to a caller that reads their records.
 func (s *Store) all(p *piece) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
-		for i := int32(-prefetchAhead); i < p.slots; i++ {
-			if ahead := i + prefetchAhead; ahead < p.slots {
-				s.Prefetch(p.at(ahead).handle)
+		var batch raw.Batch
+		for from := int32(0); from < p.slots; from += blockSlots {
+			end := min(from+blockSlots, p.slots)
+			for i := from; i < end; i++ {
+				s.Prefetch(&batch, p.at(i).handle)
 			}
-			if i >= 0 && p.at(i).handle != 0 && !yield(p.at(i)) {
-				return
+			batch.Flush()
+			for i := from; i < end; i++ {
+				if member := p.at(i); member.handle != 0 && !yield(member) {
+					return
+				}
 			}
 		}
 	}

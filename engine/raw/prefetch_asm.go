@@ -6,3 +6,8 @@ package raw
 func prefetch(at, lines uintptr)
 
 func prefetchToWrite(at uintptr)
+
+// prefetchEach takes at least one address.
+//
+//go:noescape
+func prefetchEach(addresses *uintptr, n uintptr)

@@ -5,3 +5,5 @@ package raw
 func prefetch(at, lines uintptr) {}
 
 func prefetchToWrite(at uintptr) {}
+
+func prefetchEach(addresses *uintptr, n uintptr) {}
