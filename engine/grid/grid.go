@@ -28,7 +28,7 @@ var Type = &engine.Type{
 	},
 }
 
-// An entity is what a slot holds. A free slot is zero.
+// An entity is what a slot holds. No slot is free: see vacate.
 type entity struct {
 	at     Point
 	handle members.Handle
@@ -40,7 +40,6 @@ type entity struct {
 type Grid struct {
 	space    Space
 	entities []entity
-	free     []int32
 	// follower holds, for each slot, the one that came next in a batch. It is only a guess.
 	follower []int32
 	blocks   blocks

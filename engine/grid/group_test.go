@@ -2,6 +2,7 @@ package grid
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"testing"
 )
@@ -57,5 +58,59 @@ func TestIdleWorldIsNotRead(t *testing.T) {
 	// Any search would pass a limit of one pair.
 	if _, err := group.Poll(&world, false, 1); err != nil || group.HasNews() {
 		t.Errorf("the idle poll has news %t, %v", group.HasNews(), err)
+	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestMemoryFollowsTheEntitiesThatStay(t *testing.T) {
+	const all, noise = 60_000, 16 << 10
+	name := func(id int) []byte { return []byte("entity:" + strconv.Itoa(id)) }
+	// measure builds a watched grid of every step-th entity, and then thins it to every keep-th.
+	measure := func(step, keep int) (figures map[string]int64) {
+		before, g, group := liveHeap(), New(), new(Group)
+		g.Define(nil, Space{10, 2})
+		poll := func() {
+			var world World
+			world.Reset(1)
+			world.Add(g)
+			if _, err := group.Poll(&world, false, 1e7); err != nil {
+				t.Fatal(err)
+			}
+			group.Shrink()
+		}
+		for id := 0; id < all; id += step {
+			g.Move(nil, name(id), &Move{To: Point{float64(id % 251 * 7), float64(id / 251 * 7)}}, instant(0))
+			group.Watch(Rule{Ring: 1}, name(id))
+		}
+		poll()
+		for id := 0; id < all; id += step {
+			if id%keep != 0 {
+				g.Remove(nil, name(id), instant(0))
+				group.Unwatch(name(id))
+			}
+		}
+		poll()
+		figures = map[string]int64{"grid": g.Size(), "group": group.Size(), "heap": liveHeap() - before}
+		runtime.KeepAlive([]any{g, group})
+		return figures
+	}
+	for _, keep := range []int{20, all} {
+		fresh := measure(keep, keep)
+		for what, size := range measure(1, keep) {
+			t.Logf("1 in %d stays: the %s takes %d bytes, and a fresh one %d", keep, what, size, fresh[what])
+			if what == "heap" {
+				size -= noise
+			}
+			if size >= 2*fresh[what] {
+				t.Error("that is twice as much, or more")
+			}
+		}
 	}
 }

@@ -78,11 +78,7 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 		ref.Compact(g.moveRecord)
 		return slot
 	}
-	if n := len(g.free); n > 0 {
-		slot, g.free = g.free[n-1], g.free[:n-1]
-	} else {
-		slot, g.entities, g.follower = int32(len(g.entities)), append(g.entities, entity{}), append(g.follower, 0)
-	}
+	slot, g.entities, g.follower = int32(len(g.entities)), append(g.entities, entity{}), append(g.follower, 0)
 	ref.Commit(h, uint64(slot))
 	g.serial = max(g.serial+1, 1)
 	g.entities[slot] = entity{at: *to, handle: h, serial: g.serial}
@@ -112,8 +108,8 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 		name, rest, _ = cutRow(rest, g.space.Dim, &to)
 		// Gateways list their entities in much the same order in every frame, which spares most lookups.
 		if slot >= 0 && !frozen {
-			guess := g.follower[slot]
-			if h := g.entities[guess].handle; h != 0 && bytes.Equal(g.store.Name(h, &buf), name) &&
+			guess := min(g.follower[slot], int32(len(g.entities)-1))
+			if h := g.entities[guess].handle; bytes.Equal(g.store.Name(h, &buf), name) &&
 				!g.store.Expired(h, clock) {
 				slot = guess
 				g.relocate(slot, &to)
@@ -143,13 +139,13 @@ func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool
 	g.rebuildStore()
 	var ref members.Ref
 	g.store.Lock(&ref, name)
-	defer ref.Unlock()
 	slot := int32(ref.Pos)
 	ref.Commit(0, 0)
-	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
-	g.entities[slot], g.free = entity{}, append(g.free, slot)
-	g.version++
 	ref.Compact(g.moveRecord)
+	ref.Unlock()
+	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
+	g.vacate(slot)
+	g.version++
 	return true
 }
 
