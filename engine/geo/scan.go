@@ -11,9 +11,8 @@ import (
 
 // A scan is the state of a search that has proved long, and so reads a view.
 type scan struct {
-	view       *view
-	summariser summariser
-	copied     []entry // of one region
+	view   *view
+	copied []entry // of one region
 }
 
 // findInView answers the query from a view, which it leaves open.
@@ -115,7 +114,7 @@ func (s *Search) copyPart(part *viewPart) []entry {
 		}
 		if s.sieve.Active() {
 			s.summariser.store, s.summariser.sieve = s.view.store, &s.sieve
-			s.summariser.region(t, r)
+			s.summariser.within(t, r, r.square())
 		}
 		s.copyNode(r.root, r.square(), len(part.changes) == 0)
 	}

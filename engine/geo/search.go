@@ -99,6 +99,8 @@ type Search struct {
 	buckets     []int32
 	name        members.NameBuffer
 	sieve       members.Sieve
+	summariser  summariser
+	futile      []square // leaves whose summaries promised rows
 	// strict says that every candidate's deadline is read. Otherwise only those of the rows are, at the end.
 	strict bool
 	now    int64 // 0 if no member has expired
@@ -334,8 +336,11 @@ func (s *Search) finish() {
 	s.release()
 	if s.view != nil {
 		s.view.close()
-		s.scan = scan{}
+		s.scan, s.summariser.store = scan{}, nil
+	} else if len(s.futile) > 0 {
+		s.narrowFutile()
 	}
+	s.futile = s.futile[:0]
 	s.ix, s.query, s.clock, s.done = nil, nil, nil, nil
 	s.rows = s.rows[:0]
 	if max(cap(s.rows), cap(s.spare)) > maxKeptRows {

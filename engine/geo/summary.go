@@ -16,7 +16,7 @@ const maxSummarisedPile = 2 * crowdedAbove
 // much and kept little, so writers pay only for the fields that need it.
 //
 // A node's summary, if it describes the summarised fields, covers every member below and the summaries of all its
-// children. Writers only widen summaries. Long queries make them, and narrow them again, in the regions that they read.
+// children. Writers only widen summaries. Long queries make them, and any query that one misleads narrows it again.
 type summaries struct {
 	summarised atomic.Pointer[members.Summarised]
 	// widenings counts what could void a search's choice to skip a region without locking it.
@@ -80,15 +80,18 @@ func (n *node) passSummaryDown() {
 type summariser struct {
 	store   *members.Store
 	sieve   *members.Sieve
+	bounds  square
 	scratch *members.Summary
 	batch   raw.Batch
 }
 
-func (s *summariser) region(t *trunk, r *region) {
+// within works on the leaves that meet a square.
+func (s *summariser) within(t *trunk, r *region, sq square) {
+	s.bounds = sq
 	if !s.scratch.Describes(s.sieve.Fields()) {
 		s.scratch = s.sieve.Fields().NewSummary()
 	}
-	if s.node(r.root) {
+	if s.node(r.root, r.square()) {
 		t.mu.Lock()
 		t.narrowed = append(t.narrowed, r.square())
 		t.hasNarrowed.Store(true)
@@ -96,14 +99,14 @@ func (s *summariser) region(t *trunk, r *region) {
 	}
 }
 
-func (s *summariser) node(n *node) (changed bool) {
+func (s *summariser) node(n *node, sq square) (changed bool) {
 	fields, summary := s.sieve.Fields(), n.summary.Load()
-	if s.sieve.Excludes(summary) {
+	if s.sieve.Excludes(summary) || !s.bounds.holds(sq.corner) && !sq.holds(s.bounds.corner) {
 		return false
 	}
 	if n.children != nil {
-		for i := range n.children {
-			changed = s.node(&n.children[i]) || changed
+		for i := range uint32(4) {
+			changed = s.node(n.child(i), sq.child(i)) || changed
 		}
 		if changed || !summary.Describes(fields) {
 			return n.summariseChildren(fields)
@@ -136,6 +139,33 @@ func (s *summariser) add(run []entry) {
 		s.sieve.Fields().Mark(&marks, s.store.Fields(e.handle))
 		s.scratch.Widen(&marks)
 	}
+}
+
+// maxFutileLeaves bounds the summaries that a short search narrows.
+const maxFutileLeaves = 16
+
+// noteFutile follows a leaf that gave no rows. If only the filter can have refused them, the leaf has no summary yet,
+// or one that still has a member who has left.
+func (s *Search) noteFutile(leaf *node, sq square) {
+	if len(s.rows) < s.limit && len(s.futile) < maxFutileLeaves && !s.query.HasAfter &&
+		(leaf.loose || !leaf.summary.Load().Describes(s.sieve.Fields())) && s.query.Shape.Engulfs(sq.rect()) {
+		s.futile = append(s.futile, sq)
+	}
+}
+
+// narrowFutile spares the next search those leaves. The key is held, and no region.
+func (s *Search) narrowFutile() {
+	t := s.ix.trunk
+	s.summariser.store, s.summariser.sieve = &s.ix.store, &s.sieve
+	for _, sq := range s.futile {
+		r := t.regionOf(sq.corner)
+		r.mu.Lock()
+		if s.sieve.Active() && t.summarised.Load() == s.sieve.Fields() {
+			s.summariser.within(t, r, sq)
+		}
+		r.mu.Unlock()
+	}
+	s.summariser.store = nil
 }
 
 // summariseChildren gives n the union of its children's summaries, and reports whether they all have one.

@@ -193,6 +193,9 @@ func (s *Search) visitLeaf(n *node, sq square) {
 			}
 		}
 		s.sift(had)
+		if len(s.rows) == had && s.sieve.Active() {
+			s.noteFutile(n, sq)
+		}
 	}
 	s.narrow()
 }

@@ -19,7 +19,13 @@ type person struct {
 	at       sphere.Point
 	deadline int64
 	status   string
+	seats    int // 0 without fields
 }
+
+func (p person) live() bool { return p.deadline == 0 || p.deadline >= int64(now) }
+
+// rareSeats and more are had by one member in hundreds.
+const rareSeats = 10
 
 // A world is an index and a plain map that says the same.
 type world struct {
@@ -49,6 +55,9 @@ func (w *world) point() sphere.Point { return w.near(w.spots[w.IntN(len(w.spots)
 
 func (w *world) name(population int) string {
 	id := w.IntN(population)
+	if id%3 == 0 {
+		return fmt.Sprintf("%08x-0000-4000-8000-%012x", uint32(id)*2654435761, id)
+	}
 	return []string{"", "driver:"}[id%2] + strconv.Itoa(id)
 }
 
@@ -57,10 +66,15 @@ func statusField(status string) []members.Field {
 }
 
 func (w *world) churn(t *testing.T, population, removalsInTen int) {
-	for range 2 * population {
+	w.churnUnchecked(t, population, 2*population, removalsInTen)
+	w.ix.check(t)
+}
+
+func (w *world) churnUnchecked(t *testing.T, population, steps, removalsInTen int) {
+	for range steps {
 		name := w.name(population)
 		old, existed := w.people[name]
-		if existed = existed && (old.deadline == 0 || old.deadline >= int64(now)); !existed {
+		if existed = existed && old.live(); !existed {
 			old = person{}
 		}
 		if w.IntN(10) < removalsInTen {
@@ -70,18 +84,21 @@ func (w *world) churn(t *testing.T, population, removalsInTen int) {
 			delete(w.people, name)
 			continue
 		}
-		next := person{w.point(), []int64{0, 0, 0, 999, 1000}[w.IntN(5)], old.status}
+		next := person{w.point(), []int64{0, 0, 0, 999, 1000}[w.IntN(5)], old.status, old.seats}
 		report := Report{Point: next.at, Deadline: next.deadline}
 		if w.IntN(3) == 0 {
-			next.status = []string{"free", "busy"}[w.IntN(2)]
-			report.Fields = statusField(next.status)
+			next.status, next.seats = []string{"free", "busy", "on the way to a rider"}[w.IntN(3)], 1+w.IntN(8)
+			if w.IntN(400) == 0 {
+				next.status, next.seats = "sos", rareSeats+w.IntN(3)
+			}
+			seats := members.Field{Name: []byte("seats"), Value: []byte(strconv.Itoa(next.seats))}
+			report.Fields = append([]members.Field{seats}, statusField(next.status)...)
 		}
 		if outcome, _ := w.ix.Update(nil, []byte(name), &report, now); (outcome == Updated) != existed {
 			t.Fatalf("updating %q gave %v", name, outcome)
 		}
 		w.people[name] = next
 	}
-	w.ix.check(t)
 }
 
 type found struct {
@@ -93,7 +110,7 @@ type found struct {
 func (w *world) bruteForce(q *Query, keep func(string, person) bool) (rows []found) {
 	origin := sphere.From(q.Origin)
 	for name, p := range w.people {
-		if (p.deadline == 0 || p.deadline >= int64(now)) && q.Shape.Contains(p.at) && keep(name, p) {
+		if p.live() && q.Shape.Contains(p.at) && keep(name, p) {
 			rows = append(rows, found{name, scaleOf(q.Unit).distance(origin.Haversine(p.at)).Float()})
 		}
 	}
