@@ -5,18 +5,30 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/ninegrid/ninegrid/engine"
 )
 
-// The members fill several regions, and every move is to a random one of them.
+func uuidOf(id int) string {
+	return fmt.Sprintf("%08x-0000-4000-8000-%012x", uint32(id)*2654435761, id)
+}
+
+// The members fill several regions, and every move is to a random one of them. Their notes change size, so records are
+// rewritten, replaced and compacted, and snapshots are taken all the while.
 func TestMovingMembersAreReturnedExactlyOnce(t *testing.T) {
 	const population = 9000
 	srv := newServer(t)
+	var round atomic.Int32
+	name := func(id int) string { return []string{uuidOf(id), strconv.Itoa(id)}[id%2] }
 	move := func(c *testClient, random *rand.Rand, id int) {
-		c.do("GEOUPDATE", "k", decimalText(random.Float64()-0.5), decimalText(random.Float64()-0.5), strconv.Itoa(id),
-			"FIELDS", "1", "n", strconv.Itoa(random.IntN(3)))
+		c.do("GEOUPDATE", "k", decimalText(random.Float64()-0.5), decimalText(random.Float64()-0.5), name(id),
+			"EX", "900", "FIELDS", "3", "n", strconv.Itoa(random.IntN(3)), "rare", strconv.FormatBool(id%1000 == 0),
+			"note", strings.Repeat("x", random.IntN(4)+40*int(round.Load())))
 	}
 	reader, random := srv.connect(), rand.New(rand.NewPCG(1, 1))
 	for id := range population {
@@ -34,17 +46,35 @@ func TestMovingMembersAreReturnedExactlyOnce(t *testing.T) {
 			}
 		})
 	}
-	for range 4 {
-		for _, query := range []string{
-			"0.4 0.4 200 km UNSORTED", "0.3 -0.2 COUNT 9001", "FROMMEMBER 7 WITHSELF BYBOX 500 500 km DESC",
-			"BYBOUNDS -1 -1 1 1 WHERE n >= 0", "0 0 BYCELL 2 IN k",
-		} {
-			names := reader.run("NEARBY k " + query).Strings()
-			rows := len(names)
-			if slices.Sort(names); rows != population || len(slices.Compact(names)) != population {
-				t.Fatalf("%s gave %d rows for %d members, or one twice", query, rows, population)
+	movers.Go(func() {
+		for !stop.Load() {
+			restored := engine.New(engine.Options{Types: Types()})
+			if err := srv.inst.keyspace.Snapshot(func() {}, restored.NewApplier().Apply); err != nil {
+				t.Error(err)
 			}
+			srv.inst.Sweep(time.Millisecond)
 		}
+	})
+	wantEachOnce := func(query string, want int) {
+		names := reader.run(query).Strings()
+		rows := len(names)
+		slices.Sort(names)
+		if rows != want || len(slices.Compact(names)) != want {
+			t.Fatalf("%s gave %d rows for %d members, or one twice", query, rows, want)
+		}
+	}
+	for range 3 {
+		for _, query := range []string{
+			"NEARBY k 0.4 0.4 200 km UNSORTED", "NEARBY k 0.3 -0.2 COUNT 9001",
+			"NEARBY k FROMMEMBER 7 WITHSELF BYBOX 500 500 km DESC", "NEARBY k BYBOUNDS -1 -1 1 1 WHERE n >= 0",
+			"NEARBY k 0 0 BYCELL 2 IN k", "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 200 km COUNT 9000", "ZRANGE k 0 -1",
+		} {
+			wantEachOnce(query, population)
+		}
+		for range 50 {
+			wantEachOnce("NEARBY k 0 0 COUNT 20 WHERE rare = true", population/1000)
+		}
+		round.Add(1)
 	}
 }
 

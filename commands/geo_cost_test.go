@@ -76,6 +76,7 @@ func TestMovesAndPlainQueriesDoNotAllocate(t *testing.T) {
 	for _, line := range []string{
 		"GEOUPDATE k LON LAT ID", "GEOADD k LON LAT ID", "GEOUPDATE rich LON LAT ID EX 90 FIELDS 1 status free",
 		"NEARBY k LON LAT COUNT 50", "NEARBY k LON LAT 2 km UNSORTED", "NEARBY k FROMMEMBER ID BYCELL 6",
+		"GEOSEARCH rich FROMLONLAT LON LAT BYRADIUS 1 km COUNT 50 WITHDIST WITHCOORD",
 		"NEARBY rich LON LAT WHERE status = free WITHDIST WITHCOORD WITHFIELDS",
 	} {
 		if n := testing.AllocsPerRun(300, newCityDriver(c, population, line).step); n != 0 {

@@ -191,11 +191,13 @@ func (g *globeModel) populate(c *testClient, count int) map[string]modelMember {
 	all, friends := map[string]modelMember{}, 1+g.IntN(count/4)
 	for range 2 * count {
 		id, at := g.IntN(count), g.place()
-		name := []string{"", "driver:"}[id%2] + strconv.Itoa(id)
+		name := []string{strconv.Itoa(id), "driver:" + strconv.Itoa(id), uuidOf(id)}[id%3]
 		m := modelMember{at.stored(), g.IntN(20), id < friends, false}
 		line := fmt.Sprintf("GEOUPDATE k %s %s FIELDS 1 rank %d", at, name, m.rank)
 		if m.gone = g.IntN(10) == 0; m.gone {
 			line += " PX 1"
+		} else if id%2 == 0 {
+			line += " EX 900"
 		}
 		if c.run(line); m.friend {
 			c.run("SADD friends " + name)

@@ -5,11 +5,16 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/str"
 )
 
 func runDump(c *call) error {
-	v, err := c.tx.Read(c.bytes())
+	key := c.bytes()
+	v, err := c.tx.Read(key)
+	if index, isGeo := v.(*geo.Index); isGeo {
+		v = index.InView(func() { c.detach(key) })
+	}
 	if v == nil {
 		c.out.Null()
 	} else if payload := engine.Dump(v); payload == nil {

@@ -109,6 +109,16 @@ func runSort(c *call) error {
 	return nil
 }
 
+// spanOf returns the ranks of a sorted set that choose picks.
+func (q *sortQuery) spanOf(c *call, key []byte, set sortedSet, choose func(all zset.Span) zset.Span) (zset.Order, zset.Span) {
+	if q.opensOtherKeys() { // it needs every lock to the end
+		order := set.order()
+		return order, choose(wholeOf(order))
+	}
+	order := c.orderToRead(key, set)
+	return c.spanToRead(key, set, order, choose(wholeOf(order)))
+}
+
 // page returns the elements that LIMIT leaves, in order. Without sorting it reads no others.
 func (q *sortQuery) page(c *call, key []byte) ([][]byte, error) {
 	v, err := c.tx.Read(key)
@@ -136,8 +146,9 @@ func (q *sortQuery) page(c *call, key []byte) ([][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		order, reverse := sorted.order(), q.desc && q.unsorted
-		for e := range order.Range(pageOf(wholeOf(order), offset, count, reverse), reverse) {
+		reverse := q.desc && q.unsorted
+		order, span := q.spanOf(c, key, sorted, func(all zset.Span) zset.Span { return pageOf(all, offset, count, reverse) })
+		for e := range order.Range(span, reverse) {
 			elements = append(elements, e.Member)
 		}
 	}

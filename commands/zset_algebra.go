@@ -45,6 +45,7 @@ const (
 
 type weightedSource struct {
 	scoreSource
+	key    []byte
 	size   int
 	weight float64
 }
@@ -54,6 +55,7 @@ func (s *weightedSource) weigh(score float64) float64 { return float64(score * s
 
 // A zalgebra is the arguments of a union, an intersection or a difference.
 type zalgebra struct {
+	call       *call
 	sources    []weightedSource
 	aggregate  func(total, score float64) float64
 	withScores bool
@@ -70,13 +72,13 @@ func parseZAlgebra(c *call, accepted algebraOptions) (*zalgebra, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	a := &zalgebra{aggregate: sumOfScores}
+	a := &zalgebra{call: c, aggregate: sumOfScores}
 	for _, key := range keys {
 		source, err := c.readScoreSource(key)
 		if err != nil {
 			return nil, err
 		}
-		a.sources = append(a.sources, weightedSource{source, source.Len(), 1})
+		a.sources = append(a.sources, weightedSource{source, key, source.Len(), 1})
 	}
 	for c.more() {
 		a.parseOption(c, accepted)
@@ -141,6 +143,7 @@ func (a *zalgebra) smallestFirst() {
 
 func (a *zalgebra) union() []zset.Entry {
 	a.smallestFirst()
+	a.detachLargest(a.sources)
 	largest := a.sources[len(a.sources)-1].size
 	entries, positions := make([]zset.Entry, 0, largest), make(map[string]int, largest)
 	for _, source := range a.sources {
@@ -161,6 +164,7 @@ func (a *zalgebra) inter() []zset.Entry { return slices.Collect(a.common()) }
 
 func (a *zalgebra) common() iter.Seq[zset.Entry] {
 	a.smallestFirst()
+	a.detachLargest(a.sources[:1])
 	return func(yield func(zset.Entry) bool) {
 	members:
 		for e := range a.sources[0].All() {
@@ -181,6 +185,7 @@ func (a *zalgebra) common() iter.Seq[zset.Entry] {
 
 // diff walks whichever side is smaller for each key, so many small keys do not multiply the cost of a large first one.
 func (a *zalgebra) diff() (entries []zset.Entry) {
+	a.detachLargest(a.sources[:1])
 	excluded := map[string]bool{}
 	var large []weightedSource
 	for _, other := range a.sources[1:] {

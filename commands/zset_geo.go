@@ -55,7 +55,7 @@ func (g geoScores) All() iter.Seq[zset.Entry] {
 }
 
 func (g geoScores) Scan(cursor uint64, count int, visit func(zset.Entry)) uint64 {
-	return g.index.Scan(cursor, count, g.tx, func(name []byte, p sphere.Point) {
+	return g.index.Scan(cursor, min(count, maxLockedSpan), g.tx, func(name []byte, p sphere.Point) {
 		visit(zset.Entry{Member: name, Score: float64(scoreOfPoint(p))})
 	})
 }

@@ -46,15 +46,6 @@ func New() *Index {
 	return ix
 }
 
-// Clone implements engine.Cloner.
-func (ix *Index) Clone() engine.Value {
-	clone := &Index{root: new(node)}
-	ix.store.CloneTo(&clone.store)
-	ix.root.cloneTo(clone.root, wholeTree())
-	clone.tidy()
-	return clone
-}
-
 // Type implements engine.Value.
 func (ix *Index) Type() *engine.Type { return Type }
 

@@ -34,7 +34,7 @@ type sweep struct {
 	restUntil int64  // the next pass starts no earlier
 }
 
-// retime accounts for a member whose handle changes. Either may be 0.
+// retime accounts for a member whose handle changes. Either may be 0, and so may the deadline if it is the same.
 func (s *Store) retime(p *piece, old, h Handle, deadline int64) {
 	switch {
 	case h.Timed() && !old.Timed():
@@ -42,7 +42,7 @@ func (s *Store) retime(p *piece, old, h Handle, deadline int64) {
 	case old.Timed() && !h.Timed():
 		s.timed.Add(-1)
 	}
-	if h.Timed() {
+	if h.Timed() && deadline != 0 {
 		p.expect(deadline)
 		s.earliest.Advance(deadline + 1)
 		s.alarm.Advance(deadline + 1)

@@ -420,3 +420,20 @@ func TestASieveNeverExcludesAMatch(t *testing.T) {
 		t.Errorf("only %d summaries were excluded", excluded)
 	}
 }
+
+// With the pages gone, reading any record would panic.
+func TestALapsedStoreIsKnownWithoutReadingIt(t *testing.T) {
+	m := newModel(t, 1)
+	for id := range 3000 {
+		m.report(id, 1)
+	}
+	m.change(uuidOf(0), plainMember{deadline: 9000}, nil, nil)
+	m.remove(uuidOf(0))
+	if m.store.Lapsed(5000) || !m.store.Lapsed(5001) {
+		t.Fatal("the store does not lapse after its last deadline")
+	}
+	m.store.arena.pages.Store(nil)
+	if !m.store.Lapsed(5002) {
+		t.Error("the store has come back")
+	}
+}

@@ -1,0 +1,175 @@
+package commands
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// largeFleet is enough for a read of them all to be a long one.
+const largeFleet = 20_000
+
+// fillFleet adds drivers with long names, a deadline and fields, all within 0.2 degrees of 0 0.
+func fillFleet(c *testClient, key string, count int) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for id := range count {
+		c.do("GEOUPDATE", key, decimalText(random.Float64()/5), decimalText(random.Float64()/5), uuidOf(id),
+			"EX", "900", "FIELDS", "2", "seats", strconv.Itoa(1+id%8), "status", "free")
+	}
+}
+
+// A midReply runs a function once, when the reply of a command first needs memory.
+type midReply struct{ run func() }
+
+func (m *midReply) Grant(_, _ int) bool {
+	if run := m.run; run != nil {
+		m.run = nil
+		run()
+	}
+	return true
+}
+
+// Each read is stopped as it starts to reply. A writer must then get the whole key, and the reply must not show that.
+func TestALongReadHoldsUpNoWriter(t *testing.T) {
+	c := newClient(t)
+	fillFleet(c, "master", largeFleet)
+	c.run("SADD blocked nobody", "ZADD few 1 a")
+	reader := c.connect()
+	for _, line := range []string{
+		"NEARBY g 0 0 WHERE seats > 4 WHERE seats < 5", "NEARBY g BYBOUNDS -1 -1 1 1 COUNT 10",
+		"NEARBY g 0 0 100 km WITHDIST WITHFIELDS NOTIN blocked", "GEOSEARCH g FROMLONLAT 0 0 BYRADIUS 99 km ASC COUNT 15000",
+		"GEOCELLS g 8", "FENCE.MEMBERS g all", "ZRANGE g 0 -1", "ZUNION 2 g few", "ZINTERCARD 2 g g", "SORT_RO g ALPHA",
+	} {
+		c.run("COPY master g REPLACE", "FENCE.SET g all BYBOUNDS -1 -1 1 1 STREAM events MAXLEN 1")
+		want := c.run(line).String()
+		wrote := make(chan struct{})
+		reader.session.Out.Buf, reader.session.Out.Budget = nil, &midReply{func() {
+			go func() {
+				defer close(wrote)
+				c.run("GEOUPDATE g 0.1 0.1 "+uuidOf(0)+" FIELDS 1 seats 4.5", "ZPOPMIN g 200", "GEOADD g 0 0 a 0 0 b")
+			}()
+			select {
+			case <-wrote:
+			case <-time.After(20 * time.Second):
+				t.Errorf("%s holds up a writer", line)
+			}
+		}}
+		got := reader.run(line).String()
+		<-wrote
+		if got != want {
+			t.Errorf("%s\n got %.100s\nwant %.100s", line, got, want)
+		}
+	}
+}
+
+func TestOrderedCommandsOnAGeoKeyReadLittle(t *testing.T) {
+	c := newClient(t)
+	c.log.records = make([]byte, 0, 8<<20)
+	fillFleet(c, "g", largeFleet)
+	c.run("ZUNIONSTORE plain 1 g")
+	middle := c.run("ZSCORE g " + uuidOf(7)).Text
+	for _, line := range []string{
+		"ZRANGE KEY 0 0", "ZREVRANGE KEY 500 510 WITHSCORES", "ZPOPMIN KEY", "ZPOPMAX KEY 3", "ZRANK KEY " + uuidOf(7),
+		"ZCOUNT KEY (" + middle + " +inf", "ZREMRANGEBYSCORE KEY 1 2", "ZRANGEBYSCORE KEY " + middle + " +inf LIMIT 5 2",
+		"ZREMRANGEBYRANK KEY 9000 9003",
+	} {
+		want := c.run(strings.Replace(line, "KEY", "plain", 1)).String()
+		if bytes := allocatedBy(func() { c.want(strings.Replace(line, "KEY", "g", 1), want) }); bytes > largeFleet {
+			t.Errorf("%s takes %d bytes", line, bytes)
+		}
+	}
+	if bytes := allocatedBy(func() { c.run("ZRANDMEMBER g") }); bytes > largeFleet {
+		t.Errorf("ZRANDMEMBER takes %d bytes", bytes)
+	}
+}
+
+func TestACopyOfALargeKeyIsEqualAndIndependent(t *testing.T) {
+	c := newClient(t)
+	fillFleet(c, "g", largeFleet)
+	c.run("FENCE.SET g zone BYBOUNDS 5 5 6 6 STREAM events", "COPY g copy")
+	c.do("RESTORE", "restored", "0", c.run("DUMP g").Text)
+	const all = " 0 0 100 km WITHCOORD WITHFIELDS"
+	want := c.run("NEARBY g" + all).String()
+	c.run("ZPOPMIN g 15000", "GEOCLAIM g 0 0 COUNT 3000 SET 1 status busy")
+	c.want("FENCE.LIST copy", "[]")
+	if c.run("NEARBY copy"+all).String() != want || c.run("NEARBY restored"+all).String() != want {
+		t.Error("a copy differs")
+	}
+	c.advance(901 * time.Second)
+	c.want("EXISTS copy restored", "0")
+}
+
+func TestAFenceOverEveryoneWritesWhatItsStreamKeeps(t *testing.T) {
+	c := newClient(t)
+	fillFleet(c, "g", largeFleet)
+	names := c.run("NEARBY g BYBOUNDS -1 -1 1 1").Strings()
+	for i, line := range []string{"FENCE.SET g all BYBOUNDS -1 -1 1 1 STREAM events MAXLEN 10", "FENCE.DEL g all"} {
+		c.log.records = append(make([]byte, 0, len(c.log.records)+1<<20), c.log.records...)
+		if bytes := allocatedBy(func() { c.run(line) }); bytes > 20*largeFleet {
+			t.Errorf("%s takes %d bytes", line, bytes)
+		}
+		events := c.run("XRANGE events - +").Elems
+		for j, e := range events {
+			if fields := e.Elems[1].Strings(); fields[1] != []string{"enter", "exit"}[i] || fields[5] != names[largeFleet-10+j] {
+				t.Errorf("after %s, event %d is %v", line, j, fields)
+			}
+		}
+		info := c.run("XINFO STREAM events").String()
+		if len(events) != 10 || !strings.Contains(info, fmt.Sprint(`"entries-added" `, (i+1)*largeFleet)) {
+			t.Errorf("after %s the stream is %s", line, info)
+		}
+	}
+}
+
+func TestAKeyShrinksWithItsMembers(t *testing.T) {
+	c := newClient(t)
+	c.log.records = make([]byte, 0, 16<<20)
+	size := func(key string) int64 { return c.run("MEMORY USAGE " + key).Int }
+	empty := heapInUse()
+	fillFleet(c, "g", largeFleet)
+	removeFrom := func(first, end int) {
+		for id := first; id < end; id++ {
+			c.do("ZREM", "g", uuidOf(id))
+		}
+		c.advance(time.Second)
+	}
+	removeFrom(largeFleet/10, largeFleet)
+	shrunken := heapInUse() - empty
+	fillFleet(c, "fresh", largeFleet/10)
+	if fresh := heapInUse() - empty - shrunken; shrunken > 2*fresh || size("g") > 2*size("fresh") {
+		t.Errorf("the key takes %.0f bytes and counts %d; a fresh copy %.0f and %d", shrunken, size("g"), fresh, size("fresh"))
+	}
+	removeFrom(1, largeFleet/10)
+	if size("g") > 1500 {
+		t.Errorf("one member counts %d bytes", size("g"))
+	}
+}
+
+func TestAKeyFollowsFieldsThatGrow(t *testing.T) {
+	c := newClient(t)
+	report := func(key string, size int) {
+		for id := range 2000 {
+			c.do("GEOUPDATE", key, "1", decimalText(float64(id)/100), uuidOf(id), "FIELDS", "1", "trace", strings.Repeat("x", size))
+		}
+	}
+	for size := 0; size <= 980; size += 70 {
+		report("grown", size)
+	}
+	report("fresh", 980)
+	if grown, fresh := c.run("MEMORY USAGE grown").Int, c.run("MEMORY USAGE fresh").Int; grown > fresh*3/2 {
+		t.Errorf("the key takes %d bytes, and a fresh copy %d", grown, fresh)
+	}
+}
+
+func TestAnExpiredKeyIsReclaimedBetweenPolls(t *testing.T) {
+	c := newClient(t)
+	fillFleet(c, "g", largeFleet)
+	c.skip(901 * time.Second)
+	for c.inst.keyspace.Sweep(time.Millisecond) {
+		c.want("NEARBY g 0 0", "[]")
+	}
+	c.want("DBSIZE", "0")
+}
