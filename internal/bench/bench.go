@@ -20,11 +20,11 @@ import (
 // suites lists the datasets in the order in which they run.
 func suites() []suite {
 	return []suite{
-		fleetSuite(), dropinSuite(),
+		fleetSuite(), dropinSuite(), busyKeySuite(), largeBusyKeySuite(),
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
 		fencesSuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
-		replicationSuite(),
+		replicationSuite(), shardSuite(),
 		arenaSuite(),
 		commandsSuite(), hashesSuite(),
 		boardSuite(), evenGraphSuite(), starGraphSuite(), followersSuite(),

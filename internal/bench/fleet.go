@@ -45,7 +45,6 @@ type fleet struct {
 	*population
 	// withTelemetry says that a report has a deadline and fields. Without, every server gets Redis's commands.
 	withTelemetry bool
-	key           string
 	drivers       []driver
 }
 
@@ -85,7 +84,7 @@ func (m telemetry) appendJoined(out []byte) []byte {
 const idScrambler, idUnscrambler = 0x9E3779B1, 0x0E8B2F51
 
 func newFleet(t *turn, density int, withTelemetry bool) *fleet {
-	f := &fleet{population: newCity(t, density), withTelemetry: withTelemetry, key: usersKey}
+	f := &fleet{population: newCity(t, density), withTelemetry: withTelemetry}
 	f.drivers, f.redisCommands = make([]driver, len(f.crowd)), !withTelemetry
 	f.idOf = func(name string) int {
 		scrambled, err := strconv.ParseUint(name[max(len(name)-8, 0):], 16, 32)
@@ -126,7 +125,7 @@ func (f *fleet) load(t *turn) (err error) {
 	if err != nil {
 		return err
 	}
-	return t.expect(len(f.drivers), "ZCARD", f.key)
+	return t.expect(len(f.drivers), "ZCARD", usersKey)
 }
 
 // A reporter encodes a driver's report for one kind of server.
@@ -140,7 +139,7 @@ func (d *driver) appendName(out []byte) []byte {
 }
 
 func (f *fleet) reporter(t *turn) reporter {
-	add := opening(3, "GEOADD", f.key)
+	add := opening(3, "GEOADD", usersKey)
 	geoAdd := func(out []byte, d *driver, at place) []byte { return d.appendName(at.append(append(out, add...))) }
 	if !f.withTelemetry {
 		return reporter{geoAdd, 1}
@@ -155,7 +154,7 @@ func (f *fleet) reporter(t *turn) reporter {
 			return append(append(append(out, value...), '\r', '\n'), expiry...)
 		}, 2}
 	}
-	start, speed := opening(13, "GEOUPDATE", f.key), appendStrings(nil, "speed")
+	start, speed := opening(13, "GEOUPDATE", usersKey), appendStrings(nil, "speed")
 	options := map[bool][]byte{}
 	for _, m := range []telemetry{{free: true}, {free: false}} {
 		options[m.free] = appendStrings(nil, "EX", reportTTL, "FIELDS", "3", "status", m.status(), "heading")
@@ -266,7 +265,7 @@ func (f *fleet) storedTelemetry(t *turn, name string) (joined string, ttl int64,
 		left, err := t.do("PTTL", name)
 		return value.Text, left.Int, err
 	}
-	member, err := t.do("GEOGET", f.key, name)
+	member, err := t.do("GEOGET", usersKey, name)
 	fields := valueIn(member, "fields")
 	joined = valueIn(fields, "status").Text + "," + valueIn(fields, "heading").Text + "," + valueIn(fields, "speed").Text
 	return joined, valueIn(member, "pttl").Int, err
