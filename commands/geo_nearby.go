@@ -171,14 +171,17 @@ func (q *nearby) find(c *call, index *geo.Index, use func()) error {
 
 func (q *nearby) reply(c *call) {
 	found := &q.search
+	start := c.out.Begin()
 	c.out.Array(found.Len())
 	if q.rows.flat() {
 		for i := range found.Len() {
+			c.out.Anticipate(start, i, found.Len())
 			c.out.Bulk(found.Name(i))
 		}
 		return
 	}
 	for i := range found.Len() {
+		c.out.Anticipate(start, i, found.Len())
 		var fields members.Fields
 		var distance geo.Distance
 		if q.rows.withFields {

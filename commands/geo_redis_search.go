@@ -229,7 +229,7 @@ func (s *geosearch) accept(p sphere.Point) bool {
 // takeRows makes hits of the index's rows, and reports that no row which it left out could have been among them.
 func (s *geosearch) takeRows() (settled bool) {
 	rows, measured := s.search.Len(), s.order != geo.Unsorted || s.stores || s.columns() > 1
-	s.hits = s.hits[:0]
+	s.hits = slices.Grow(s.hits[:0], rows)
 	for row := range rows {
 		hit, inside := geoHit{row: row}, false
 		if p := s.search.Point(row); measured {
@@ -274,8 +274,9 @@ func (s *geosearch) score(hit geoHit) float64 {
 
 func (s *geosearch) reply(c *call) {
 	c.out.Array(len(s.hits))
-	columns := s.columns()
-	for _, hit := range s.hits {
+	start, columns := c.out.Begin(), s.columns()
+	for i, hit := range s.hits {
+		c.out.Anticipate(start, i, len(s.hits))
 		if columns > 1 {
 			c.out.Array(columns)
 		}

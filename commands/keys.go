@@ -228,14 +228,11 @@ func copyKey(tx *engine.Tx, source []byte, db int, destination []byte, replace b
 	if err != nil || taken != nil && !replace {
 		return false, err
 	}
-	duplicate, err := tx.Keyspace().Copy(original)
-	if errors.Is(err, engine.ErrEmptyValue) {
+	if err := fx.Copy(tx.DB, entry); errors.Is(err, engine.ErrEmptyValue) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	fx.Supplant(duplicate)
-	fx.SetDeadline(entry.Deadline())
 	fx.Notify(classKeyspace, "copy_to")
 	return true, nil
 }

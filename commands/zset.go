@@ -178,8 +178,11 @@ func (c *call) replyEntry(e zset.Entry, layout entryLayout) {
 
 func (c *call) replyEntries(order zset.Order, span zset.Span, reverse bool, layout entryLayout) {
 	c.beginEntries(span.Len(), layout)
+	start, row := c.out.Begin(), 0
 	for e := range order.Range(span, reverse) {
+		c.out.Anticipate(start, row, span.Len())
 		c.replyEntry(e, layout)
+		row++
 	}
 }
 

@@ -78,7 +78,7 @@ func (a *Applier) want(e effect) {
 	}
 	a.ops.Reset(e.ops)
 	switch Op(a.ops.Byte()) {
-	case opRename:
+	case opRename, opCopy:
 		a.ops.Uint()
 		a.tx.Want(a.ops.Bytes(), Exclusive)
 	case opFlushDB, opFlushAll, opSwapDB:
@@ -154,10 +154,13 @@ func (a *Applier) applyKeyspaceOp(fx *Effects, r *codec.Reader) error {
 			return errMissingKey
 		}
 		fx.SetDeadline(r.Int())
-	case opRename:
+	case opRename, opCopy:
 		to, err := a.open(r.Uint(), r.Bytes())
 		if err != nil || r.Err() != nil || fx.entry == nil {
 			return cmp.Or(r.Err(), err, errMissingKey)
+		}
+		if op == opCopy {
+			return to.Copy(fx.db, fx.entry)
 		}
 		fx.Rename(to)
 	case opFlushDB:

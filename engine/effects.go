@@ -195,6 +195,36 @@ func (fx *Effects) Supplant(v Value) {
 	fx.Replace(v)
 }
 
+// Copy gives the key the value and deadline of another, which is held, as Supplant does. It leaves out definitions, and
+// returns ErrEmptyValue if there is nothing else. A Cloner may be very large, so the log is told only where it came from.
+func (fx *Effects) Copy(db int, source *Entry) error {
+	cloner, clones := source.value.(Cloner)
+	if !clones {
+		duplicate, err := fx.tx.ks.Unmarshal(Marshal(nil, source.value))
+		if err == nil {
+			fx.Supplant(duplicate)
+			fx.SetDeadline(source.deadline)
+		}
+		return err
+	}
+	clone, key, deadline := cloner.Clone(), source.Key(), source.deadline
+	if clone.Empty() {
+		return ErrEmptyValue
+	}
+	fx.receive(clone, deadline)
+	fx.tx.keyspaceOp(opCopy, db, key).Uint(uint64(fx.db)).String(fx.key)
+	return nil
+}
+
+// receive puts a value in place of what the key holds, and logs nothing.
+func (fx *Effects) receive(v Value, deadline int64) {
+	fx.unlink()
+	fx.Create(v)
+	fx.born()
+	fx.tx.ks.stripes[fx.stripe].setDeadline(fx.shard, fx.entry, deadline)
+	fx.dirty = true
+}
+
 // Delete removes the key, announces "del" and reports whether it existed.
 func (fx *Effects) Delete() bool {
 	existed := fx.remove(opDelete)
@@ -248,10 +278,7 @@ func (fx *Effects) SetDeadline(at int64) {
 func (fx *Effects) Rename(to *Effects) {
 	value, deadline := fx.entry.value, fx.entry.deadline
 	fx.unlink()
-	to.unlink()
-	to.Create(value)
-	to.born()
-	fx.tx.ks.stripes[to.stripe].setDeadline(to.shard, to.entry, deadline)
+	to.receive(value, deadline)
 	fx.tx.keyspaceOp(opRename, fx.db, fx.key).Uint(uint64(to.db)).String(to.key)
-	fx.dirty, to.dirty = true, true
+	fx.dirty = true
 }

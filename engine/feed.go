@@ -103,7 +103,7 @@ func (f *Feed) offer(record []byte) {
 func (f *Feed) crossedBy(e effect, kept bool) bool {
 	var r codec.Reader
 	switch r.Reset(e.ops); Op(r.Byte()) {
-	case opRename:
+	case opRename, opCopy:
 		r.Uint()
 		return f.keep(raw.String(r.Bytes())) != kept
 	case opFlushDB, opFlushAll, opSwapDB:

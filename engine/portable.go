@@ -42,18 +42,6 @@ func (ks *Keyspace) Unmarshal(data []byte) (Value, error) {
 	return v, nil
 }
 
-// Copy returns a value that is equal to v without its definitions, or ErrEmptyValue. v must hold still.
-func (ks *Keyspace) Copy(v Value) (Value, error) {
-	cloner, ok := v.(Cloner)
-	if !ok {
-		return ks.Unmarshal(Marshal(nil, v))
-	}
-	if clone := cloner.Clone(); !clone.Empty() {
-		return clone, nil
-	}
-	return nil, ErrEmptyValue
-}
-
 // DigestValue hashes what a value holds, whatever its layout in memory. The value must hold still.
 func DigestValue(v Value) uint64 {
 	digest, ordered := uint64(v.Type().ID), v.Type().Ordered

@@ -28,6 +28,7 @@ const (
 	opFlushDB     // the effect's key is empty, here and below
 	opFlushAll
 	opSwapDB // Uint: the other database
+	opCopy   // as opRename, but the key stays, and the copy has no definitions
 )
 
 // A record builds effects in a Writer.

@@ -74,7 +74,7 @@ type Freezer interface {
 	Freeze() func(*Encoder)
 }
 
-// A Cloner is a Value that can copy itself faster than its ops would rebuild it.
+// A Cloner is a Value that copies itself faster than its ops would rebuild it, and alike on every server.
 type Cloner interface {
 	// Clone leaves out definitions. The value must hold still.
 	Clone() Value

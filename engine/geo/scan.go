@@ -79,12 +79,18 @@ func (s *Search) scanParts() {
 	if s.sign != 0 {
 		slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.key, b.key) })
 	}
-	for _, turn := range turns {
+	for i, turn := range turns {
 		if s.sign != 0 && turn.key > s.bound || s.full() || s.budget < 0 {
 			return
 		}
 		inside := s.sign == 0 && s.query.Shape.Engulfs(turn.part.region.square().rect())
-		s.collectAll(s.copyPart(turn.part), inside)
+		entries := s.copyPart(turn.part)
+		if needed := len(s.rows) + len(entries); needed > cap(s.rows) {
+			// Room for the rows that the regions so far suggest, since growing by steps would keep the collector busy.
+			likely := min(len(s.rows)*len(turns)/max(i, 1)*9/8, 2*s.limit, 8*needed, s.view.store.Count())
+			s.rows = slices.Grow(s.rows, max(likely, needed)-len(s.rows))
+		}
+		s.collectAll(entries, inside)
 	}
 }
 

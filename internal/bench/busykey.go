@@ -37,7 +37,7 @@ func busyKeySuite() suite {
 	}
 	d.workloads = append(d.workloads, cheapReads("")...)
 	d.workloads = append(d.workloads,
-		workload[*fleet]{name: "copy", about: "COPY of the million drivers", run: (*fleet).copy, ninegridOnly: true},
+		workload[*fleet]{name: "copy", about: "COPY of the million drivers; a peer's has no telemetry", run: (*fleet).copy},
 		workload[*fleet]{name: "fence-all", about: "FENCE.SET and FENCE.DEL over them all, with MAXLEN 1000",
 			run: (*fleet).fenceAll, ninegridOnly: true},
 		workload[*fleet]{name: "shrink", about: "the key and the process after 95% have left, over a fresh copy",
@@ -52,7 +52,7 @@ func largeBusyKeySuite() suite {
 func loadBusyKey(density int) func(*turn) (*fleet, error) {
 	return func(t *turn) (*fleet, error) {
 		f, err := loadFleet(density, true)(t)
-		for id := 0; id < rareDrivers && err == nil; id++ {
+		for id := 0; id < rareDrivers && t.native && err == nil; id++ {
 			_, err = t.do("GEOFSET", usersKey, string(f.drivers[id].name[:]), "country", "VA", "seats", "12")
 		}
 		return f, err
@@ -69,9 +69,12 @@ func commandOn(key, line string) []string {
 func (f *fleet) besideReader(t *turn, read string) (figures, error) {
 	var measured figures
 	for _, writer := range []struct {
-		depth                   int
-		share, rate, p99, worst string
-	}{{1, "of its rate", "alone", tailLatency, "slowest"}, {128, "with a pipeline", "alone with one", "its p99", "its slowest"}} {
+		depth                  int
+		share, rate, p99, calm string
+	}{
+		{1, "of its rate", "alone", tailLatency, "p99 alone"},
+		{128, "with a pipeline of 128", "that alone", "its p99", "its p99 alone"},
+	} {
 		alone, err := t.repeatRounds(f.rounds(t, 1, writer.depth, 0))
 		if err = cmp.Or(err, t.settle()); err != nil {
 			return nil, err
@@ -86,7 +89,7 @@ func (f *fleet) besideReader(t *turn, read string) (figures, error) {
 		}
 		measured = append(measured, figure{writer.share, multiple, beside.rate() / alone.rate()},
 			figure{writer.rate, perSecond, alone.rate()}, figure{writer.p99, seconds, beside.percentile(99)},
-			figure{writer.worst, seconds, beside.latencies[len(beside.latencies)-1].Seconds()})
+			figure{writer.calm, seconds, alone.percentile(99)})
 		if writer.depth == 1 {
 			measured = append(measured, figure{"a read", seconds, 1 / reads.rate()})
 		}

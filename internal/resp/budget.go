@@ -20,3 +20,15 @@ func (w *Writer) grow(n int) bool {
 	w.Buf = slices.Grow(w.Buf, n)
 	return true
 }
+
+// sampledRows is how many rows of a long reply show how large it will be.
+const sampledRows = 1024
+
+// Anticipate is called before each row of a reply that began at start. Once it has seen a sample, it makes room for the
+// rest at once: growing by steps would copy a long reply several times, and keep the collector busy.
+func (w *Writer) Anticipate(start, row, rows int) {
+	if row == sampledRows {
+		const maxRowSize = 256 // or a few large rows could make the Budget refuse a reply that would fit
+		w.Reserve((rows - row) * min((len(w.Buf)-start)/sampledRows*33/32+1, maxRowSize))
+	}
+}
