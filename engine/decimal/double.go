@@ -11,6 +11,8 @@ import (
 // maxExactDigits is how many decimal digits a double always holds exactly.
 const maxExactDigits = 15
 
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
 // ParseDouble reads a decimal or hexadecimal number, or an infinity, as Redis does. It refuses NaN, spaces, and what
 // is too large or too small for a double. Valid decimal text costs no allocation.
 func ParseDouble(text []byte) (float64, bool) {
@@ -54,7 +56,7 @@ func parsePlain(text []byte) (f float64, ok bool) {
 			return 0, false
 		}
 	}
-	f = float64(digits) / math.Pow10(fraction)
+	f = float64(digits) / powersOfTen[fraction%len(powersOfTen)]
 	if negative {
 		f = -f
 	}

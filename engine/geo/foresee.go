@@ -32,12 +32,15 @@ type path struct {
 	node   *node
 	bits   uint8
 	use    leafUse
+	tag    byte // of the member that leaves
 }
 
 type leafUse uint8
 
 const (
-	appendsTo leafUse = iota // only the leaf's end is needed
+	appendsTo    leafUse = iota // only the leaf's end is needed
+	leaves                      // its tags are needed, and then one entry and the end
+	leavesTagged                // the tags have been asked for
 	scans
 	searchesAround
 )
@@ -94,8 +97,9 @@ func (f *Foresight) Step() bool {
 		return true
 	case 2:
 		for i := range f.movers {
-			if pos, found := f.movers[i].Position(&f.batch, f.store); found {
-				f.follow(spotOf(sphere.Unpack(pos)), scans)
+			if h, pos := f.movers[i].Position(&f.batch, f.store); h != 0 {
+				f.follow(spotOf(sphere.Unpack(pos)), leaves)
+				f.paths[len(f.paths)-1].tag = h.Tag()
 			}
 		}
 	}
@@ -122,6 +126,10 @@ func (f *Foresight) advance(p *path) bool {
 	} else if children := n.children; children != nil && p.bits > 0 {
 		n = &children[quadrant(p.to, p.bits)]
 		p.bits--
+	} else if tags := n.tags; p.use == leaves && tags != nil {
+		p.use = leavesTagged
+		f.batch.AddRange(raw.Address(tags), uintptr(max(n.count, 1)))
+		return true
 	} else {
 		f.arrive(*p)
 		return false
@@ -141,11 +149,17 @@ func (f *Foresight) top(p *path) (*node, uint8) {
 
 //go:norace
 func (f *Foresight) arrive(p path) {
-	if p.use == appendsTo {
-		count := uint(p.node.count)
-		if b := p.node.blocks[count/blockSize%leafBlocks]; b != nil {
-			f.batch.Add(raw.Address(&b[count%blockSize]))
+	count, tags := p.node.count, p.node.tags
+	switch {
+	case p.use == appendsTo:
+		f.fetchEntry(p.node, count)
+		f.batch.Add(raw.Address(tags) + uintptr(count))
+		return
+	case p.use == leavesTagged && tags != nil:
+		for i := tags.next(p.tag, 0, count); i < count; i = tags.next(p.tag, i+1, count) {
+			f.fetchEntry(p.node, i)
 		}
+		f.fetchEntry(p.node, count-1)
 		return
 	}
 	p.node.prefetch(&f.batch)
@@ -158,6 +172,13 @@ func (f *Foresight) arrive(p path) {
 	}
 }
 
+//go:norace
+func (f *Foresight) fetchEntry(leaf *node, i int) {
+	if b := leaf.blocks[uint(i)/blockSize%leafBlocks]; b != nil {
+		f.batch.Add(raw.Address(b) + uintptr(i)%blockSize*unsafe.Sizeof(entry{}))
+	}
+}
+
 // NewForesee implements engine.Foreseer.
 func (ix *Index) NewForesee() func(effects [][]byte) {
 	var f Foresight
@@ -165,7 +186,8 @@ func (ix *Index) NewForesee() func(effects [][]byte) {
 		var r codec.Reader
 		f.Begin(ix)
 		for _, ops := range effects {
-			if r.Reset(ops); engine.Op(r.Byte()) <= opReport {
+			r.Reset(ops)
+			if op := engine.Op(r.Byte()); op <= opReport || op == opValues {
 				f.Move(r.Bytes(), sphere.Unpack(r.Fixed64()))
 			}
 		}

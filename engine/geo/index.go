@@ -21,7 +21,7 @@ var Type = &engine.Type{
 	New:   func() engine.Value { return New() },
 	Class: 'z',
 	Events: []string{
-		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opRemove: "zrem",
+		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opValues: "zadd", opRemove: "zrem",
 		opSetFence: "fence.set", opRemoveFence: "fence.del",
 	},
 	Concurrent: true,

@@ -18,8 +18,12 @@ const (
 	opRemove                      // name
 )
 
-// opExpect, with a Uint, says about how many members a snapshot goes on to place. It changes nothing.
-const opExpect engine.Op = 10
+const (
+	// opExpect, with a Uint, says about how many members a snapshot goes on to place. It changes nothing.
+	opExpect engine.Op = 10
+	// opValues is opReport, and then Bytes of a new value for each of the member's fields.
+	opValues engine.Op = 11
+)
 
 func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extras) {
 	if next == nil {
@@ -27,8 +31,11 @@ func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extr
 		return
 	}
 	op := wholeOp(next)
-	if !next.Fields.Empty() && next.Fields.Equal(ed.extras.Fields) {
-		op = opReport
+	if !next.Fields.Empty() && next.Fields.HasNamesOf(ed.extras.Fields) {
+		op = opValues
+		if next.Fields.Equal(ed.extras.Fields) {
+			op = opReport
+		}
 	}
 	writeMember(fx.Op(op), op, ed.name, to.Pack(), next)
 }
@@ -47,8 +54,11 @@ func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *memb
 	if w.Int(x.Deadline).Bool(x.HasTS); x.HasTS {
 		w.Int(x.TS)
 	}
-	if op == opPut {
+	switch op {
+	case opPut:
 		x.Fields.Write(w)
+	case opValues:
+		w.Bytes(x.Fields.Values())
 	}
 }
 
@@ -102,16 +112,25 @@ const beforeTime = members.Instant(0)
 
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
-	if op == opExpect {
+	switch op {
+	case opPlace, opPut, opReport, opValues, opRemove:
+		return ix.applyMemberOp(op, r)
+	case opSetFence, opRemoveFence, opBeginStay, opEndStay, opDropped:
+		return ix.applyFenceOp(op, r)
+	case opExpect:
 		r.Uint()
 		return r.Err()
-	} else if op < opPlace || op > opDropped {
-		return r.Fail("unknown geo op")
-	} else if op > opRemove {
-		return ix.applyFenceOp(op, r)
 	}
+	return r.Fail("unknown geo op")
+}
+
+func (ix *Index) applyMemberOp(op engine.Op, r *codec.Reader) error {
 	name := r.Bytes()
 	to, next, fields := readMember(op, r)
+	var values []byte
+	if op == opValues {
+		values = r.Bytes()
+	}
 	if r.Err() != nil {
 		return r.Err()
 	}
@@ -127,6 +146,11 @@ func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 		return ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
 	case op == opReport:
 		next.Fields = ed.extras.Fields
+	case op == opValues:
+		var fit bool
+		if next.Fields, fit = ed.extras.Fields.WithValues(values); !fit {
+			return r.Fail("the values are not those of the geo member's fields")
+		}
 	default:
 		next.Fields = ed.Decode(fields)
 	}
@@ -137,7 +161,7 @@ func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extra
 	if op != opRemove {
 		at = sphere.Unpack(r.Fixed64())
 	}
-	if op == opPut || op == opReport {
+	if op != opPlace && op != opRemove {
 		if x.Deadline, x.HasTS = r.Int(), r.Bool(); x.HasTS {
 			x.TS = r.Int()
 		}

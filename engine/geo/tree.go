@@ -37,7 +37,8 @@ type node struct {
 	count    int     // the members below; in the trunk, as of the last recount
 	pile     *pile
 	summary  atomic.Pointer[members.Summary]
-	loose    bool // members of a leaf have left or changed since it was summarised
+	loose    bool  // members of a leaf have left or changed since it was summarised
+	tags     *tags // nil unless a leaf has more than one block
 	blocks   [leafBlocks]*block
 }
 
@@ -92,17 +93,6 @@ func (n *node) prefetch(batch *raw.Batch) {
 	}
 }
 
-func (n *node) indexOf(h members.Handle) int {
-	for from := 0; from < n.count; from += blockSize {
-		for i, e := range n.run(from) {
-			if e.handle == h {
-				return from + i
-			}
-		}
-	}
-	panic("geo: a member is missing from its cell")
-}
-
 func (r *region) takeBlock() *block {
 	if r.spares == 0 {
 		return new(block)
@@ -152,12 +142,15 @@ func (r *region) push(leaf *node, e entry) {
 	if b := &leaf.blocks[leaf.count/blockSize]; *b == nil {
 		*b = r.takeBlock()
 	}
-	*leaf.at(leaf.count) = e
+	if leaf.count == blockSize && leaf.tags == nil {
+		leaf.tags = tagsOf(leaf.blocks[0])
+	}
+	leaf.set(leaf.count, e)
 	leaf.count++
 }
 
 func (r *region) split(store *members.Store, leaf *node, bits uint8) {
-	leaf.children = new([4]node)
+	leaf.children, leaf.tags = new([4]node), nil
 	leaf.passSummaryDown()
 	for i := range leaf.blocks {
 		entries := *leaf.blocks[i]
@@ -185,7 +178,7 @@ func (r *region) remove(store *members.Store, h members.Handle, at spot) {
 		n.count--
 		return
 	}
-	*n.at(n.indexOf(h)) = *n.at(n.count - 1)
+	n.set(n.indexOf(h), *n.at(n.count - 1))
 	n.count--
 	if n.count%blockSize == 0 {
 		r.giveBlock(&n.blocks[n.count/blockSize])
@@ -244,7 +237,7 @@ func (r *region) replace(store *members.Store, h members.Handle, from spot, e en
 		run, i := n.pile.find(store, h)
 		n.pile.runs[run][i] = e
 	default:
-		*n.at(n.indexOf(h)) = e
+		n.set(n.indexOf(h), e)
 	}
 	if !n.loose { // or the cache line would be taken from the other cores
 		n.loose = true
@@ -267,6 +260,9 @@ func (n *node) cloneTo(to *node, sq square) {
 	case n.pile != nil:
 		to.pile = n.pile.clone()
 	default:
+		if n.tags != nil {
+			to.tags = new(*n.tags)
+		}
 		for i, b := range n.blocks {
 			if b != nil {
 				to.blocks[i] = new(*b)

@@ -52,7 +52,7 @@ func (ix *Index) begin(ed *edit, fx *engine.Effects, name []byte, clock members.
 	}
 	ix.store.Lock(&ed.Ref, name)
 	if ed.name, ed.live = name, ix.live(ed.Handle, clock); ed.live {
-		ed.extras = ix.store.Extras(ed.Handle)
+		ed.extras = *ed.Extras()
 	}
 	return nil
 }

@@ -26,6 +26,37 @@ func (f Fields) Equal(other Fields) bool {
 	return bytes.Equal(f.values, other.values) && bytes.Equal(f.names, other.names)
 }
 
+// HasNamesOf reports that both have the same fields, whatever their values.
+func (f Fields) HasNamesOf(other Fields) bool { return bytes.Equal(f.names, other.names) }
+
+// isNamed reports that the fields are exactly those of the normalized changes.
+func (f Fields) isNamed(changes []Field) bool {
+	names := f.names
+	for i := range changes {
+		name := changes[i].Name
+		if len(names) <= len(name) || int(names[0]) != len(name) || len(name) >= 0x80 ||
+			!bytes.Equal(names[1:1+len(name)], name) {
+			return false
+		}
+		names = names[1+len(name):]
+	}
+	return len(names) == 0
+}
+
+// Values returns each value after its uvarint length, which is how the log has them without their names.
+func (f Fields) Values() []byte { return f.values }
+
+// WithValues returns the fields with other values, unless those untrusted bytes are not one value for each.
+func (f Fields) WithValues(values []byte) (_ Fields, ok bool) {
+	var r codec.Reader
+	size := 0
+	r.Reset(values)
+	for range f.All() {
+		size += textSize(r.Bytes())
+	}
+	return Fields{f.names, values}, r.Err() == nil && size == len(values)
+}
+
 // Clone returns fields that stay as they are.
 func (f Fields) Clone() Fields { return Fields{bytes.Clone(f.names), bytes.Clone(f.values)} }
 

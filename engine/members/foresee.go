@@ -43,10 +43,10 @@ func (f *Forecast) Approach(batch *raw.Batch) {
 	}
 }
 
-// Position is the last step. It returns where the member probably is, and asks for its record.
+// Position is the last step. It returns what the member probably is, or 0, and where, and asks for its record.
 //
 //go:norace
-func (f *Forecast) Position(batch *raw.Batch, s *Store) (pos uint64, found bool) {
+func (f *Forecast) Position(batch *raw.Batch, s *Store) (h Handle, pos uint64) {
 	const maxProbes = 32
 	tag := tagOf(f.hash)
 	for at := f.first; f.piece != nil && at < f.first+maxProbes; at++ {
@@ -56,10 +56,10 @@ func (f *Forecast) Position(batch *raw.Batch, s *Store) (pos uint64, found bool)
 		}
 		if h := member.handle &^ markBit; h == f.short || h&tagMask == tag {
 			s.Prefetch(batch, h)
-			return member.pos, true
+			return h, member.pos
 		}
 	}
-	return 0, false
+	return 0, 0
 }
 
 // Claim asks for the member's lock, shortly before it is taken.

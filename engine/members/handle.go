@@ -52,6 +52,14 @@ func (h Handle) HasRecord() bool { return h&recordBit != 0 }
 // Signed reports whether the member may have all the fields whose signature is given.
 func (h Handle) Signed(signature Handle) bool { return h&signature == signature }
 
+// Tag returns a byte that is spread evenly over members, and seldom changes for one.
+func (h Handle) Tag() byte {
+	if h.HasRecord() {
+		return byte(h >> placeBits)
+	}
+	return byte(h * 0x9E3779B97F4A7C15 >> 56)
+}
+
 func (h Handle) place() uint64 { return uint64(h) & placeMask }
 
 func (h Handle) movedTo(place uint64) Handle { return h&^placeMask | Handle(place) }

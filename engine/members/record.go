@@ -18,11 +18,6 @@ type Extras struct {
 // None reports that there are no extras.
 func (x *Extras) None() bool { return x.Deadline == 0 && !x.HasTS && x.Fields.Empty() }
 
-// Equal compares by value.
-func (x *Extras) Equal(y *Extras) bool {
-	return x.Deadline == y.Deadline && x.HasTS == y.HasTS && x.TS == y.TS && x.Fields.Equal(y.Fields)
-}
-
 // A record holds a member's name and extras, and runs on to the end of its page. Text is a uvarint length and bytes.
 //
 //	flags (1)

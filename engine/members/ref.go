@@ -19,6 +19,10 @@ type Ref struct {
 	short  Handle
 	index  int32
 
+	// These are set by Extras.
+	current Extras
+	record  record
+
 	// These are set by Prepare. rewrite says that next is yet to be written over the member's record.
 	rewrite     bool
 	flags, list byte
@@ -36,7 +40,7 @@ func (s *Store) Lock(r *Ref, name []byte) {
 func (r *Ref) Unlock() { r.stripe.mu.Unlock() }
 
 func (r *Ref) aim(s *Store, name []byte) {
-	r.store, r.name, r.Handle, r.Pos, r.rewrite = s, name, 0, 0, false
+	r.store, r.name, r.Handle, r.Pos, r.rewrite, r.record = s, name, 0, 0, false, nil
 	r.hash, r.short = s.hash(name)
 	r.stripe = &s.stripes[s.stripeOf(r.hash)]
 }
@@ -66,10 +70,31 @@ func (r *Ref) names(h Handle) bool {
 	return bytes.Equal(r.store.record(h).name(&buf), r.name)
 }
 
+// Extras returns the member's, until it is changed.
+func (r *Ref) Extras() *Extras {
+	if r.record == nil {
+		r.current, r.list = Extras{}, 0
+		if r.Handle.HasRecord() {
+			r.record = r.store.record(r.Handle)
+			r.list = r.store.read(r.record, &r.current)
+		}
+	}
+	return &r.current
+}
+
 // Merge returns fields with normalized changes set, or removed, and counts the changes that named an existing field.
 // The result is valid until the next Merge, Decode or Unlock.
 func (r *Ref) Merge(fields Fields, changes []Field, remove bool) (merged Fields, existing int) {
-	merged, existing = fields.merge(r.stripe.spareFields(), changes, remove)
+	spare := r.stripe.spareFields()
+	if !remove && fields.isNamed(changes) { // as when a device sends the same fields in every report
+		spare.values = spare.values[:0]
+		for i := range changes {
+			spare.values = appendText(spare.values, changes[i].Value)
+		}
+		r.stripe.keepScratch(spare)
+		return Fields{fields.names, spare.values}, len(changes)
+	}
+	merged, existing = fields.merge(spare, changes, remove)
 	r.stripe.keepScratch(merged)
 	return merged, existing
 }
@@ -104,22 +129,14 @@ func (r *Ref) Prepare(x *Extras) Handle {
 	if r.short != 0 && x.None() {
 		return r.short
 	}
-	s, signature := r.store, r.Handle&signatureMask
-	r.next = *x
-	var old Extras
-	var oldRecord record
-	r.list = 0
-	if r.Handle.HasRecord() {
-		oldRecord = s.record(r.Handle)
-		r.list = s.read(oldRecord, &old)
-		if old.Equal(x) {
-			return r.Handle
-		}
-	}
-	sameNames := bytes.Equal(old.Fields.names, x.Fields.names)
-	if oldRecord == nil || !sameNames || !bytes.Equal(old.Fields.values, x.Fields.values) {
+	s, old, signature := r.store, r.Extras(), r.Handle&signatureMask
+	sameNames := old.Fields.HasNamesOf(x.Fields)
+	if r.record == nil || !sameNames || !bytes.Equal(old.Fields.values, x.Fields.values) {
 		signature = x.Fields.signature()
+	} else if old.Deadline == x.Deadline && old.HasTS == x.HasTS && old.TS == x.TS {
+		return r.Handle
 	}
+	r.next = *x
 	// A small store would spend more on sharing names than it saves. A record with a page of its own keeps its names
 	// too, so that the page can outlive the lists.
 	switch {
@@ -134,7 +151,7 @@ func (r *Ref) Prepare(x *Extras) Handle {
 	}
 	var size int
 	r.flags, size = extrasFlags(x, r.list)
-	if oldRecord != nil && r.mayRewrite(oldRecord, size) {
+	if r.record != nil && r.mayRewrite(size) {
 		r.rewrite = true
 		return h.movedTo(r.Handle.place())
 	}
@@ -142,7 +159,8 @@ func (r *Ref) Prepare(x *Extras) Handle {
 }
 
 // mayRewrite reports whether extras of that size can take the place of those in the member's record.
-func (r *Ref) mayRewrite(old record, size int) bool {
+func (r *Ref) mayRewrite(size int) bool {
+	old := r.record
 	rest := old.afterName()
 	if old[0]&r.flags&hasFields != 0 && (rest[0] == 0) != (r.list == 0) {
 		return false // the values, which may be the record's own, would shift
@@ -178,7 +196,7 @@ func (r *Ref) Rewrite() {
 		r.store.preserve(r.stripe, r.slot)
 	}
 	if r.rewrite {
-		r.store.record(r.Handle).writeExtras(&r.next, r.flags, r.list)
+		r.record.writeExtras(&r.next, r.flags, r.list)
 		r.rewrite = false
 	}
 }
