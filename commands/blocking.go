@@ -40,12 +40,13 @@ type blockedCommand struct {
 	waiter   engine.Waiter
 
 	// mu is taken before any key.
-	mu    sync.Mutex
-	call  call
-	timer *time.Timer
-	reply resp.Writer
-	ended bool
-	wrote bool // a retry made a change on the client's behalf, such as a pop
+	mu     sync.Mutex
+	call   call
+	timer  *time.Timer
+	reply  resp.Writer
+	budget replyBudget
+	ended  bool
+	wrote  bool // a retry made a change on the client's behalf, such as a pop
 }
 
 // block suspends the command; its handler returns the result. Inside a transaction it times out at once.
@@ -67,6 +68,7 @@ func (c *call) block(w wait) error {
 	b.keys, b.args, b.reply.RESP3 = nil, nil, c.out.RESP3
 	b.call = call{out: &b.reply, inst: c.inst, session: c.session, mode: callRetry}
 	b.call.prepare(c.spec, cloneArgs(w.args))
+	b.budget.attach(&b.call)
 	b.waiter = engine.Waiter{Retry: b.retry, OnDelete: w.onDelete}
 	b.mu.Lock() // nobody else has b yet, so this cannot wait
 	defer b.mu.Unlock()
@@ -146,7 +148,12 @@ func (b *blockedCommand) collect() bool {
 			b.session.call.bounds.tenure = 0
 		}
 		b.session.noteTenure(b.call.bounds.tenure)
-		b.session.Out.Buf = append(b.session.Out.Buf, b.reply.Buf...)
+		if out := &b.session.Out; len(out.Buf) == 0 && len(b.reply.Buf) > cap(out.Buf) {
+			out.Buf = b.reply.Buf
+		} else {
+			out.Buf = append(out.Buf, b.reply.Buf...)
+		}
+		b.budget.buffer.Set(0)
 		b.session.blocked.Store(nil)
 		b.session.wrote = b.session.wrote || b.wrote
 	}

@@ -21,6 +21,10 @@ type call struct {
 	// session belongs to another goroutine while a blocked command is retried, so those commands leave it alone.
 	session *Session
 	mode    callMode
+	// replyStart is where the reply begins in out.
+	replyStart int
+	// budget is nil if no client waits for the reply.
+	budget *replyBudget
 
 	// joins is nil unless the command has some.
 	joins *joiner
@@ -52,7 +56,6 @@ func (c *call) perform() error {
 		if err := c.obstacle(); err != nil {
 			return err
 		}
-		mark := len(c.out.Buf)
 		err := c.handle()
 		switch mirrored := c.unlockMirrors(); {
 		case err != nil && errors.Is(err, engine.ErrRelock):
@@ -63,8 +66,9 @@ func (c *call) perform() error {
 			}
 			c.lockKeys()
 		default:
-			if c.tx.Commit(); c.joins != nil {
-				err = c.completeJoins(mark)
+			c.tx.Commit()
+			if c.joins != nil {
+				err = c.settleReply(c.completeJoins(c.replyStart))
 				c.tx.Commit() // announces the misses
 			}
 			return err
@@ -101,12 +105,13 @@ func (c *call) handle() error {
 	if c.spec.parent != nil {
 		c.next = 2
 	}
-	mark := len(c.out.Buf)
+	c.replyStart = len(c.out.Buf)
 	err := c.spec.run(c)
-	if err != nil {
-		if c.out.Buf = c.out.Buf[:mark]; c.joins != nil {
-			c.dropJoins()
-		}
+	if err != nil || c.budget != nil && c.budget.busy {
+		err = c.settleReply(err)
+	}
+	if err != nil && c.joins != nil {
+		c.dropJoins()
 	}
 	return err
 }

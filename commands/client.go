@@ -152,7 +152,10 @@ func runClientNoTouch(c *call) error {
 
 func runClientNoEvict(c *call) error {
 	on := c.either("ON", "OFF")
-	return c.setTraits(func(p *traits) { p.noEvict = on })
+	return c.setTraits(func(p *traits) {
+		p.noEvict = on
+		c.session.memory.holder.SetExempt(on)
+	})
 }
 
 func runClientReply(c *call) error {

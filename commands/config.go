@@ -103,6 +103,7 @@ func runConfigResetStat(c *call) error {
 	c.session.flushCounts()
 	c.inst.stats.reset()
 	c.inst.evictor.evicted.Store(0)
+	c.inst.clientMemory.ResetStats()
 	c.inst.host.ResetTraffic()
 	c.inst.gauges.reset(c.inst.keyspace)
 	c.out.OK()

@@ -180,6 +180,7 @@ func runReset(c *call) error {
 	s.setProtocol(false)
 	s.selectDB(0)
 	s.profile.change(func(p *traits) { p.name, p.noEvict, p.noTouch = "", false, false })
+	s.memory.holder.SetExempt(false)
 	s.tx.NoTouch, s.modes = false, 0
 	s.logOut()
 	c.session.readsReplicas = false

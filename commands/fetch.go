@@ -59,6 +59,10 @@ func (f *fetcher) fetch(c *call, keys [][]byte, patterns []*keyPattern, cells []
 			if int64(len(f.held.Buf)) > limit {
 				return joinTooLong(limit)
 			}
+			// Earlier cells keep alive the buffers that held has outgrown.
+			if !c.affords(3 * cap(f.held.Buf)) {
+				return c.inst.outOfClientMemory("the reply")
+			}
 		}
 		return nil
 	})

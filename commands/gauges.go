@@ -36,13 +36,26 @@ func (inst *Instance) progress() progress {
 	return now
 }
 
-// Sample is called on every tick of the server, and feeds the rates in INFO. It takes no data locks.
+// Sample is called on every tick of the server, feeds the rates in INFO and holds client memory to its limit. It takes
+// no data locks.
 func (inst *Instance) Sample() {
+	inst.clientMemory.Enforce()
 	now, g := inst.progress(), &inst.gauges
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.samples[g.next] = now
 	g.next = (g.next + 1) % rateSamples
+}
+
+// Activity returns the bytes that the data and the clients hold, and the commands that have run. It waits for a
+// command that is slow, and holds up no other.
+func (inst *Instance) Activity() (held, commands int64) {
+	databases, _ := inst.keyspace.NewTx().Census() // it cannot fail in a Tx that holds nothing
+	held, _ = inst.clientMemory.Stats()
+	for _, db := range databases {
+		held += db.Bytes
+	}
+	return held, inst.progress().commands
 }
 
 func (g *gauges) rates(now progress) progress {

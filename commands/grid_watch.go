@@ -2,6 +2,7 @@ package commands
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/grid"
@@ -45,9 +46,16 @@ func runGridWatch(c *call) error {
 		return err
 	}
 	c.unlockMirrors() // a poll takes them after its group
-	group := c.inst.watchGroups.findOrAdd(c.tx.DB, key, name, c.tx.Now())
+	group := c.findOrAddGroup(key, name)
 	group.mu.Lock()
 	defer group.mu.Unlock()
+	defer group.settle()
+	if !group.charge.Request(group.charge.Size() + watchCost(c.args)) {
+		if group.charge.Size() == 0 { // it is new
+			c.inst.watchGroups.remove(c.tx.DB, key, name)
+		}
+		return c.inst.outOfClientMemory("the watch group")
+	}
 	if phases.given && !slices.EqualFunc(group.phases, phases.keys, bytes.Equal) {
 		group.phases, group.frame = cloneArgs(phases.keys), "" // also ends a poll that waits on the former keys
 	}
@@ -56,6 +64,15 @@ func runGridWatch(c *call) error {
 	c.tx.Wake(key)
 	c.out.Int(int64(group.Len() - before))
 	return nil
+}
+
+// watchCost is the most that a GRID.WATCH adds to its group.
+func watchCost(args [][]byte) (size int64) {
+	const perObserver = 128
+	for _, arg := range args {
+		size += perObserver + int64(len(arg))
+	}
+	return size
 }
 
 func runGridUnwatch(c *call) error {
@@ -70,7 +87,7 @@ func runGridUnwatch(c *call) error {
 	for _, entity := range entities {
 		group.Unwatch(entity)
 	}
-	group.Shrink()
+	group.settle()
 	if len(entities) == 0 {
 		c.inst.watchGroups.remove(c.tx.DB, key, name)
 		group.Group = grid.Group{} // so a poll that has just found it does not wait
@@ -111,7 +128,7 @@ func runGridPoll(c *call) error {
 	}
 	group.mu.Lock()
 	defer group.mu.Unlock()
-	defer group.Shrink()
+	defer group.settle()
 	group.polled.Store(c.tx.Now())
 	var world grid.World
 	if err := c.openWorld(&world, key, group.phases); err != nil {
@@ -120,6 +137,8 @@ func runGridPoll(c *call) error {
 	maxPairs := c.inst.Settings().GridMaxPairs
 	full, err := group.Poll(&world, group.frame == "" || group.frame != string(frame), maxPairs)
 	switch {
+	case errors.Is(err, grid.ErrOverBudget):
+		return c.inst.outOfClientMemory("the watch group")
 	case err != nil:
 		return errorf("%v for grid-max-pairs (%d); give them a COUNT, or a smaller RING or RADIUS", err, maxPairs)
 	case full || group.HasNews():
@@ -132,7 +151,11 @@ func runGridPoll(c *call) error {
 		c.out.BulkFrom(group.ChangesLen(), group.AppendChanges)
 		return nil
 	}
-	return replyChanges(c.out, group.AppendChanges(nil))
+	const copies = 3 // the packed changes, and their words decoded
+	if !c.affords(copies * group.ChangesLen()) {
+		return c.inst.outOfClientMemory("the reply")
+	}
+	return c.replyChanges(group.AppendChanges(nil))
 }
 
 // waitFor describes the wait of a poll without news. While it lasts the group does not lapse.
@@ -157,7 +180,8 @@ func beginPollReply(out *resp.Writer, frame string, full bool) {
 }
 
 // replyChanges spells packed changes as arrays. An entity is in many views, so each row is spelled once and copied.
-func replyChanges(out *resp.Writer, packed []byte) error {
+func (c *call) replyChanges(packed []byte) error {
+	out := c.out
 	var changes grid.Changes
 	if err := changes.Decode(packed); err != nil {
 		return err
@@ -178,7 +202,7 @@ func replyChanges(out *resp.Writer, packed []byte) error {
 		for _, rows := range [...][]int32{change.Entered, change.Moved} {
 			out.Array(len(rows))
 			for _, row := range rows {
-				out.Buf = append(out.Buf, spelled.Buf[ends[row]:ends[row+1]]...)
+				c.replyEncoded(spelled.Buf[ends[row]:ends[row+1]])
 			}
 		}
 		out.Array(len(change.Left))

@@ -12,6 +12,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/config"
+	"github.com/ninegrid/ninegrid/internal/quota"
 )
 
 // Options are what an Instance works with. All are required.
@@ -55,7 +56,8 @@ type Instance struct {
 	tracking tracking
 	evictor  evictor
 
-	watchGroups watchGroups
+	watchGroups  watchGroups
+	clientMemory *quota.Pool
 
 	mu       sync.Mutex
 	refusals [refusalCauses]replyError
@@ -77,6 +79,7 @@ func NewInstance(options Options) *Instance {
 	}
 	inst.replication = noReplication{}
 	inst.settings.Store(&options.Settings)
+	inst.clientMemory = quota.New(inst.clientMemoryLimit)
 	inst.stats.init(len(inst.table.all))
 	inst.users = acl.NewUsers(inst.table.catalog)
 	inst.requirePassword(options.Settings.RequirePass)

@@ -163,7 +163,8 @@ func (c *call) completeJoins(mark int) error {
 	j.reply, c.out.Buf = append(j.reply[:0], c.out.Buf[mark:]...), c.out.Buf[:mark]
 	from := 0
 	for row, end := range j.ends {
-		c.out.Buf, from = append(c.out.Buf, j.reply[from:end-mark]...), end-mark
+		c.replyEncoded(j.reply[from : end-mark])
+		from = end - mark
 		for i := range j.chains {
 			if err != nil {
 				c.out.Error(replyText(err))
@@ -172,8 +173,15 @@ func (c *call) completeJoins(mark int) error {
 			}
 		}
 	}
-	c.out.Buf = append(c.out.Buf, j.reply[from:]...)
+	c.replyEncoded(j.reply[from:])
 	return nil
+}
+
+// replyEncoded adds a part of a reply that has been spelled already.
+func (c *call) replyEncoded(part []byte) {
+	if c.out.Reserve(len(part)) {
+		c.out.Buf = append(c.out.Buf, part...)
+	}
 }
 
 // mayJoin reports whether the arguments may hold a join or phases, which open keys that are not declared.

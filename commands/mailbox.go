@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/internal/config"
+	"github.com/ninegrid/ninegrid/internal/quota"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -16,6 +17,7 @@ type mailbox struct {
 	mu       sync.Mutex
 	resp3    bool
 	messages []byte
+	charge   quota.Charge  // for messages
 	overSoft time.Duration // the uptime since which messages has been over the soft limit, or 0
 }
 
@@ -40,7 +42,7 @@ func (m *message) encoded(resp3 bool) []byte {
 }
 
 // post copies a message to the session without waiting. A session that leaves more unread than the pubsub class of
-// client-output-buffer-limit allows is disconnected.
+// client-output-buffer-limit allows, or than client memory does, is disconnected.
 func (s *Session) post(msg *message) {
 	m := &s.mailbox
 	m.mu.Lock()
@@ -54,6 +56,12 @@ func (s *Session) post(msg *message) {
 		s.ended.Store(true)
 		s.inst.stats.slowSubscribers.Add(1)
 		s.conn.Disconnect()
+		return
+	}
+	size := int64(len(m.messages) + len(encoded))
+	if size > max(m.charge.Size(), FreeBacklog) && !m.charge.Request(size+size/4) {
+		m.messages = nil
+		s.memory.holder.Evict()
 		return
 	}
 	m.messages = append(m.messages, encoded...)
@@ -91,6 +99,7 @@ func (m *mailbox) take() []byte {
 	defer m.mu.Unlock()
 	messages := m.messages
 	m.messages, m.overSoft = nil, 0
+	m.charge.Set(0)
 	m.filled.Store(false)
 	return messages
 }

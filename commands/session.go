@@ -59,6 +59,7 @@ type Session struct {
 	// ended says that the connection has been dropped or closed, and takes no more commands or messages.
 	ended   atomic.Bool
 	profile profile
+	memory  sessionMemory
 
 	// clock is the uptime at which the last command of this batch ended, or 0. One reading serves two commands.
 	clock    time.Duration
@@ -88,6 +89,7 @@ func (inst *Instance) NewSession(conn Conn) *Session {
 	s.profile.opened = inst.uptime()
 	s.profile.active.Store(int64(s.profile.opened))
 	s.logOut()
+	s.openAccount()
 	inst.mu.Lock()
 	defer inst.mu.Unlock()
 	inst.lastID++
@@ -137,6 +139,7 @@ func (s *Session) Close() {
 	s.endTransaction()
 	s.stopListening()
 	s.tx.Release()
+	s.closeAccount()
 	s.inst.mu.Lock()
 	defer s.inst.mu.Unlock()
 	delete(s.inst.sessions, s.id)

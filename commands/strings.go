@@ -2,7 +2,6 @@ package commands
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -88,8 +87,7 @@ func (c *call) replyString(s *str.String) {
 
 // replySubstring copies a long string's pages straight into the reply.
 func (c *call) replySubstring(s *str.String, from, to int64) {
-	b := append(strconv.AppendInt(append(c.out.Buf, '$'), to-from, 10), "\r\n"...)
-	c.out.Buf = append(s.AppendRange(slices.Grow(b, int(to-from)+len("\r\n")), from, to), "\r\n"...)
+	c.out.BulkFrom(int(to-from), func(b []byte) []byte { return s.AppendRange(b, from, to) })
 }
 
 func runGet(c *call) error {

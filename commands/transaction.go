@@ -41,24 +41,40 @@ type queuedCommand struct {
 }
 
 func (t *transaction) queue(c *call) {
+	err := t.pay(c)
+	if err != nil || t.spoiled {
+		t.commands = nil
+		c.session.memory.transaction.Set(0)
+	} else {
+		t.commands = append(t.commands, queuedCommand{c.spec, cloneArgs(c.args)})
+	}
+	if err != nil {
+		c.session.reject(c.spec, err)
+		return
+	}
+	c.out.Status("QUEUED")
+}
+
+// pay counts a command that is about to be queued.
+func (t *transaction) pay(c *call) error {
 	const perArgument = 32
 	for _, arg := range c.args {
 		t.size += int64(len(arg)) + perArgument
 	}
 	if limit := int64(c.inst.Settings().ClientQueryBufferLimit); t.size > limit {
-		t.commands = nil
-		c.session.reject(c.spec, errorf("the transaction is larger than client-query-buffer-limit (%d bytes)", limit))
-		return
+		return errorf("the transaction is larger than client-query-buffer-limit (%d bytes)", limit)
 	}
-	if !t.spoiled {
-		t.commands = append(t.commands, queuedCommand{c.spec, cloneArgs(c.args)})
+	charge := &c.session.memory.transaction
+	if t.spoiled || t.size <= max(charge.Size(), FreeBacklog) || charge.Request(t.size+t.size/8) {
+		return nil
 	}
-	c.out.Status("QUEUED")
+	return c.inst.outOfClientMemory("the transaction")
 }
 
 // endTransaction leaves MULTI and forgets the watched keys.
 func (s *Session) endTransaction() {
 	s.transaction = nil
+	s.memory.transaction.Set(0)
 	s.inst.keyspace.Unwatch(&s.watch)
 }
 
@@ -119,7 +135,8 @@ func runExec(c *call) error {
 	}
 	inner := scratch[call](c)
 	inner.tx, inner.out, inner.inst, inner.session, inner.mode = c.tx, c.out, c.inst, s, callQueued
-	defer func() { inner.args = nil }()
+	inner.budget = c.budget
+	defer func() { inner.args, c.budget.running = nil, c }()
 	c.tx.WantWatched(&s.watch)
 	inner.lockAll(t.commands)
 	var misrouted error
@@ -143,6 +160,7 @@ func runExec(c *call) error {
 		return nil
 	}
 	c.out.Array(len(t.commands))
+	c.budget.running = inner
 	for _, q := range t.commands {
 		began := s.clock
 		inner.prepare(q.spec, q.args)
@@ -185,13 +203,13 @@ func (c *call) holdsLinks(commands []queuedCommand) bool {
 
 // performQueued runs one command of a transaction.
 func (c *call) performQueued() error {
-	mark := len(c.out.Buf)
 	err := c.handle()
 	if errors.Is(err, engine.ErrRelock) {
 		panic("commands: " + c.spec.fullName + " opened a key that its row does not declare")
 	}
-	if c.tx.EndCommand(); c.joins != nil {
-		return c.completeJoins(mark)
+	c.tx.EndCommand()
+	if c.joins != nil {
+		return c.settleReply(c.completeJoins(c.replyStart))
 	}
 	return err
 }

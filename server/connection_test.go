@@ -201,3 +201,42 @@ func TestLifeOfAServer(t *testing.T) {
 		t.Errorf("a misspelt setting: %v", err)
 	}
 }
+
+func TestTheLargestHolderOfClientMemoryLoses(t *testing.T) {
+	srv := start(t, settings{"maxmemory-clients": "60mb"})
+	stalled, exempt, verbose, c := dial(t, srv), dial(t, srv), dial(t, srv), dial(t, srv)
+	c.want("SETRANGE large 40000000 x", "40000001")
+	c.want("SETRANGE medium 25000000 x", "25000001")
+	askAndStall := func(reader client) {
+		reader.write("GET large\r\n")
+		if _, err := reader.Conn.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	askAndStall(stalled)
+	if reply := c.do("GET", "large"); !strings.HasPrefix(reply.Text, "OOM") {
+		t.Errorf("a second large reply has %d bytes", len(reply.Text))
+	}
+	if reply := c.do("GET", "medium"); reply.Err() != nil {
+		t.Errorf("a smaller reply: %v", reply.Err())
+	}
+	c.awaitInfo("connected_clients", "3")
+	c.awaitInfo("evicted_clients", "1")
+
+	exempt.want("CLIENT NO-EVICT ON", "OK")
+	askAndStall(exempt)
+	go func() { _, _ = verbose.Do("ECHO", strings.Repeat("x", 30<<20)) }()
+	c.awaitInfo("client_query_buffer_limit_disconnections", "1")
+	c.awaitInfo("connected_clients", "2")
+	c.awaitInfo("evicted_clients", "1")
+	exempt.Close()
+	c.awaitInfo("used_memory_clients", "0")
+}
+
+func TestInputBeyondClientMemoryIsRefusedWithTheReason(t *testing.T) {
+	c := dial(t, start(t, settings{"maxmemory-clients": "1mb"}))
+	c.write("*2\r\n$4\r\nECHO\r\n$2000000\r\n" + strings.Repeat("x", 1<<20))
+	if got := c.rest(); !strings.HasPrefix(got, "-OOM the input is too large") || !strings.Contains(got, "maxmemory-clients") {
+		t.Errorf("got %.200q", got)
+	}
+}

@@ -59,7 +59,7 @@ func (w *worker) begin(p *poll) {
 }
 
 func (w *worker) end() {
-	w.poll, w.world, w.lookup, w.crowds, w.blocks = nil, nil, nil, nil, nil
+	w.poll, w.world, w.lookup, w.crowds, w.blocks, w.out = nil, nil, nil, nil, nil, news{}
 }
 
 func (w *worker) compareShare(share int) {

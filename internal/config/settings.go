@@ -68,6 +68,7 @@ type Settings struct {
 	MaxMemory              int64
 	MaxMemoryPolicy        EvictionPolicy
 	MaxMemorySamples       int
+	MaxMemoryClients       int64
 	MaxClients             int
 	ProtoMaxBulkLen        int
 	ProtoMaxArgs           int

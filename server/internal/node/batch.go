@@ -122,5 +122,10 @@ func (c *conn) closeWith(err error) step {
 func (c *conn) refuseInput() {
 	c.node.clients.inputDrops.Add(1)
 	limit := c.node.Instance.Settings().ClientQueryBufferLimit
+	if len(c.input.pending()) < limit {
+		c.session.Out.Error("OOM the input is too large: " + c.node.Instance.ClientMemoryReason())
+		c.next = stepClose
+		return
+	}
 	c.next = c.closeWith(resp.ProtocolError(fmt.Sprintf("more input than client-query-buffer-limit (%d)", limit)))
 }

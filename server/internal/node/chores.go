@@ -120,5 +120,6 @@ func (c *conn) restIfQuiet() bool {
 	}
 	c.input.shrink()
 	c.session.Shrink()
+	c.session.EmptyOut()
 	return level != timedOut || c.blocked || c.session.Subscribed()
 }

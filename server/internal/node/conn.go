@@ -120,6 +120,7 @@ func (c *conn) run() {
 		return
 	}
 	c.session = inst.NewSession(c)
+	c.input.charge = c.session.NewCharge()
 	orderly := c.serve()
 	if serve := c.session.Successor(); orderly && serve != nil {
 		c.handOver(serve, leave)

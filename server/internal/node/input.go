@@ -1,6 +1,10 @@
 package node
 
-import "github.com/ninegrid/ninegrid/internal/resp"
+import (
+	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/internal/quota"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
 
 const (
 	// firstInputSize is all that an idle connection holds.
@@ -17,6 +21,7 @@ type input struct {
 	framer resp.Framer
 	buf    []byte
 	start  int // of the pending bytes
+	charge quota.Charge
 }
 
 func (in *input) pending() []byte { return in.buf[in.start:] }
@@ -26,8 +31,8 @@ func (in *input) consume(n int) { in.start += n }
 // extend takes in n bytes that were read into room.
 func (in *input) extend(n int) { in.buf = in.buf[:len(in.buf)+n] }
 
-// room returns the space for the next read, which is empty once limit bytes are pending. Pending bytes move only
-// when as many have been consumed or read since they last did, so the cost is linear.
+// room returns the space for the next read, which is empty once limit bytes are pending or client memory allows no
+// more. Pending bytes move only when as many have been consumed or read since they last did, so the cost is linear.
 func (in *input) room(limit int) []byte {
 	size, pending := cap(in.buf), len(in.pending())
 	full := len(in.buf) == size
@@ -37,14 +42,37 @@ func (in *input) room(limit int) []byte {
 	case full && size < steadyInputSize:
 		in.resize(min(max(4*size, firstInputSize), steadyInputSize))
 	case full && pending > size/2:
-		in.resize(pending + min(pending, limit-pending))
+		if !in.grow(min(2*pending, limit)) && !in.grow(min(pending+pending/8, limit)) {
+			return nil
+		}
 	case size > maxKeptBuffer && pending < size/4:
 		in.resize(max(2*pending, steadyInputSize))
 	case pending <= in.start:
 		in.buf, in.start = append(in.buf[:0], in.pending()...), 0
 	}
+	in.account()
 	free := in.buf[len(in.buf):cap(in.buf)]
 	return free[:min(len(free), limit-pending)]
+}
+
+func (in *input) grow(size int) bool {
+	granted := in.charge.Request(int64(size))
+	if granted {
+		in.resize(size)
+	}
+	return granted
+}
+
+// account charges a buffer in which much is waiting. A large one that is idle stays only while memory is plentiful.
+func (in *input) account() {
+	switch size := int64(cap(in.buf)); {
+	case len(in.pending()) > commands.FreeBacklog:
+		in.charge.Set(size)
+	case size <= steadyInputSize:
+		in.charge.Set(0)
+	case !in.charge.Keep(size):
+		in.resize(steadyInputSize)
+	}
 }
 
 func (in *input) resize(size int) {

@@ -40,7 +40,7 @@ func (l *Local) Do(words ...string) (resp.Value, error) {
 	for i, word := range words {
 		args[i] = []byte(word)
 	}
-	l.Out.Buf = nil
+	defer l.EmptyOut()
 	outcome := l.Execute(args)
 	l.EndBatch()
 	switch l.Ended = outcome != commands.Continue; {

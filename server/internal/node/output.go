@@ -80,10 +80,11 @@ func (c *conn) advance(n int) {
 	if c.write.slack++; c.sent > cap(out.Buf)/4 {
 		c.write.slack = 0
 	}
-	if out.Buf, c.sent = out.Buf[:0], 0; cap(out.Buf) > maxReusedOutput ||
-		cap(out.Buf) > maxKeptBuffer && c.write.slack > maxSlackWrites {
+	if cap(out.Buf) > maxReusedOutput || cap(out.Buf) > maxKeptBuffer && c.write.slack > maxSlackWrites {
 		out.Buf = nil
 	}
+	c.sent = 0
+	c.session.EmptyOut()
 }
 
 // flush sends the output, however long the client takes, and reports whether the connection is still open.
@@ -94,6 +95,7 @@ func (c *conn) flush() bool {
 	if !c.clearToSend() {
 		return false
 	}
+	c.session.HoldOut()
 	c.beginWrite()
 	defer c.endWrite()
 	for len(c.unsent()) > 0 {
@@ -151,7 +153,7 @@ func (c *conn) tendWrite(now time.Time, quietFor time.Duration) {
 	}
 	if w.inputFull.Load() && quietFor > stuckLimit && !c.dropped.Load() {
 		c.node.clients.inputDrops.Add(1)
-		c.drop("it takes no replies and its input has reached client-query-buffer-limit")
+		c.drop("it takes no replies and its input has reached client-query-buffer-limit or the limit of client memory")
 	}
 	c.startReader()
 }
