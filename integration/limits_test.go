@@ -190,3 +190,122 @@ func TestIdleAndSlowClientsLeaveOthersServed(t *testing.T) {
 		t.Error("that is more than 256")
 	}
 }
+
+// fillGeo adds members with fields to the key "g".
+func fillGeo(t *testing.T, c *resp.Client, members int) {
+	random, n := rand.New(rand.NewPCG(1, 1)), 0
+	place := func() string { return strconv.FormatFloat(random.Float64(), 'f', 6, 64) }
+	for range members / 1000 {
+		if sendBatch(t, c, func() []string {
+			n++
+			return []string{"GEOUPDATE", "g", place(), place(), "driver:" + strconv.Itoa(n), "FIELDS", "1", "status", "free"}
+		}) {
+			t.Fatal("the members do not fit")
+		}
+	}
+}
+
+func checkPeak(t *testing.T, server *peer.Server, maxMemory int) {
+	peak, promised := memoryOf(t, server, "VmHWM"), max(maxMemory*3/2, maxMemory+80<<20)
+	if t.Logf("at most %d MB resident", peak>>20); peak > promised {
+		t.Errorf("that is more than %d", promised>>20)
+	}
+}
+
+func TestResidentMemoryBoundsWatchGroups(t *testing.T) {
+	const groups, players = 10, 3000
+	server := startServer(t, peer.Options{Binary: plainBinary(t), Args: []string{"--maxmemory", "100mb"}})
+	c, random := dial(t, server.Addr), rand.New(rand.NewPCG(1, 1))
+	mustDo(t, c, "GRID.CREATE", "w", "100")
+	var names []string
+	for i := range players {
+		names = append(names, "player:"+strconv.Itoa(i))
+		mustDo(t, c, "GRID.MOVE", "w", names[i], strconv.Itoa(random.IntN(100)), strconv.Itoa(random.IntN(100)))
+	}
+	for i := range 3 * groups {
+		group, observers := strconv.Itoa(i), []int{players, 300, 30}[i/groups]
+		mustDo(t, c, append([]string{"GRID.WATCH", "w", group, "ENTITIES", strconv.Itoa(observers)}, names[:observers]...)...)
+		reply, err := c.Do("GRID.POLL", "w", group, "0", "PACKED")
+		if refused := strings.HasPrefix(reply.Text, "OOM"); err != nil || reply.Err() != nil && (!refused || observers == 30) {
+			t.Fatalf("%d observers: %.200s, %v", observers, reply, err)
+		}
+	}
+	checkPeak(t, server, 100<<20)
+}
+
+func TestResidentMemoryBoundsUnreadReplies(t *testing.T) {
+	members, maxMemory := 200_000, 64<<20
+	if *soak > 0 {
+		members, maxMemory = 1_000_000, 300<<20
+	}
+	server := startServer(t, peer.Options{Binary: plainBinary(t), Args: []string{"--maxmemory", strconv.Itoa(maxMemory)}})
+	c := dial(t, server.Addr)
+	fillGeo(t, c, members)
+	t.Logf("%d MB resident with the data alone", memoryOf(t, server, "VmRSS")>>20)
+	const readers = 8
+	query := []string{"NEARBY", "g", "0.5", "0.5", "500", "km", "COUNT", strconv.Itoa(members), "WITHDIST", "WITHCOORD", "WITHFIELDS"}
+	if rows := len(mustDo(t, c, query...).Elems); rows != members {
+		t.Fatalf("one such reply has %d rows", rows)
+	}
+	for range readers {
+		reader := dial(t, server.Addr)
+		reader.Send(query...)
+		if err := reader.Flush(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	eventually(t, "all have run", func() bool {
+		return strings.Contains(mustDo(t, c, "INFO", "commandstats").Text, fmt.Sprintf("cmdstat_nearby:calls=%d,", 1+readers))
+	})
+	t.Log(regexp.MustCompile(`cmdstat_nearby.*`).FindString(mustDo(t, c, "INFO", "commandstats").Text))
+	mustDo(t, c, "GEOUPDATE", "g", "1", "1", "driver:1")
+	checkPeak(t, server, maxMemory)
+}
+
+func TestResidentMemoryFallsWithTheData(t *testing.T) {
+	members := 400_000
+	if *soak > 0 {
+		members = 1_000_000
+	}
+	for name, kind := range map[string]struct{ add, remove func(id string) []string }{
+		"geo": {
+			func(id string) []string {
+				return []string{"GEOUPDATE", "g", "2." + id, "48." + id[len(id)/2:], "driver:" + id, "FIELDS", "1", "trip", id}
+			},
+			func(id string) []string { return []string{"ZREM", "g", "driver:" + id} },
+		},
+		"grid": {
+			func(id string) []string {
+				return []string{"GRID.MOVE", "w", "player:" + id, id[:len(id)/2] + "0", id[len(id)/2:], "FIELDS", "1", "hp", id}
+			},
+			func(id string) []string { return []string{"GRID.DEL", "w", "player:" + id} },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			start := func() (*peer.Server, *resp.Client) {
+				server := startServer(t, peer.Options{Binary: plainBinary(t), Args: []string{"--appendonly", "no"}})
+				c := dial(t, server.Addr)
+				mustDo(t, c, "GRID.CREATE", "w", "10")
+				return server, c
+			}
+			send := func(c *resp.Client, count int, id func(int) int, command func(string) []string) {
+				for n := 0; n < count; {
+					sendBatch(t, c, func() []string { n++; return command(strconv.Itoa(id(n - 1))) })
+				}
+			}
+			fresh, c := start()
+			send(c, members/20, func(n int) int { return 20 * n }, kind.add)
+			server, c := start()
+			send(c, members, func(n int) int { return n }, kind.add)
+			full, aim := memoryOf(t, server, "VmRSS"), memoryOf(t, fresh, "VmRSS")*3/2
+			send(c, members/20*19, func(n int) int { return n/19*20 + n%19 + 1 }, kind.remove)
+			removed := time.Now()
+			eventually(t, "the memory is released", func() bool { return memoryOf(t, server, "VmRSS") < aim })
+			t.Logf("%d MB, then %d MB after %v; a fresh server takes %d MB", full>>20, memoryOf(t, server, "VmRSS")>>20,
+				time.Since(removed).Round(time.Second/10), memoryOf(t, fresh, "VmRSS")>>20)
+			if full < aim*5/4 {
+				t.Error("the data is too small to tell")
+			}
+		})
+	}
+}

@@ -28,11 +28,15 @@ type Config struct {
 	// SetMemoryLimit lets the server derive Go's memory limit from the maxmemory setting. That limit covers the whole
 	// process, so this suits a program that does little else.
 	SetMemoryLimit bool
+	// ReleaseMemory lets the server start a collection, and return free pages to the system, once its data has shrunk.
+	// That too covers the whole process. Without it, the memory goes back at the program's own pace.
+	ReleaseMemory bool
 }
 
 // A Server is one ninegrid server. Its methods are safe for concurrent use.
 type Server struct {
-	node *node.Node
+	node           *node.Node
+	releasesMemory bool
 }
 
 // ErrClosed is what Start returns if the server was closed before it was ready.
@@ -56,12 +60,18 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{node: n}, nil
+	return &Server{node: n, releasesMemory: c.ReleaseMemory}, nil
 }
 
 // Start listens, loads the saved data and returns, leaving the server running. After an error nothing is left
 // running. A server starts only once.
-func (s *Server) Start() error { return s.node.Start() }
+func (s *Server) Start() error {
+	err := s.node.Start()
+	if err == nil && s.releasesMemory {
+		go s.node.ReleaseMemory()
+	}
+	return err
+}
 
 // Addr returns the address that clients connect to: the first plain TCP address, or else the first for TLS, or else
 // the Unix socket's path. It is empty before Start.

@@ -107,7 +107,7 @@ func serverConfig(cmd *cobra.Command, args []string) server.Config {
 			settings[flag.Name] = setting.text
 		}
 	})
-	c := server.Config{Settings: settings, SetMemoryLimit: os.Getenv("GOMEMLIMIT") == ""}
+	c := server.Config{Settings: settings, SetMemoryLimit: os.Getenv("GOMEMLIMIT") == "", ReleaseMemory: true}
 	if len(args) == 1 {
 		c.File = args[0]
 	}
