@@ -100,12 +100,8 @@ func (tx *Tx) lockPair(home int, mode Mode) {
 
 func (tx *Tx) lockWanted() {
 	if tx.wantedAll != 0 {
-		for stripe := range stripeCount {
-			tx.wanted = append(tx.wanted, claimOn(stripe, tx.wantedAll))
-		}
-		tx.wantedAll = 0
-	}
-	if len(tx.wanted) > 1 {
+		tx.wantEveryStripe()
+	} else if len(tx.wanted) > 1 {
 		slices.Sort(tx.wanted)
 		slices.Reverse(tx.wanted)
 		tx.wanted = slices.CompactFunc(tx.wanted, func(a, b claim) bool { return a.stripe() == b.stripe() })
@@ -118,6 +114,19 @@ func (tx *Tx) lockWanted() {
 		tx.acquire()
 	}
 	tx.wanted = tx.wanted[:0]
+}
+
+// wantEveryStripe leaves one claim on each stripe in wanted, in order.
+func (tx *Tx) wantEveryStripe() {
+	named := len(tx.wanted)
+	for stripe := range stripeCount {
+		tx.wanted = append(tx.wanted, claimOn(stripe, tx.wantedAll))
+	}
+	all := tx.wanted[named:]
+	for _, c := range tx.wanted[:named] {
+		all[c.stripe()] = max(all[c.stripe()], c)
+	}
+	tx.wanted, tx.wantedAll = append(tx.wanted[:0], all...), 0
 }
 
 // holdFirst sees that the stripes of the first few hashes are held, at least one, and says how many. If it must take
