@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// minSegmentSize is small because the wal library keeps the whole of an open segment in memory.
+	// minSegmentSize is small because an open segment may be in memory whole.
 	minSegmentSize = 2 << 20
 	// tick is how long a record that no client waits for stays unwritten, and how often a failed log is retried.
 	tick = 100 * time.Millisecond
