@@ -239,7 +239,6 @@ func (m *ruleMatcher) runBatch(r *stream.Rule, fx *engine.Effects, batch []ruleO
 			matched++
 		}
 	}
-	r.Pass(fx, batch[len(batch)-1].ID, len(batch), matched)
 	if posting := m.runner.posting.Load(); d.URL != "" && matched > 0 {
 		for i := range batch {
 			if batch[i].matched {
@@ -250,6 +249,7 @@ func (m *ruleMatcher) runBatch(r *stream.Rule, fx *engine.Effects, batch []ruleO
 			wakeup.Send(posting.woken)
 		}
 	}
+	r.Pass(fx, batch[len(batch)-1].ID, len(batch), matched)
 	m.tx.EndCommand()
 	for i := range batch {
 		o := &batch[i]

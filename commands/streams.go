@@ -281,6 +281,9 @@ func runXSetID(c *call) error {
 	case marks.Added < int64(s.Len()):
 		return errorf("The entries_added specified in XSETID is smaller than the target stream length")
 	}
+	if !s.FitsHeld(marks) {
+		return errorf("XSETID cannot go back behind %d trimmed entries that rules have yet to run or post", s.Held())
+	}
 	marks.MaxDeleted = cmp.Or(marks.MaxDeleted, s.Marks().MaxDeleted)
 	s.SetMarks(fx, marks)
 	c.out.OK()

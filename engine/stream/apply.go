@@ -28,15 +28,20 @@ func (s *Stream) Apply(op engine.Op, r *codec.Reader) error {
 		if id := readID(r); r.Err() == nil && !s.Delete(nil, id) {
 			return r.Fail("the deleted entry is not in the stream")
 		}
-	case opTrim:
+	case opTrim, opHold:
 		n := r.Uint()
-		if n > uint64(s.length) {
+		if n > uint64(s.Len()) {
 			return r.Fail("more entries are trimmed than the stream has")
 		}
-		s.Trim(nil, Trim{MaxLen: int64(s.length) - int64(n)})
+		if op == opTrim {
+			s.dropOldest(int(n))
+		} else {
+			s.Trim(nil, Trim{MaxLen: int64(s.Len()) - int64(n)})
+		}
 	case opSetMarks:
 		marks := Marks{LastID: readID(r), MaxDeleted: readID(r), Added: r.Int()}
-		if last, _ := s.Last(); r.Err() != nil || marks.LastID.Less(last.ID) || marks.Added < int64(s.length) {
+		last, _ := s.Last()
+		if r.Err() != nil || marks.LastID.Less(last.ID) || marks.Added < int64(s.length) || !s.FitsHeld(marks) {
 			return r.Fail("the stream's marks lie behind its entries")
 		}
 		s.SetMarks(nil, marks)

@@ -130,7 +130,7 @@ func (g *Group) Lag() (lag int64, known bool) {
 	s, read := g.stream, g.position.Read
 	first, found := s.First()
 	if !found || g.position.LastID.Less(first.ID) && s.marks.MaxDeleted.Less(first.ID) {
-		return int64(s.length), true
+		return int64(s.Len()), true
 	}
 	if read == Unknown || s.hasGapFrom(g.position.LastID) {
 		read = s.addedUpTo(g.position.LastID)
@@ -156,8 +156,8 @@ func (s *Stream) addedUpTo(id ID) int64 {
 	case !m.MaxDeleted.Less(first.ID) || first.ID.Less(id):
 		return Unknown
 	case id == first.ID:
-		return m.Added - int64(s.length) + 1
+		return m.Added - int64(s.Len()) + 1
 	default:
-		return m.Added - int64(s.length)
+		return m.Added - int64(s.Len())
 	}
 }

@@ -148,6 +148,15 @@ func (p page) without(i, n int) page {
 	return p
 }
 
+// after returns the page less its entries up to an ID.
+func (p page) after(id ID) page {
+	before, found := p.search(id)
+	if found {
+		before++
+	}
+	return p.without(0, before)
+}
+
 // successor returns an empty page with room for a little more than p took.
 func (p *page) successor() page {
 	if len(p.data) > 2*pageBytes {

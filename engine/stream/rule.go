@@ -25,7 +25,7 @@ type Status struct {
 	Version int64
 	// Place is the ID up to which the rule has passed the entries.
 	Place ID
-	// Trimmed counts the entries that went before the rule had passed or posted them.
+	// Trimmed counts the entries that were deleted before the rule had passed or posted them.
 	Matched, Failed, Trimmed int64
 	LastError                string
 	// URL is that of the latest version that had one. The outbox goes there.
@@ -50,6 +50,9 @@ type ruleSet struct {
 	all    []*Rule
 	depths tree.Tree[caused]
 	asleep bool // some rule has a wake
+	// held counts the entries, up to lastHeld, that have been trimmed and that a rule may still need.
+	held     int
+	lastHeld ID
 }
 
 // caused marks an entry that a chain of rules added.
@@ -67,6 +70,9 @@ func (s *Stream) Rules() []*Rule {
 	}
 	return s.rules.all
 }
+
+// HasRules reports that every entry is needed, however soon it is trimmed.
+func (s *Stream) HasRules() bool { return s.rules != nil }
 
 func (s *Stream) findRule(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.Rules(), name, func(r *Rule, name string) int {
@@ -108,7 +114,9 @@ func (r *Rule) Delete(fx *engine.Effects) {
 	fx.Op(opDeleteRule).String(r.name)
 	s := r.stream
 	i, _ := s.findRule(r.name)
-	if s.rules.all = slices.Delete(s.rules.all, i, i+1); len(s.rules.all) == 0 {
+	s.rules.all = slices.Delete(s.rules.all, i, i+1)
+	s.release()
+	if len(s.rules.all) == 0 {
 		s.rules = nil
 	}
 }
@@ -132,7 +140,7 @@ func (r *Rule) Unposted() int { return r.outbox.Len() }
 func (r *Rule) Ahead() iter.Seq2[Entry, int] {
 	return func(yield func(Entry, int) bool) {
 		if from, ok := r.status.Place.Next(); ok {
-			for e := range r.stream.Ascend(from, MaxID()) {
+			for e := range r.stream.ascendAll(from, MaxID()) {
 				if !yield(e, r.stream.rules.depthOf(e.ID)) {
 					return
 				}
@@ -145,22 +153,23 @@ func (r *Rule) Ahead() iter.Seq2[Entry, int] {
 func (r *Rule) Outbox() iter.Seq2[Entry, int] {
 	return func(yield func(Entry, int) bool) {
 		for id := range r.outbox.Ascend(0) {
-			if e, _ := r.stream.Get(id); !yield(e, r.stream.rules.depthOf(id)) {
+			if e, _ := r.stream.getAny(id); !yield(e, r.stream.rules.depthOf(id)) {
 				return
 			}
 		}
 	}
 }
 
-// Pass moves the place over the next n entries, of which the last has that ID.
+// Pass moves the place over the next n entries, of which the last has that ID. Those to be posted have been queued.
 func (r *Rule) Pass(fx *engine.Effects, last ID, n, matched int) {
 	writeID(fx.Op(opPassEntries).String(r.name), last).Uint(uint64(n)).Uint(uint64(matched))
 	r.status.Place = last
 	r.status.Matched += int64(matched)
 	r.passed += n
+	r.stream.release()
 }
 
-// QueuePost puts an entry that has been passed in the outbox.
+// QueuePost puts an entry that is about to be passed in the outbox.
 func (r *Rule) QueuePost(fx *engine.Effects, id ID) {
 	writeID(fx.Op(opQueuePost).String(r.name), id)
 	r.outbox.Insert(id)
@@ -170,6 +179,7 @@ func (r *Rule) QueuePost(fx *engine.Effects, id ID) {
 func (r *Rule) FinishPost(fx *engine.Effects, id ID) {
 	if r.outbox.Delete(id) {
 		writeID(fx.Op(opFinishPost).String(r.name), id)
+		r.stream.release()
 	}
 }
 
@@ -207,6 +217,9 @@ func (rs *ruleSet) added(fx *engine.Effects, id ID) {
 }
 
 func (rs *ruleSet) removed(id ID) {
+	if rs.held > 0 && !rs.lastHeld.Less(id) {
+		rs.held--
+	}
 	rs.depths.Delete(caused{id: id})
 	for _, r := range rs.all {
 		passed := !r.status.Place.Less(id)

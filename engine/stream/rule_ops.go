@@ -56,6 +56,9 @@ func (rs *ruleSet) encode(e *engine.Encoder) {
 	for c := range rs.depths.Ascend(0) {
 		writeID(e.Op(opDepth), c.id).Uint(uint64(c.depth))
 	}
+	if rs.held > 0 {
+		e.Op(opHold).Uint(uint64(rs.held))
+	}
 }
 
 // freeze returns a copy that serves only to be encoded.
@@ -63,7 +66,7 @@ func (rs *ruleSet) freeze() *ruleSet {
 	if rs == nil {
 		return nil
 	}
-	frozen := &ruleSet{depths: *rs.depths.Freeze()}
+	frozen := &ruleSet{depths: *rs.depths.Freeze(), held: rs.held, lastHeld: rs.lastHeld}
 	for _, r := range rs.all {
 		frozen.all = append(frozen.all, &Rule{
 			name: r.name, definition: r.definition, status: r.status, passed: r.passed, outbox: *r.outbox.Freeze(),
@@ -107,7 +110,7 @@ func (r *Rule) apply(op engine.Op, in *codec.Reader) {
 		}
 	case opQueuePost:
 		id := readID(in)
-		if _, found := r.stream.Get(id); !found || in.Err() != nil {
+		if _, found := r.stream.getAny(id); !found || in.Err() != nil {
 			_ = in.Fail("the entry to be posted is not in the stream")
 			return
 		}

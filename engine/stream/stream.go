@@ -17,7 +17,7 @@ import (
 type Stream struct {
 	full   tree.Tree[page]
 	tail   page
-	length int
+	length int // with the entries held for rules
 	marks  Marks
 	groups tree.Tree[*Group]
 	bytes  int      // of the full pages and the groups
@@ -36,7 +36,7 @@ type Marks struct {
 }
 
 // Len is the number of entries.
-func (s *Stream) Len() int { return s.length }
+func (s *Stream) Len() int { return s.length - s.Held() }
 
 // Pages is the number of pages that hold the entries.
 func (s *Stream) Pages() int { return s.full.Len() + min(len(s.tail.offsets), 1) }
@@ -104,6 +104,14 @@ func (s *Stream) rankOf(id ID) int {
 
 // Get returns the entry that has an ID.
 func (s *Stream) Get(id ID) (e Entry, found bool) {
+	if s.isHeld(id) {
+		return Entry{}, false
+	}
+	return s.getAny(id)
+}
+
+// getAny is Get for rules, which see held entries too.
+func (s *Stream) getAny(id ID) (e Entry, found bool) {
 	p := s.page(s.rankOf(id))
 	i, found := p.search(id)
 	if found {
@@ -114,16 +122,15 @@ func (s *Stream) Get(id ID) (e Entry, found bool) {
 
 // First returns the oldest entry, unless there is none.
 func (s *Stream) First() (e Entry, found bool) {
-	if s.length == 0 {
-		return Entry{}, false
+	for e := range s.Ascend(ID{}, MaxID()) {
+		return e, true
 	}
-	p := s.page(0)
-	return p.entryAt(p.offsets[0]), true
+	return Entry{}, false
 }
 
 // Last returns the newest entry, unless there is none.
 func (s *Stream) Last() (e Entry, found bool) {
-	if s.length == 0 {
+	if s.Len() == 0 {
 		return Entry{}, false
 	}
 	p := s.page(s.Pages() - 1)
@@ -132,6 +139,17 @@ func (s *Stream) Last() (e Entry, found bool) {
 
 // Ascend yields the entries from one ID up to another, both included. No entry may be added or removed meanwhile.
 func (s *Stream) Ascend(from, to ID) iter.Seq[Entry] {
+	if s.isHeld(from) {
+		from, _ = s.rules.lastHeld.Next()
+		if s.Len() == 0 {
+			from, to = MaxID(), ID{} // there may be no next ID
+		}
+	}
+	return s.ascendAll(from, to)
+}
+
+// ascendAll is Ascend for rules, which see held entries too.
+func (s *Stream) ascendAll(from, to ID) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for rank := s.rankOf(from); rank <= s.full.Len(); rank++ {
 			p := s.page(rank)
@@ -155,7 +173,7 @@ func (s *Stream) Descend(from, to ID) iter.Seq[Entry] {
 				i--
 			}
 			for ; i >= 0; i-- {
-				if e := p.entryAt(p.offsets[i]); e.ID.Less(to) || !yield(e) {
+				if e := p.entryAt(p.offsets[i]); e.ID.Less(to) || s.isHeld(e.ID) || !yield(e) {
 					return
 				}
 			}
@@ -168,7 +186,7 @@ func (s *Stream) Delete(fx *engine.Effects, id ID) bool {
 	rank := s.rankOf(id)
 	p := s.page(rank)
 	i, found := p.search(id)
-	if !found {
+	if !found || s.isHeld(id) {
 		return false
 	}
 	writeID(fx.Op(opDelete), id)
@@ -199,37 +217,4 @@ func (s *Stream) removeFrom(rank int, p page, i, n int) {
 	default:
 		s.full.Insert(p.without(i, n))
 	}
-}
-
-// A Trim says which of the oldest entries go: those beyond the newest MaxLen, and those before MinID.
-type Trim struct {
-	MaxLen int64
-	MinID  ID
-	// WholePages spares a page unless all of it goes.
-	WholePages bool
-	// Limit, unless it is 0, spares a page whose entries would bring the number removed above it.
-	Limit int64
-}
-
-// Trim removes old entries and returns how many. The log gets that number, since pages differ after a restart.
-func (s *Stream) Trim(fx *engine.Effects, t Trim) (removed int) {
-	for s.length > 0 {
-		p := s.page(0)
-		n := int(min(max(int64(s.length)-t.MaxLen, 0), int64(len(p.offsets))))
-		if p.last.Less(t.MinID) {
-			n = len(p.offsets)
-		} else if !t.WholePages && p.first.Less(t.MinID) {
-			before, _ := p.search(t.MinID)
-			n = max(n, before)
-		}
-		if n == 0 || t.WholePages && n < len(p.offsets) || t.Limit > 0 && int64(removed+len(p.offsets)) > t.Limit {
-			break
-		}
-		s.removeFrom(0, p, 0, n)
-		removed += n
-	}
-	if removed > 0 {
-		fx.Op(opTrim).Uint(uint64(removed))
-	}
-	return removed
 }

@@ -18,13 +18,16 @@ type modelEntry struct {
 	fields [][]byte
 }
 
-// A model is a stream with one group, in the plainest form.
+// A model is a stream with one group and perhaps rules, in the plainest form.
 type model struct {
 	*testing.T
 	r       *rand.Rand
 	entries []modelEntry
 	read    ID
 	pending map[ID]string
+	// unseen and unposted are what each rule has yet to get.
+	unseen, unposted map[string][]ID
+	hasRules         bool
 }
 
 func (m *model) randomID(s *Stream) ID {
@@ -43,6 +46,62 @@ func (m *model) add(s *Stream, fx *engine.Effects) {
 	id, _ := s.NextID(int64(s.marks.LastID.Ms) + []int64{-1, 0, 1, 300}[m.r.IntN(4)])
 	s.Add(fx, id, fields)
 	m.entries = append(m.entries, modelEntry{id, fields})
+	for name := range m.unseen {
+		m.unseen[name] = append(m.unseen[name], id)
+	}
+}
+
+func (m *model) forget(id ID) {
+	for _, needs := range []map[string][]ID{m.unseen, m.unposted} {
+		for name := range needs {
+			needs[name] = slices.DeleteFunc(needs[name], func(other ID) bool { return other == id })
+		}
+	}
+}
+
+// runRule lets one of two slow rules get on a little, or sets or deletes it.
+func (m *model) runRule(s *Stream, fx *engine.Effects) {
+	name := string(rune('a' + m.r.IntN(2)))
+	switch r, unseen := s.Rule(name), m.unseen[name]; {
+	case r == nil:
+		s.SetRule(fx, name, new(Definition))
+		m.unseen[name] = nil
+	case m.r.IntN(60) == 0:
+		r.Delete(fx)
+		delete(m.unseen, name)
+		delete(m.unposted, name)
+	case len(m.unposted[name]) > 0 && m.r.IntN(2) == 0:
+		r.FinishPost(fx, m.unposted[name][0])
+		m.unposted[name] = m.unposted[name][1:]
+	case len(unseen) > 0:
+		n := 1 + m.r.IntN(min(len(unseen), 30))
+		r.QueuePost(fx, unseen[0])
+		r.Pass(fx, unseen[n-1], n, 1)
+		m.unseen[name], m.unposted[name] = unseen[n:], append(m.unposted[name], unseen[0])
+	}
+}
+
+// checkRules requires that each rule sees all that it needs, and that nothing older is held.
+func (m *model) checkRules(s *Stream) {
+	idsOf := func(entries iter.Seq2[Entry, int]) (ids []ID) {
+		for e := range entries {
+			ids = append(ids, e.ID)
+		}
+		return ids
+	}
+	var needed []ID
+	for _, r := range s.Rules() {
+		unseen, unposted := m.unseen[r.name], m.unposted[r.name]
+		if !slices.Equal(idsOf(r.Ahead()), unseen) || !slices.Equal(idsOf(r.Outbox()), unposted) ||
+			r.Unseen() != len(unseen) {
+			m.Fatalf("rule %s has other entries to run or post than the model's", r.name)
+		}
+		needed = slices.Concat(needed, unseen, unposted)
+	}
+	stored := slices.Collect(s.ascendAll(ID{}, MaxID()))
+	if len(stored) != s.Len()+s.Held() || s.Held() > 0 && !slices.Contains(needed, stored[0].ID) {
+		m.Fatalf("%d entries are stored, and the oldest of the %d held is not needed", len(stored), s.Held())
+	}
 }
 
 func (m *model) trim(s *Stream, fx *engine.Effects) {
@@ -76,6 +135,10 @@ func (m *model) change(s *Stream, fx *engine.Effects) {
 	s.CreateGroup(fx, []byte("g"), Position{})
 	g, id := s.Group([]byte("g")), m.randomID(s)
 	c := g.Visit(fx, []byte{byte('a' + m.r.IntN(3))}, 1)
+	if m.hasRules && m.r.IntN(20) == 0 {
+		m.runRule(s, fx)
+		m.trim(s, fx)
+	}
 	switch choice := m.r.IntN(200); {
 	case choice < 130:
 		m.add(s, fx)
@@ -84,6 +147,9 @@ func (m *model) change(s *Stream, fx *engine.Effects) {
 		m.entries = slices.DeleteFunc(m.entries, func(e modelEntry) bool { return e.id == id })
 		if s.Delete(fx, id) != (len(m.entries) < before) {
 			m.Fatalf("Delete of %v gave the wrong answer", id)
+		}
+		if len(m.entries) < before {
+			m.forget(id)
 		}
 	case choice < 170:
 		m.deliver(c, fx)
@@ -114,6 +180,7 @@ func sameEntries(walk iter.Seq[Entry], want []modelEntry) bool {
 }
 
 func (m *model) check(s *Stream) {
+	m.checkRules(s)
 	from, to := m.randomID(s), m.randomID(s)
 	within := slices.DeleteFunc(slices.Clone(m.entries), func(e modelEntry) bool {
 		return e.id.Less(from) || to.Less(e.id)
@@ -155,9 +222,10 @@ func (r replica) Append(record []byte) {
 
 func TestAStreamItsLogAndItsSnapshotsMatchAModel(t *testing.T) {
 	options, key := engine.Options{Types: []*engine.Type{Type}}, []byte("k")
-	for seed := range uint64(3) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			m := &model{T: t, r: rand.New(rand.NewPCG(seed, 0)), pending: map[ID]string{}}
+			m := &model{T: t, r: rand.New(rand.NewPCG(seed, 0)), pending: map[ID]string{}, hasRules: seed >= 3,
+				unseen: map[string][]ID{}, unposted: map[string][]ID{}}
 			live, replayed := engine.New(options), engine.New(options)
 			live.SetLog(replica{t, replayed.NewApplier()})
 			tx := live.NewTx()

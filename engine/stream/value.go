@@ -28,6 +28,7 @@ const (
 	opFinishPost                          // rule, ID
 	opRuleFailed                          // rule, reason
 	opDepth                               // ID, depth
+	opHold                                // count of the oldest entries in sight
 )
 
 // Type describes streams.
@@ -35,7 +36,7 @@ var Type = &engine.Type{
 	ID: engine.TypeStream, Name: "stream", Class: 't', Ordered: true,
 	New: func() engine.Value { return new(Stream) },
 	Events: []string{
-		opAdd: "xadd", opDelete: "xdel", opTrim: "xtrim", opSetMarks: "xsetid",
+		opAdd: "xadd", opDelete: "xdel", opTrim: "xtrim", opHold: "xtrim", opSetMarks: "xsetid",
 		opCreateGroup: "xgroup-create", opDestroyGroup: "xgroup-destroy", opSeek: "xgroup-setid",
 		opCreateConsumer: "xgroup-createconsumer", opDeleteConsumer: "xgroup-delconsumer",
 		opSetRule: "rule.set", opDeleteRule: "rule.del",
@@ -69,7 +70,11 @@ func writePending(w *codec.Writer, p Pending) {
 
 // Encode implements engine.Value.
 func (s *Stream) Encode(e *engine.Encoder) {
-	for entry := range s.Ascend(ID{}, MaxID()) {
+	entries := s.ascendAll(ID{}, MaxID())
+	if e.DataOnly {
+		entries = s.Ascend(ID{}, MaxID())
+	}
+	for entry := range entries {
 		w := writeID(e.Op(opAdd), entry.ID).Uint(uint64(entry.Pairs))
 		for name, value := range entry.Fields() {
 			w.Bytes(name).Bytes(value)
@@ -99,7 +104,7 @@ func (s *Stream) Freeze() func(*engine.Encoder) {
 	if s.Size() <= 2*pageBytes {
 		return nil
 	}
-	frozen := &Stream{full: *s.full.Freeze(), tail: s.tail, marks: s.marks, rules: s.rules.freeze()}
+	frozen := &Stream{full: *s.full.Freeze(), tail: s.tail, length: s.length, marks: s.marks, rules: s.rules.freeze()}
 	for g := range s.Groups() {
 		group := &Group{name: g.name, position: g.position, pending: *g.pending.Freeze()}
 		for c := range g.Consumers() {
