@@ -183,6 +183,26 @@ func TestOldBucketsGoAndLongerPeriodsStay(t *testing.T) {
 	c.want("STAT.QUERY k - +", `[[0 [] 2 "3" "1" "2"]]`)
 }
 
+func TestGroupsCountOnlyWhileTheyHaveABucket(t *testing.T) {
+	c := newClient(t)
+	const nothingLonger = " KEEP hour 0 KEEP day 0 KEEP week 0 KEEP month 0"
+	c.run("CONFIG SET stat-max-groups 2", "STAT.CREATE k DIMS 1 game KEEP minute 5"+nothingLonger,
+		"STAT.CREATE totals DIMS 1 game KEEP minute 0"+nothingLonger,
+		"STAT.ADD totals 1 DIMS 1 game a", "STAT.ADD totals 1 DIMS 1 game b", "STAT.ADD k 1 DIMS 1 game 0")
+	for game := 1; game < 10; game++ {
+		c.advance(4 * time.Minute)
+		c.want(fmt.Sprint("STAT.ADD k 1 DIMS 1 game ", game), "OK")
+		c.wantError("STAT.ADD k 1 DIMS 1 game third", "stat-max-groups")
+	}
+	c.wantError("STAT.ADD k 1 DIMS 1 game 0", "stat-max-groups")
+	c.want("STAT.QUERY k - + WHERE game = 0", `[[0 [] 1 "1" "1" "1"]]`)
+	c.run("COPY k copy")
+	c.want("STAT.ADD copy 1 DIMS 1 game 8", "OK")
+	c.wantError("STAT.ADD copy 1 DIMS 1 game third", "stat-max-groups")
+	c.want("STAT.ADD totals 1 DIMS 1 game a", "OK")
+	c.wantError("STAT.ADD totals 1 DIMS 1 game c", "stat-max-groups")
+}
+
 func TestStatisticArguments(t *testing.T) {
 	c := newClient(t)
 	c.want("STAT.QUERY k - +", "[]")

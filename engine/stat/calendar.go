@@ -37,13 +37,16 @@ func (p Period) usualLength() int64 {
 
 // A calendar cuts time, in Unix milliseconds, into the buckets of one zone. A day is all the time that bears its date,
 // however long. Minutes and hours end where the clocks change, so an hour that is repeated is two buckets.
-type calendar struct{ zone *time.Location }
+type calendar struct {
+	zone *time.Location
+	pins pins
+}
 
 func loadCalendar(name string) (calendar, error) {
 	// "", "Local" and the system's lower-case files mean something else on another machine.
 	if name != "" && name != "Local" && 'A' <= name[0] && name[0] <= 'Z' {
 		if zone, err := time.LoadLocation(name); err == nil {
-			return calendar{zone}, nil
+			return calendar{zone: zone}, nil
 		}
 	}
 	return calendar{}, fmt.Errorf("time zone '%.64s' is unknown; use a name such as Europe/Paris or UTC", name)
@@ -56,6 +59,13 @@ type label struct{ wall, offset int64 }
 func floorTo(t, step int64) int64 { return t - (t%step+step)%step }
 
 func (c calendar) offsetAt(t int64) int64 {
+	if later := c.pins.after(t); len(later) > 0 && later[0].holds(t) {
+		return later[0].offset
+	}
+	return c.zoneOffsetAt(t)
+}
+
+func (c calendar) zoneOffsetAt(t int64) int64 {
 	_, seconds := time.UnixMilli(t).In(c.zone).Zone()
 	return 1000 * int64(seconds)
 }
@@ -109,7 +119,7 @@ func (c calendar) end(p Period, t int64) int64 {
 // back returns the start of the bucket that lies n before that of t.
 func (c calendar) back(p Period, t, n int64) int64 {
 	if p == Month {
-		year, month, _ := time.UnixMilli(t).In(c.zone).Date()
+		year, month, _ := time.UnixMilli(t + c.offsetAt(t)).UTC().Date()
 		return c.start(p, time.Date(year, month-time.Month(n), 15, 0, 0, 0, 0, c.zone).UnixMilli())
 	}
 	length := p.usualLength()

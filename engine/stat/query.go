@@ -115,6 +115,9 @@ func (s *Stat) cover(now int64, sp span, periods []Period) ([]piece, error) {
 	p, inner := periods[0], sp
 	if sp.start <= s.first {
 		inner.start = s.schema.start(p, s.first)
+		if s.cells[p].Len() > 0 { // a cell without pins may begin before its bucket does by today's data
+			inner.start = min(inner.start, s.schema.start(p, s.cells[p].At(0).start))
+		}
 	}
 	if sp.end > s.last {
 		inner.end = s.schema.end(p, s.last)
@@ -131,5 +134,6 @@ func (s *Stat) cover(now int64, sp span, periods []Period) ([]piece, error) {
 }
 
 func (s *Stat) spell(t int64) string {
-	return time.UnixMilli(t).In(s.schema.zone).Format("2006-01-02T15:04:05.999Z07:00")
+	zone := time.FixedZone("", int(s.schema.offsetAt(t)/1000))
+	return time.UnixMilli(t).In(zone).Format("2006-01-02T15:04:05.999Z07:00")
 }

@@ -82,11 +82,17 @@ type Stat struct {
 	// first and last are the extremes of the amounts' times, if count is not 0.
 	first, last, count int64
 	groupBytes         int
-	alarm              engine.Alarm
+	// kept counts each group's cells in the periods other than AllTime. A group with none is not in it.
+	kept  map[string]int
+	alarm engine.Alarm
 
 	// recent remembers the buckets of the last amount, and current those of the clock with their horizons.
 	recent, current [AllTime]span
 	horizons        [AllTime]int64
+	// pinned is a span in which an amount needs no new pin.
+	pinned span
+	// assumed holds the midnights that adopt has pinned as the end of a bucket, without knowing what follows.
+	assumed map[int64]bool
 }
 
 type span struct{ start, end int64 }
@@ -111,7 +117,7 @@ func (c cell) Compare(other cell) int {
 // Create gives a new statistic its settings.
 func (s *Stat) Create(fx *engine.Effects, schema Schema) {
 	writeSettings(fx.Op(opCreate), schema.Settings)
-	s.schema = schema
+	s.schema, s.kept = schema, map[string]int{}
 	for p := range s.floors {
 		s.floors[p] = math.MinInt64
 	}
@@ -120,8 +126,24 @@ func (s *Stat) Create(fx *engine.Effects, schema Schema) {
 // Settings returns the settings, which must not be changed.
 func (s *Stat) Settings() Settings { return s.schema.Settings }
 
-// Groups is the number of distinct combinations of dimension values.
-func (s *Stat) Groups() int { return s.cells[AllTime].Len() }
+// Groups is the number of combinations of dimension values that a kept bucket has, or of all if no period is kept.
+func (s *Stat) Groups() int {
+	if s.keepsNoPeriod() {
+		return s.cells[AllTime].Len()
+	}
+	return len(s.kept)
+}
+
+func (s *Stat) keepsNoPeriod() bool { return s.schema.Keep == [AllTime]int64{} }
+
+// counts reports that a group is one of Groups.
+func (s *Stat) counts(group string) bool {
+	if s.keepsNoPeriod() {
+		_, found := s.cells[AllTime].Get(cell{group: group})
+		return found
+	}
+	return s.kept[group] > 0
+}
 
 // Count is the number of amounts ever added.
 func (s *Stat) Count() int64 { return s.count }
@@ -184,11 +206,10 @@ func (s *Stat) Add(fx *engine.Effects, now, at int64, amount float64, values [][
 		group = append(append(group, byte(len(value))), value...)
 	}
 	one := sample{at: at, amount: amount, group: string(group)}
-	if s.Groups() >= maxGroups {
-		if _, known := s.cells[AllTime].Get(cell{group: one.group}); !known {
-			return ErrTooManyGroups
-		}
+	if s.Groups() >= maxGroups && !s.counts(one.group) {
+		return ErrTooManyGroups
 	}
+	s.pinAround(fx, at)
 	for p := range AllTime {
 		if s.schema.Keep[p] == 0 {
 			continue
@@ -228,8 +249,11 @@ func (s *Stat) merge(p Period, more cell) string {
 		more = c
 	case p == AllTime:
 		s.groupBytes += len(more.group)
-	case s.cells[p].Len() == 0:
-		s.alarm.Advance(1)
+	default:
+		s.kept[more.group]++
+		if s.cells[p].Len() == 0 {
+			s.alarm.Advance(1)
+		}
 	}
 	s.cells[p].Insert(more)
 	return more.group
@@ -240,7 +264,12 @@ func (s *Stat) drop(fx *engine.Effects, p Period, floor int64, n int) {
 	fx.Op(opDrop).Byte(byte(p)).Int(floor).Uint(uint64(n))
 	s.floors[p] = floor
 	for range n {
+		group := s.cells[p].At(0).group
 		s.cells[p].DeleteAt(0)
+		s.kept[group]--
+		if s.kept[group] == 0 {
+			delete(s.kept, group)
+		}
 	}
 }
 

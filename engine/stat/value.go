@@ -14,6 +14,7 @@ const (
 	opDrop                        // period, floor, count of its oldest cells
 	opCell                        // period, start, group, count, minimum, maximum, sum, carry
 	opExtent                      // count of amounts, first time, last time
+	opPin                         // start, end, offset
 )
 
 // Type describes statistics.
@@ -31,8 +32,8 @@ func (s *Stat) Empty() bool { return s.schema.zone == nil }
 
 // Size implements engine.Value.
 func (s *Stat) Size() int64 {
-	const overhead, cellBytes = 896, 80
-	size := overhead + s.groupBytes
+	const overhead, cellBytes, keptBytes, pinBytes = 896, 80, 40, 24
+	size := overhead + s.groupBytes + keptBytes*len(s.kept) + pinBytes*len(s.schema.pins)
 	for p := range s.cells {
 		size += cellBytes * s.cells[p].Len()
 	}
@@ -53,6 +54,8 @@ func writeSettings(w *codec.Writer, s Settings) {
 	}
 }
 
+func writePin(w *codec.Writer, p pin) { w.Int(p.start).Int(p.end).Int(p.offset) }
+
 func writeSample(w *codec.Writer, one *sample) {
 	w.Int(one.at).Float(one.amount).String(one.group).Byte(one.periods)
 	for p := range AllTime {
@@ -66,6 +69,9 @@ func writeSample(w *codec.Writer, one *sample) {
 func (s *Stat) Encode(e *engine.Encoder) {
 	writeSettings(e.Op(opCreate), s.schema.Settings)
 	e.Op(opExtent).Int(s.count).Int(s.first).Int(s.last)
+	for _, p := range s.schema.pins {
+		writePin(e.Op(opPin), p)
+	}
 	for p, floor := range s.floors {
 		e.Op(opDrop).Byte(byte(p)).Int(floor).Uint(0)
 	}
@@ -108,6 +114,13 @@ func (s *Stat) Apply(op engine.Op, r *codec.Reader) error {
 		if count, first, last := r.Int(), readTime(r), readTime(r); r.Err() == nil {
 			s.count, s.first, s.last = count, first, last
 		}
+	case opPin:
+		p := pin{span{r.Int(), r.Int()}, r.Int()}
+		if r.Err() != nil || p.start < -2*MaxTime || p.start >= p.end || p.end > 2*MaxTime ||
+			p.offset < -maxOffset || p.offset > maxOffset {
+			return r.Fail("a statistic's time zone is out of range")
+		}
+		s.pin(p)
 	default:
 		return r.Fail("unknown statistic op")
 	}
@@ -139,6 +152,11 @@ func (s *Stat) applyAdd(r *codec.Reader) {
 	if math.Abs(one.amount) > MaxAmount {
 		_ = r.Fail("an amount is too large")
 	} else if r.Err() == nil {
+		for p := range AllTime {
+			if one.periods&(1<<p) != 0 {
+				s.adopt(p, one.starts[p])
+			}
+		}
 		s.add(&one)
 	}
 }
@@ -157,6 +175,7 @@ func (s *Stat) applyCell(r *codec.Reader) {
 	if total, found := s.cells[AllTime].Get(cell{group: c.group}); found {
 		c.group = total.group
 	}
+	s.adopt(p, c.start)
 	s.merge(p, c)
 }
 
