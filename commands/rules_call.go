@@ -35,7 +35,7 @@ func (c *ruleCall) admit(sp *spec, args [][]byte) error {
 }
 
 // Read implements rule.Reader. It returns engine.ErrRelock for a key that is not held.
-func (c *ruleCall) Read(command ...string) (string, error) {
+func (c *ruleCall) Read(command ...string) (text string, found bool, err error) {
 	args := bytesOf(command)
 	sp, err := c.inst.table.resolve(args)
 	if err == nil {
@@ -45,14 +45,14 @@ func (c *ruleCall) Read(command ...string) (string, error) {
 		err = c.handle()
 	}
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	const lineEnd = "\r\n"
 	header, rest, _ := bytes.Cut(bytes.TrimPrefix(c.reply.Buf, []byte("*1"+lineEnd)), []byte(lineEnd))
 	if header[0] == ':' {
-		return string(header[1:]), nil
+		return string(header[1:]), true, nil
 	}
-	return string(bytes.TrimSuffix(rest, []byte(lineEnd))), nil
+	return string(bytes.TrimSuffix(rest, []byte(lineEnd))), len(rest) > 0, nil // null has only a header
 }
 
 // checkRuleStreams checks a user's rights to the two keys that a rule uses without a command.
@@ -76,6 +76,9 @@ func checkRuleStreams(user *acl.User, key string, d *stream.Definition) error {
 // maxRuleDepth is the most rules that may run one after another because of one client's write.
 const maxRuleDepth = 8
 
+// keptFailures bounds a FAILED stream that the rule did not name, which nobody may be reading.
+const keptFailures = 10_000
+
 // A ruleEvent is an entry, and the number of rules that led to it.
 type ruleEvent struct {
 	stream.Entry
@@ -93,7 +96,7 @@ func (l *ruleLane) fail(d *stream.Definition, e ruleEvent, reason string) {
 		}
 		l.tx.Guard, l.tx.Depth = nil, e.depth+1
 		key := failedStreamOf(l.key, d)
-		if err := l.addFailure([]byte(key), fields); err != nil {
+		if err := l.addFailure([]byte(key), fields, d.Failed == ""); err != nil {
 			reason = fmt.Sprintf("%s; and it was not added to %s: %s", reason, key, replyText(err))
 		}
 	}
@@ -103,7 +106,7 @@ func (l *ruleLane) fail(d *stream.Definition, e ruleEvent, reason string) {
 	l.tx.EndCommand()
 }
 
-func (l *ruleLane) addFailure(key []byte, fields [][]byte) error {
+func (l *ruleLane) addFailure(key []byte, fields [][]byte, bounded bool) error {
 	defer l.tx.EndCommand()
 	s, fx, err := l.openStream(key, true)
 	if err != nil {
@@ -114,5 +117,8 @@ func (l *ruleLane) addFailure(key []byte, fields [][]byte) error {
 		return errStreamExhausted
 	}
 	s.Add(fx, id, fields)
+	if bounded {
+		s.Trim(fx, stream.Trim{MaxLen: keptFailures})
+	}
 	return nil
 }

@@ -17,10 +17,13 @@ import (
 type rulePoster struct {
 	*ruleLane
 	sender *webhook.Sender
+	// refusal is the last answer with a Retry-After. It stands until that time, unless the rule is set again.
+	refusal   *webhook.RetryAfterError
+	refusedIn *stream.Definition
 }
 
 func newRulePoster(l *ruleLane) *rulePoster {
-	p := &rulePoster{l, webhook.NewSender()}
+	p := &rulePoster{ruleLane: l, sender: webhook.NewSender()}
 	l.step, l.close = p.post, p.sender.Close
 	return p
 }
@@ -43,14 +46,20 @@ func (p *rulePoster) post(ctx context.Context, awaitLog func() error) (rest time
 		Now: time.UnixMilli(p.tx.Now()),
 	}
 	p.release()
+	if p.refusedIn == d && attempt.Now.Before(p.refusal.Until) {
+		return 0, fmt.Errorf("POST: %w", p.refusal)
+	}
 	if err := settings.WebhookAllow.Check(attempt.URL); err != nil { // it may have been set on another node
 		return ruleLastRetry, fmt.Errorf("paused: %w", err)
 	}
 	if err := awaitLog(); err != nil { // a receiver never hears of an event that a crash could take back
 		return 0, err
 	}
-	event := webhook.Event{Stream: p.key, Rule: p.name, ID: e.ID.String(), Fields: e.Fields()}
+	event := webhook.Event{DB: p.db, Stream: p.key, Rule: p.name, ID: e.ID.String(), Fields: e.Fields()}
 	answer := p.sender.Send(ctx, attempt, event)
+	if refusal, ok := errors.AsType[*webhook.RetryAfterError](answer); ok {
+		p.refusal, p.refusedIn = refusal, d
+	}
 	if answer != nil && !errors.Is(answer, webhook.ErrRejected) {
 		return ruleLastRetry, fmt.Errorf("POST: %w", answer)
 	}
@@ -72,7 +81,8 @@ func (p *rulePoster) finish(sent *stream.Rule, d *stream.Definition, e ruleEvent
 	if err != nil || r != sent || rejection != nil && r.Definition() != d {
 		return err // a rejection of an old version gets a try at the new one
 	}
-	if r.FinishPost(fx, e.ID); rejection != nil {
+	r.FinishPost(fx, e.ID)
+	if rejection != nil {
 		p.tx.EndCommand()
 		p.fail(d, e, "POST: "+rejection.Error())
 	}

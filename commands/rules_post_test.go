@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,11 +22,12 @@ import (
 type testReceiver struct {
 	url string
 
-	mu       sync.Mutex
-	status   int
-	requests []*http.Request
-	bodies   []string
-	accepted []string
+	mu         sync.Mutex
+	status     int
+	retryAfter string
+	requests   []*http.Request
+	bodies     []string
+	accepted   []string
 }
 
 func (c *testClient) newReceiver() *testReceiver {
@@ -63,7 +65,12 @@ func (r *testReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	defer r.mu.Unlock()
 	r.requests, r.bodies = append(r.requests, request), append(r.bodies, string(body))
 	if r.status == http.StatusOK {
-		r.accepted = append(r.accepted, request.Header.Get("Idempotency-Key"))
+		var event struct{ ID string }
+		_ = json.Unmarshal(body, &event) // a test then misses the ID
+		r.accepted = append(r.accepted, event.ID)
+	}
+	if r.retryAfter != "" {
+		w.Header().Set("Retry-After", r.retryAfter)
 	}
 	w.Header().Set("Location", "/elsewhere")
 	w.WriteHeader(r.status)
@@ -103,7 +110,7 @@ func TestAReceiverThatIsAwayForMinutesGetsEveryEventInOrder(t *testing.T) {
 	r := c.newReceiver()
 	c.run(`RULE.SET s r IF 'event.skip == ""' DO 2 INCR n POST ` + r.url)
 	var ids []string
-	for _, status := range []int{503, 500, 408, 429, 302, 307} {
+	for _, status := range []int{503, 500, 408, 409, 425, 429, 302, 307} {
 		r.answer(status)
 		for range 60 {
 			ids = append(ids, c.run("XADD s * skip 1", "XADD s * a 1").Text)
@@ -124,7 +131,7 @@ func TestAReceiverThatIsAwayForMinutesGetsEveryEventInOrder(t *testing.T) {
 	}
 }
 
-func TestRejectedAndTrimmedEventsAreCounted(t *testing.T) {
+func TestTrimmedEventsWaitForTheReceiverAndRejectedOnesAreCounted(t *testing.T) {
 	c := newClient(t)
 	r := c.newReceiver()
 	r.answer(http.StatusBadGateway)
@@ -134,12 +141,13 @@ func TestRejectedAndTrimmedEventsAreCounted(t *testing.T) {
 	}
 	c.runRules()
 	c.run("XTRIM s MAXLEN 2")
-	c.wantRule("s r", "lag 2 trimmed 998")
+	c.wantRule("s r", "lag 1000 trimmed 0")
+	c.checkReplay()
 	r.answer(http.StatusUnprocessableEntity)
 	c.runRules()
-	c.wantRule("s r", "lag 0 failed 2")
+	c.wantRule("s r", "lag 0 failed 1000")
 	c.wantRuleError("s r", "rejected the event with status 422")
-	c.want("XLEN {s}:failed", "2")
+	c.want("XLEN {s}:failed", "1000")
 }
 
 func TestWaitingEventsGoToTheNewURLIfItIsAllowed(t *testing.T) {
@@ -154,4 +162,50 @@ func TestWaitingEventsGoToTheNewURLIfItIsAllowed(t *testing.T) {
 	if len(old.requests) != 0 || !slices.Equal(r.accepted, []string{"1-0"}) {
 		t.Errorf("the old receiver got %d requests, and the new one %v", len(old.requests), r.accepted)
 	}
+}
+
+func TestAnIdempotencyKeyBelongsToOneEventOfOneRule(t *testing.T) {
+	c := newClient(t)
+	r := c.newReceiver()
+	r.answer(http.StatusConflict)
+	post := " POST " + r.url
+	c.run("RULE.SET a r"+post, "RULE.SET a other"+post, "RULE.SET b r"+post, "XADD a 1-0 n 1", "XADD b 1-0 n 1",
+		"SELECT 1", "RULE.SET a r"+post, "XADD a 1-0 n 1")
+	c.runRules()
+	r.answer(http.StatusOK)
+	c.run("RULE.SET a r" + post + "/moved")
+	c.runRules()
+	c.run("DEL a", "RULE.SET a r"+post, "XADD a 1-0 n 2")
+	c.runRules()
+	keys := map[string]bool{}
+	for _, request := range r.requests {
+		keys[request.Header.Get("Idempotency-Key")] = true
+	}
+	if len(keys) != 5 || len(r.accepted) != 5 || len(r.requests) < 9 {
+		t.Errorf("%d requests for %d events had the keys %v", len(r.requests), len(r.accepted), keys)
+	}
+}
+
+func TestRetryAfterIsObeyedUntilTheRuleIsSetAgain(t *testing.T) {
+	c := newClient(t)
+	r := c.newReceiver()
+	r.status, r.retryAfter = http.StatusTooManyRequests, "120"
+	wantRequests := func(want int) {
+		t.Helper()
+		c.runRules()
+		if len(r.requests) != want {
+			t.Fatalf("%d requests, want %d", len(r.requests), want)
+		}
+	}
+	c.run("RULE.SET s r POST "+r.url, "XADD s * a 1")
+	wantRequests(1)
+	c.advance(119 * time.Second)
+	wantRequests(1)
+	c.wantRuleError("s r", "status 429, and asked for no retry before 2026-01-01T00:02:")
+	c.advance(time.Minute)
+	wantRequests(2)
+	r.answer(http.StatusOK)
+	c.run("RULE.SET s r POST " + r.url)
+	wantRequests(3)
+	c.wantRule("s r", "lag 0 failed 0")
 }

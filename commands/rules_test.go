@@ -87,22 +87,23 @@ func TestARuleStartsAtTheEndAndAReplacedOneInItsPlace(t *testing.T) {
 
 func TestRuleExpressions(t *testing.T) {
 	c := newClient(t)
-	c.run("SET rate 1.5", "HSET user:ann tier gold", "REL.ADD follows ann bo")
+	c.run("SET rate 1.5", `SET empty ""`, "HSET user:ann tier gold", "REL.ADD follows ann bo")
 	for _, protocol := range []string{"2", "3"} {
 		c.run("HELLO " + protocol)
 		for template, want := range map[string]string{
-			`{${event.user}}:${event.absent}$`:                           "{ann}:$",
-			`${num(event.amount) * 1.2}`:                                 "12",
-			`${num(event.amount) * 1e20}`:                                "1000000000000000000000",
-			`${-num(event.absent)}`:                                      "0",
-			`${int(num(event.amount)) % 3} ${round(2.5)}`:                "1 3",
-			`${event["a b"] + "}"}${"${"}`:                               "c}${",
-			`${num(get("rate")) * 2}|${get("none")}`:                     "3|",
-			`${upper(hget("user:" + event.user, "tier"))}`:               "GOLD",
-			`${related("follows", event.user, "bo")}`:                    "true",
-			`${related("follows", "bo", event.user)}`:                    "false",
-			`${event.user in ["ann"] && event.user matches "^a" ? 1: 2}`: "1",
-			`${id} ${time} ${event.id}`:                                  "1767225600000-0 1767225600000 own",
+			`{${event.user}}:${event.absent}$`:                                              "{ann}:$",
+			`${num(event.amount) * 1.2}`:                                                    "12",
+			`${num(event.amount) * 1e20}`:                                                   "1000000000000000000000",
+			`${-num(event.absent)}`:                                                         "0",
+			`${int(num(event.amount)) % 3} ${round(2.5)}`:                                   "1 3",
+			`${event["a b"] + "}"}${"${"}`:                                                  "c}${",
+			`${num(get("rate")) * 2}|${get("none")}`:                                        "3|",
+			`${get("none") ?? "-"}${get("empty") ?? "-"}${hget("user:ann", "none") ?? "+"}`: "-+",
+			`${upper(hget("user:" + event.user, "tier"))}`:                                  "GOLD",
+			`${related("follows", event.user, "bo")}`:                                       "true",
+			`${related("follows", "bo", event.user)}`:                                       "false",
+			`${event.user in ["ann"] && event.user matches "^a" ? 1: 2}`:                    "1",
+			`${id} ${time} ${event.id}`:                                                     "1767225600000-0 1767225600000 own",
 		} {
 			got := c.do("RULE.TEST", "s", "DO", "3", "SET", "k", template,
 				"EVENT", "4", "user", "ann", "amount", "10", "a b", "c", "id", "own")
@@ -113,7 +114,7 @@ func TestRuleExpressions(t *testing.T) {
 	}
 	c.want("RULE.TEST s IF false DO 2 INCR k EVENT 1 a 1", "[]")
 	c.wantError(`RULE.TEST s DO 3 SET k ${num(event.a)} EVENT 1 a x`, "'x' is not a number")
-	c.wantError(`RULE.TEST s DO 3 SET k ${1/num(event.a)} EVENT 1 a 0`, "+Inf")
+	c.wantError(`RULE.TEST s DO 3 SET k ${1/num(event.a)} EVENT 1 a 0`, "division by zero")
 	c.wantError(`RULE.TEST s DO 3 SET k '${get("user:ann")}' EVENT 1 a 0`, "WRONGTYPE")
 	c.wantError("RULE.TEST s DO 3 SET k ${event.a+event.a} EVENT 1 a "+strings.Repeat("x", 600_000), "more than")
 	c.wantError("RULE.TEST s NAME r EVENT 1 a 0", "no such rule")
@@ -249,12 +250,65 @@ func TestRemovedEventsAreCountedAndReusedIDsAreSeen(t *testing.T) {
 	c := newClient(t)
 	c.run("RULE.SET s r DO 2 INCR n", "XADD s 1-0 a 1")
 	c.runRules()
-	c.run("XADD s 2-0 a 1", "XADD s 3-0 a 1", "XADD s 4-0 a 1", "XTRIM s MAXLEN 2")
+	c.run("XADD s 2-0 a 1", "XADD s 3-0 a 1", "XADD s 4-0 a 1", "XDEL s 1-0 2-0")
 	c.wantRule("s r", "lag 2 trimmed 1")
 	c.runRules()
-	c.run("XTRIM s MAXLEN 0", "XSETID s 1-0", "XADD s 2-0 a 1")
+	c.run("XTRIM s MAXLEN 0", "XSETID s 2-0", "XADD s 3-0 a 1")
 	c.runRules()
 	c.wantRule("s r", "lag 0 trimmed 1 matched 4")
+}
+
+func TestTrimmingCostsARuleNoEvent(t *testing.T) {
+	c := newClient(t)
+	c.run("RULE.SET s r DO 3 RPUSH seen ${event.n}", "XGROUP CREATE s g $")
+	c.run("XADD s 1-0 n 1", "XADD s MAXLEN 1 2-0 n 2", "XADD s MINID 3 3-0 n 3", "XADD s 4-0 n 4")
+	c.want("XTRIM s MAXLEN 1", "1")
+	c.run("COPY s copy")
+	for _, key := range []string{"s", "copy"} {
+		c.want("XLEN "+key, "1")
+		c.want("XREVRANGE "+key+" + -", `[["4-0" ["n" "4"]]]`)
+		c.want("XREADGROUP GROUP g me STREAMS "+key+" >", `[["`+key+`" [["4-0" ["n" "4"]]]]]`)
+		c.want("XDEL "+key+" 2-0", "0")
+	}
+	c.want("XTRIM s MAXLEN 0", "1")
+	c.wantError("XSETID s 1-0", "4 trimmed entries that rules have yet to run")
+	c.wantRule("s r", "lag 4 trimmed 0")
+	c.checkReplay()
+	c.runRules()
+	c.want("LRANGE seen 0 -1", `["1" "2" "3" "4"]`)
+	c.want("XSETID s 1-0", "OK")
+}
+
+func TestAFencesMaxLenCostsARuleNoEventAndThenNoMemory(t *testing.T) {
+	const entries = 5000
+	c := newClient(t)
+	c.run("FENCE.SET k f FROMLONLAT 1 1 BYRADIUS 1 km STREAM s MAXLEN 100", "RULE.SET s r DO 2 INCR n")
+	for i := range entries {
+		c.run(fmt.Sprint("GEOUPDATE k 1 1 member", i))
+	}
+	c.want("XLEN s", "100")
+	waiting := c.run("MEMORY USAGE s").Int
+	c.runRules()
+	c.want("GET n", fmt.Sprintf(`"%d"`, entries))
+	if done := c.run("MEMORY USAGE s").Int; done > waiting/10 {
+		t.Errorf("the stream takes %d bytes before the rule has run, and %d after", waiting, done)
+	}
+}
+
+func TestOnlyTheDefaultFailedStreamIsBounded(t *testing.T) {
+	c := newClient(t)
+	c.run("RULE.SET s r DO 3 INCRBY n x", "RULE.SET s named DO 3 INCRBY n x FAILED all",
+		"RULE.SET {s}:failed count DO 2 INCR failures")
+	for i := range keptFailures + 5 {
+		c.run(fmt.Sprintf("XADD s MAXLEN 1 %d-1 a 1", i))
+	}
+	c.runRules()
+	c.want("XLEN {s}:failed", fmt.Sprint(keptFailures))
+	c.want("XLEN all", fmt.Sprint(keptFailures+5))
+	c.want("GET failures", fmt.Sprintf(`"%d"`, keptFailures+5))
+	if oldest := c.run("XRANGE {s}:failed - + COUNT 1").Elems[0].Elems[1].Elems[3].Text; oldest != "5-1" {
+		t.Errorf("the oldest failure that is kept is of %s", oldest)
+	}
 }
 
 func TestARuleMayEmptyOrDeleteItsOwnStream(t *testing.T) {

@@ -3,7 +3,6 @@ package rule
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 
@@ -12,8 +11,6 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
-
-	"github.com/ninegrid/ninegrid/engine/decimal"
 )
 
 const maxNodes = 500
@@ -32,15 +29,20 @@ func (p *Program) compile(source string, options ...expr.Option) (*vm.Program, e
 		return nil, oneLine(err)
 	}
 	var check restriction
-	if ast.Walk(&tree.Node, &check); check.err != nil {
+	ast.Walk(&tree.Node, &check)
+	if check.err != nil {
 		return nil, check.err
 	}
 	if len(check.loose) > 0 { // expr would take a function that is not called for a value
 		return nil, fmt.Errorf("unknown name %.64s; an event's field is written event.NAME", check.loose[0].Value)
 	}
 	p.readsData = p.readsData || check.readsData
-	program, err := expr.Compile(source, append(append(options, p.functions()...), expr.Patch(eventAsCalls{}))...)
-	return program, oneLine(err)
+	// expr's own program serves only to check names and types.
+	options = append(append(options, p.signatures()...), expr.Patch(eventAsCalls{}), expr.Optimize(false))
+	if _, err := expr.Compile(source, options...); err != nil {
+		return nil, oneLine(err)
+	}
+	return p.translate(source, tree)
 }
 
 // oneLine drops the picture of the source from an error of expr.
@@ -54,6 +56,7 @@ func oneLine(err error) error {
 type restriction struct {
 	err       error
 	readsData bool
+	visited   int
 	loose     []*ast.IdentifierNode // names that are neither values, nor called, nor followed by a field
 }
 
@@ -62,6 +65,11 @@ func (r *restriction) bind(node ast.Node) {
 }
 
 func (r *restriction) Visit(node *ast.Node) {
+	// The middle of a < b < c is visited twice, so nesting doubles the walk. Cutting the tree ends it.
+	r.visited++
+	if r.visited > 4*maxNodes {
+		r.err, *node = errors.New("the expression is too large"), &ast.BoolNode{}
+	}
 	switch n := (*node).(type) {
 	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.StringNode, *ast.ArrayNode, *ast.SliceNode,
 		*ast.UnaryNode, *ast.ConditionalNode:
@@ -77,7 +85,8 @@ func (r *restriction) Visit(node *ast.Node) {
 			r.loose = append(r.loose, n)
 		}
 	case *ast.MemberNode:
-		if r.bind(n.Node); !isName(n.Node, "event") {
+		r.bind(n.Node)
+		if !isName(n.Node, "event") {
 			r.err = errors.New("only event has fields")
 		}
 	case *ast.BinaryNode:
@@ -108,7 +117,7 @@ func plainField(source string) (name string, plain bool) {
 	return "", false
 }
 
-// eventAsCalls turns event.NAME, id and time into calls, so that only the fields in use are ever copied.
+// eventAsCalls turns event.NAME, id and time into calls, whose types the check knows.
 type eventAsCalls struct{}
 
 // Reset and ShouldRepeat make expr apply the patch in its last round, just before the check that counts.
@@ -116,79 +125,27 @@ func (eventAsCalls) Reset()             {}
 func (eventAsCalls) ShouldRepeat() bool { return false }
 
 func (eventAsCalls) Visit(node *ast.Node) {
-	call := func(name string, arguments ...ast.Node) {
-		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
-	}
 	if member, ok := (*node).(*ast.MemberNode); ok {
-		call("$event", member.Property)
+		ast.Patch(node, call("$event", member.Property))
 	} else if isName(*node, "id") {
-		call("$id")
+		ast.Patch(node, call("$id"))
 	} else if isName(*node, "time") {
-		call("$time")
+		ast.Patch(node, call("$time"))
 	} else if _, ok := (*node).(*ast.CallNode); ok {
 		// expr ignores the faults found before a patch, and does not look again into a call whose type it knows.
 		(*node).SetType(reflect.TypeFor[any]())
 	}
 }
 
-func (p *Program) functions() []expr.Option {
+// signatures declares the functions that expr does not know.
+func (p *Program) signatures() []expr.Option {
 	return []expr.Option{
-		p.function("$event", new(func(string) string), func(args []string) (any, error) {
-			value := p.field(args[0])
-			if err := p.spend(len(value)); err != nil {
-				return nil, err
-			}
-			return string(value), nil
-		}),
-		p.function("$id", new(func() string), func([]string) (any, error) { return p.event.ID.String(), nil }),
-		p.function("$time", new(func() int), func([]string) (any, error) {
-			return int(min(p.event.ID.Ms, math.MaxInt)), nil
-		}),
-		p.function("num", new(func(string) float64), func(args []string) (any, error) {
-			if f, ok := decimal.ParseDouble([]byte(args[0])); ok || args[0] == "" {
-				return f, nil
-			}
-			return nil, fmt.Errorf("num: '%.64s' is not a number", args[0])
-		}),
-		p.function("get", new(func(string) string), func(args []string) (any, error) { return p.read("GET", args[0]) }),
-		p.function("hget", new(func(string, string) string), func(args []string) (any, error) {
-			return p.read("HGET", args[0], args[1])
-		}),
-		p.function("related", new(func(string, string, string) bool), func(args []string) (any, error) {
-			answer, err := p.read("REL.HAS", args[0], args[1], args[2])
-			return answer == "1", err
-		}),
+		p.declare("$event", new(func(string) string)),
+		p.declare("$id", new(func() string)),
+		p.declare("$time", new(func() int)),
+		p.declare("num", new(func(string) float64)),
+		p.declare("get", new(func(string) string)),
+		p.declare("hget", new(func(string, string) string)),
+		p.declare("related", new(func(string, string, string) bool)),
 	}
-}
-
-// function declares one whose arguments are all text.
-func (p *Program) function(name string, signature any, run func(args []string) (any, error)) expr.Option {
-	var texts []string
-	return expr.Function(name, func(args ...any) (result any, err error) {
-		texts = texts[:0]
-		for _, arg := range args {
-			text, ok := arg.(string)
-			if !ok {
-				return nil, fmt.Errorf("%s takes text", name)
-			}
-			texts = append(texts, text)
-		}
-		result, p.fault = run(texts)
-		return result, p.fault
-	}, signature)
-}
-
-func (p *Program) read(command ...string) (string, error) {
-	text, err := p.data.Read(command...)
-	if err == nil {
-		err = p.spend(len(text))
-	}
-	return text, err
-}
-
-func (p *Program) spend(bytes int) error {
-	if p.spent += bytes; p.spent > maxWork {
-		return fmt.Errorf("the expressions read more than %d bytes of text", maxWork)
-	}
-	return nil
 }

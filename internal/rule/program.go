@@ -4,7 +4,6 @@ package rule
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -16,8 +15,8 @@ import (
 
 // A Reader answers the functions that read data.
 type Reader interface {
-	// Read runs a command that returns a string or an integer, alone or in an array. Null gives "".
-	Read(command ...string) (string, error)
+	// Read runs a command that returns a string or an integer, alone or in an array. Null is not found.
+	Read(command ...string) (text string, found bool, err error)
 }
 
 // A Program is a compiled rule. It belongs to one goroutine.
@@ -26,6 +25,7 @@ type Program struct {
 	commands  [][]template
 	readsData bool
 	maxBytes  int
+	table     map[string]function
 
 	machine vm.VM
 	event   stream.Entry
@@ -34,6 +34,8 @@ type Program struct {
 	fault error
 	// spent counts the bytes of text that the event's expressions have read.
 	spent int
+	// absences counts the missing fields and null replies that they have met.
+	absences int64
 }
 
 // A template is an argument: text and expressions, which are joined.
@@ -52,6 +54,7 @@ const maxWork = 1 << 20
 // Compile checks and compiles a rule. An event may expand to commands of maxBytes in all.
 func Compile(condition string, commands [][]string, maxBytes int) (*Program, error) {
 	p := &Program{maxBytes: maxBytes}
+	p.table = p.functions()
 	if condition != "" {
 		var err error
 		if p.condition, err = p.compile(condition, expr.AsBool()); err != nil {
@@ -143,7 +146,10 @@ func (p *Program) Evaluate(event stream.Entry, data Reader, out *Output) (matche
 	p.event, p.data, p.spent = event, data, 0
 	if p.condition != nil {
 		result, err := p.run(p.condition)
-		if matched, _ = result.(bool); err != nil || !matched {
+		if err == nil {
+			matched, err = as[bool](result, "a truth value")
+		}
+		if err != nil || !matched {
 			return false, err
 		}
 	}
@@ -167,12 +173,14 @@ func (p *Program) expand(text []byte, t template, limit int) (_ []byte, err erro
 	for _, part := range t {
 		switch {
 		case part.isField:
-			text = append(text, p.field(part.text)...)
+			field, _ := p.field(part.text)
+			text = append(text, field...)
 		case part.program == nil:
 			text = append(text, part.text...)
 		default:
-			var result any
-			if result, err = p.run(part.program); err == nil {
+			var result value
+			result, err = p.run(part.program)
+			if err == nil {
 				text, err = appendResult(text, result)
 			}
 		}
@@ -186,7 +194,7 @@ func (p *Program) expand(text []byte, t template, limit int) (_ []byte, err erro
 	return text, err
 }
 
-func (p *Program) run(program *vm.Program) (any, error) {
+func (p *Program) run(program *vm.Program) (value, error) {
 	p.fault = nil
 	result, err := p.machine.Run(program, nil)
 	if p.fault != nil {
@@ -196,31 +204,23 @@ func (p *Program) run(program *vm.Program) (any, error) {
 }
 
 // field returns the last value of that name.
-func (p *Program) field(wanted string) (found []byte) {
-	for name, value := range p.event.Fields() {
+func (p *Program) field(wanted string) (last []byte, found bool) {
+	for name, text := range p.event.Fields() {
 		if string(name) == wanted {
-			found = value
+			last, found = text, true
 		}
 	}
-	return found
+	return last, found
 }
 
-// appendResult spells a number without an exponent, so that a whole one suits commands that take integers.
-func appendResult(text []byte, result any) ([]byte, error) {
+func appendResult(text []byte, result value) ([]byte, error) {
 	switch v := result.(type) {
 	case string:
 		return append(text, v...), nil
-	case int:
-		return strconv.AppendInt(text, int64(v), 10), nil
+	case number:
+		return v.appendTo(text), nil
 	case bool:
 		return strconv.AppendBool(text, v), nil
-	case float64:
-		if v == 0 {
-			return append(text, '0'), nil
-		} else if !math.IsNaN(v) && !math.IsInf(v, 0) {
-			return strconv.AppendFloat(text, v, 'f', -1, 64), nil
-		}
 	}
-	return text, fmt.Errorf("an expression gave %.64s, which is not text, a finite number or a truth value",
-		fmt.Sprint(result))
+	return text, fmt.Errorf("an expression gave %.64s, which is not text, a number or a truth value", fmt.Sprint(result))
 }

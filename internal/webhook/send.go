@@ -15,10 +15,13 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/ninegrid/ninegrid/engine/codec"
 )
 
 // An Event is one entry of a stream, on its way from a rule.
 type Event struct {
+	DB               int
 	Stream, Rule, ID string
 	Fields           iter.Seq2[[]byte, []byte]
 }
@@ -46,8 +49,15 @@ func (e Event) marshal() ([]byte, error) {
 	return json.Marshal(b)
 }
 
-// ErrRejected is wrapped by the error for an answer that another attempt would not change.
-var ErrRejected = errors.New("the receiver rejected the event")
+// key is the same in every attempt at an event, on any node, and differs between events. An ID is unique only within
+// one stream, and only until that is deleted.
+func (e Event) key() string {
+	w := new(codec.Writer).Uint(uint64(e.DB)).String(e.Stream).String(e.Rule)
+	for name, value := range e.Fields {
+		w.Bytes(name).Bytes(value)
+	}
+	return fmt.Sprintf("%s-%.16x", e.ID, sha256.Sum256(w.Buf))
+}
 
 // An Attempt says where and how an event is sent.
 type Attempt struct {
@@ -86,7 +96,7 @@ func (s *Sender) Send(ctx context.Context, a Attempt, e Event) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "ninegrid")
-	request.Header.Set("Idempotency-Key", e.ID)
+	request.Header.Set("Idempotency-Key", e.key())
 	if a.Secret != "" {
 		stamp, mac := strconv.FormatInt(a.Now.Unix(), 10), hmac.New(sha256.New, []byte(a.Secret))
 		mac.Write([]byte(stamp + "."))
@@ -94,6 +104,7 @@ func (s *Sender) Send(ctx context.Context, a Attempt, e Event) error {
 		request.Header.Set("Ninegrid-Timestamp", stamp)
 		request.Header.Set("Ninegrid-Signature", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 	}
+	sent := time.Now()
 	response, err := s.client.Do(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the receiver did not answer within webhook-timeout (%s)", a.Timeout)
@@ -102,12 +113,5 @@ func (s *Sender) Send(ctx context.Context, a Attempt, e Event) error {
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer) // so that the connection can be used again
-	switch status := response.StatusCode; {
-	case status/100 == 2:
-		return nil
-	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
-		return fmt.Errorf("%w with status %d", ErrRejected, status)
-	default:
-		return fmt.Errorf("the receiver answered with status %d", status)
-	}
+	return judge(response, a.Now.Add(time.Since(sent)))
 }

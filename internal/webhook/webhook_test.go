@@ -47,3 +47,31 @@ func TestASilentReceiverTimesOut(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRetryAfterInSecondsOrAsADate(t *testing.T) {
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, answer := range []struct {
+		status      int
+		after, date string
+		want        time.Duration // 0 for no wait
+	}{
+		{503, "30", "", 30 * time.Second},
+		{403, "30", "", 30 * time.Second},
+		{429, "99999999999999999999999", "", maxRetryAfter},
+		{503, "Thu, 01 Jan 2026 00:05:00 GMT", "", 5 * time.Minute},
+		{503, "Thu, 01 Jan 2026 03:05:00 GMT", "Thu, 01 Jan 2026 03:00:00 GMT", 5 * time.Minute},
+		{503, "-5", "", 0},
+		{503, "soon", "", 0},
+		{202, "30", "", 0},
+	} {
+		header := http.Header{"Retry-After": {answer.after}, "Date": {answer.date}}
+		err := judge(&http.Response{StatusCode: answer.status, Header: header}, now)
+		var wait time.Duration
+		if refusal, ok := errors.AsType[*RetryAfterError](err); ok {
+			wait = refusal.Until.Sub(now)
+		}
+		if wait != answer.want || errors.Is(err, ErrRejected) || (err == nil) != (answer.status == 202) {
+			t.Errorf("%+v: %v", answer, err)
+		}
+	}
+}
