@@ -42,6 +42,21 @@ func TestFoldersOfEarlierVersions(t *testing.T) {
 	}
 }
 
+// The folder's rules are paused, since their user does not exist, and most of their events have been trimmed.
+func TestRulesRunTheTrimmedEventsOfAFolder(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(foldersDir, "held-events-and-pinned-zones", "data"))); err != nil {
+		t.Fatal(err)
+	}
+	c := dial(t, startServer(t, peer.Options{Binary: ninegridBinary(t), Dir: dir}).Addr)
+	mustDo(t, c, "ACL", "SETUSER", "absent", "+@all", "~*")
+	for _, key := range []string{"saved:seen", "logged:seen"} {
+		eventually(t, "the rule has run every event", func() bool {
+			return strings.Join(mustDo(t, c, "LRANGE", key, "0", "-1").Strings(), " ") == "1 2 3"
+		})
+	}
+}
+
 func noteTypes(t *testing.T, dir string, held map[engine.TypeID]bool) {
 	keyspace := engine.New(engine.Options{Types: commands.Types()})
 	_, err := persistence.Check(dir, keyspace)

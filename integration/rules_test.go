@@ -231,3 +231,27 @@ func TestRulesMoveWithTheirSlots(t *testing.T) {
 		t.Error("no stream moved")
 	}
 }
+
+func TestARuleRunsEveryEventOfACappedFenceAcrossAKill(t *testing.T) {
+	const entries, batch = 50_000, 5000
+	server := startNinegrid(t)
+	c := dial(t, server.Addr)
+	mustDo(t, c, strings.Fields("FENCE.SET k f FROMLONLAT 1 1 BYRADIUS 1 km STREAM s MAXLEN 1000")...)
+	mustDo(t, c, "RULE.SET", "s", "r", "DO", "3", "INCRBY", "n", `${get("nothing") ?? "1"}`)
+	for first := 0; first < entries; first += batch {
+		report := []string{"GEOADD", "k"}
+		for i := range batch {
+			report = append(report, "1", "1", strconv.Itoa(first+i))
+		}
+		mustDo(t, c, report...)
+	}
+	server.Kill()
+	if err := server.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	c = dial(t, server.Addr)
+	eventually(t, "every event has run", func() bool { return mustDo(t, c, "GET", "n").Text == strconv.Itoa(entries) })
+	if length := mustDo(t, c, "XLEN", "s").Int; length != 1000 {
+		t.Errorf("the stream has %d entries", length)
+	}
+}
