@@ -75,8 +75,12 @@ func (tx *Tx) WantHeld() {
 // Lock takes the wanted locks in place of the held ones. Consecutive commands of a pipeline that want the same locks
 // keep them.
 func (tx *Tx) Lock() {
-	tx.noteMoves()
-	tx.lockWanted()
+	if len(tx.wanted) == 1 && len(tx.held) <= 1 && tx.wantedAll == 0 {
+		tx.lockOne(tx.wanted[0])
+	} else {
+		tx.noteMoves()
+		tx.lockWanted()
+	}
 	if tx.moves != tx.ks.moves.Load() {
 		// A key may have moved meanwhile. It is in one of the two stripes of its pair.
 		for _, c := range tx.held {
@@ -84,6 +88,24 @@ func (tx *Tx) Lock() {
 		}
 		tx.lockWanted()
 	}
+}
+
+// lockOne is lockWanted for the usual command, which has one key and follows another such.
+func (tx *Tx) lockOne(c claim) {
+	tx.now, tx.wanted = 0, tx.wanted[:0]
+	if len(tx.held) == 0 {
+		tx.held = append(tx.held, c)
+	} else if tx.held[0] == c && tx.reused < maxReuse {
+		tx.reused++
+		return
+	} else {
+		tx.ks.unlock(tx.held[0])
+		tx.toggle(tx.held[0])
+		tx.held[0] = c
+	}
+	tx.reused = 0
+	tx.ks.lock(c)
+	tx.toggle(c)
 }
 
 // lockStripes takes claims, which ascend, in place of the held ones.
