@@ -223,6 +223,6 @@ func runGeoDist(c *call) error {
 		return nil
 	}
 	metres := geoscore.Distance(geoscore.Truncate(from).Centre(), geoscore.Truncate(to).Centre())
-	c.out.FourDecimals(geoscore.TenThousandths(metres / unit))
+	c.out.Fixed(geoscore.TenThousandths(metres/unit), 4)
 	return nil
 }

@@ -231,14 +231,16 @@ func (s *geosearch) takeRows() (settled bool) {
 	rows, measured := s.search.Len(), s.order != geo.Unsorted || s.stores || s.columns() > 1
 	s.hits = slices.Grow(s.hits[:0], rows)
 	for row := range rows {
-		hit, inside := geoHit{row: row}, false
-		if p := s.search.Point(row); measured {
-			hit, inside = s.measure(geoscore.CentreOfGrid(p.X, p.Y), row)
-		} else {
-			inside = s.accept(p)
+		p := s.search.Point(row)
+		if measured {
+			if hit, inside := s.measure(geoscore.CentreOfGrid(p.X, p.Y), row); inside {
+				s.hits = append(s.hits, hit)
+			}
+			continue
 		}
-		if inside {
-			s.hits = append(s.hits, hit)
+		dx, dy, near := s.centre.Offset(p) // the start of accept, without a call
+		if near && s.centre.NearHaversine(float64(dx), float64(dy)) < s.surelyInside || s.accept(p) {
+			s.hits = append(s.hits, geoHit{row: row})
 		}
 	}
 	s.rankHits()
@@ -275,6 +277,13 @@ func (s *geosearch) score(hit geoHit) float64 {
 func (s *geosearch) reply(c *call) {
 	c.out.Array(len(s.hits))
 	start, columns := c.out.Begin(), s.columns()
+	if columns == 1 && len(s.entries) == 0 {
+		for i := range s.hits {
+			c.out.Anticipate(start, i, len(s.hits))
+			c.out.Bulk(s.search.Name(s.hits[i].row))
+		}
+		return
+	}
 	for i, hit := range s.hits {
 		c.out.Anticipate(start, i, len(s.hits))
 		if columns > 1 {
@@ -282,7 +291,7 @@ func (s *geosearch) reply(c *call) {
 		}
 		c.out.Bulk(s.name(hit))
 		if s.withDist {
-			c.out.FourDecimals(s.area.TenThousandths(hit.centre, math.Abs(hit.rank), s.unit))
+			c.out.Fixed(s.area.TenThousandths(hit.centre, math.Abs(hit.rank), s.unit), 4)
 		}
 		if s.withHash {
 			c.out.Int(int64(s.score(hit)))

@@ -72,8 +72,12 @@ func (text *Text) putDecimals(n int, fraction uint64) int {
 // constants, so that there is no division.
 func split(size uint64, decimals int) (whole, fraction uint64) {
 	switch decimals {
+	case 0:
+		return size, 0
 	case 4:
 		return size / 1e4, size % 1e4 * 1e4
+	case 6:
+		return size / 1e6, size % 1e6 * 100
 	case 7:
 		return size / 1e7, size % 1e7 * 10
 	case 8:
@@ -90,12 +94,15 @@ func (text *Text) SpellScaled(n int64, decimals int) int {
 	return text.putDecimals(text.putWhole(n < 0, whole), fraction)
 }
 
-// SpellFourDecimals is SpellScaled for four decimals, with their zeros.
-func (text *Text) SpellFourDecimals(n int64) int {
-	whole, fraction := split(uint64(max(n, -n)), 4)
+// SpellFixed is SpellScaled, but keeps every decimal.
+func (text *Text) SpellFixed(n int64, decimals int) int {
+	whole, fraction := split(uint64(max(n, -n)), decimals)
 	point := text.putWhole(n < 0, whole)
+	if decimals == 0 {
+		return point
+	}
 	text.putDecimals(point, fraction)
-	return point + len(".0000")
+	return point + 1 + decimals
 }
 
 // SpellDegrees spells a number of up to 180 in size as printf's %.17f does, less the zeros at the end, and returns the

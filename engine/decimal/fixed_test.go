@@ -21,8 +21,8 @@ func TestScaledNumbersAreSpelledExactly(t *testing.T) {
 		if got := string(text[:text.SpellScaled(n, decimals)]); got != withoutLastZeros(exact.FloatString(9)) {
 			t.Fatalf("%d with %d decimals is %s", n, decimals, got)
 		}
-		if got := string(text[:text.SpellFourDecimals(n)]); decimals == 4 && got != exact.FloatString(4) {
-			t.Fatalf("%d with four decimals is %s", n, got)
+		if got := string(text[:text.SpellFixed(n, decimals)]); got != exact.FloatString(decimals) {
+			t.Fatalf("%d with all %d decimals is %s", n, decimals, got)
 		}
 	}
 	for whole := range int64(1100) {

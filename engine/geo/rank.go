@@ -10,6 +10,8 @@ const (
 	narrowBuckets = 64
 	// maxInsertion is the most rows in one bucket that an insertion sort is left to order.
 	maxInsertion = 24
+	// Up to maxSparselySorted rows, extra buckets cost less than the mispredicted branches of rows that share one.
+	maxSparselySorted = 1024
 )
 
 // Haversines grow with area, so those of evenly spread members are evenly spread too, and equal buckets both select
@@ -82,12 +84,16 @@ func (s *Search) sort() {
 
 func (s *Search) sortByKey() {
 	n := len(s.rows)
-	least, scale := keyRange(s.rows, n)
+	buckets := n
+	if n <= maxSparselySorted {
+		buckets *= 3
+	}
+	least, scale := keyRange(s.rows, buckets)
 	if scale == 0 {
 		return
 	}
-	s.buckets, s.spare = slices.Grow(s.buckets[:0], n), slices.Grow(s.spare[:0], n)
-	starts, sorted := s.buckets[:n], s.spare[:n]
+	s.buckets, s.spare = slices.Grow(s.buckets[:0], buckets), slices.Grow(s.spare[:0], n)
+	starts, sorted := s.buckets[:buckets], s.spare[:n]
 	clear(starts)
 	for i := range s.rows {
 		starts[int((s.rows[i].key-least)*scale)]++

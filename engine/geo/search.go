@@ -102,8 +102,9 @@ type Search struct {
 	summariser  summariser
 	futile      []square // leaves whose summaries promised rows
 	// strict says that every candidate's deadline is read. Otherwise only those of the rows are, at the end.
-	strict bool
-	now    int64 // 0 if no member has expired
+	strict      bool
+	guessFailed bool
+	now         int64 // 0 if no member has expired
 	// widenings is the trunk's count of them when the sieve was prepared.
 	widenings uint64
 	work      int
@@ -121,7 +122,7 @@ type Search struct {
 // Run finds the rows of a query and calls use, during which they can be read and stay as they are. use must not call
 // the index.
 func (s *Search) Run(ix *Index, q *Query, clock members.Clock, use func()) error {
-	s.ix, s.query, s.clock, s.work = ix, q, clock, 0
+	s.ix, s.query, s.clock, s.work, s.guessFailed = ix, q, clock, 0, false
 	defer s.finish()
 	s.strict = s.counts != nil || q.Filter != nil && !q.Filter.Empty()
 	for {
@@ -254,7 +255,7 @@ func (s *Search) walk() bool {
 			n, sq = ix.trunk.start(s.home)
 		}
 		s.visit(n, sq)
-		if n != ix.root && !s.settled(sq) {
+		if n != ix.root && !s.settled(sq.rect()) {
 			s.done = n
 			s.visit(ix.root, wholeTree())
 		}
@@ -263,7 +264,7 @@ func (s *Search) walk() bool {
 		}
 		// A member that matches may have moved into a subtree after the search had skipped it.
 		outdated := s.sieve.Active() && s.widenings != ix.trunk.widenings.Load()
-		if len(s.missed) == 0 && !outdated {
+		if len(s.missed) == 0 && !outdated && s.guessHeld() {
 			return true
 		}
 		s.missed = append(s.missed, s.held...)
@@ -353,8 +354,12 @@ func (s *Search) Len() int { return len(s.rows) }
 
 // Name returns a row's member. It is valid until the next call. Rows are best read in about their order.
 func (s *Search) Name(i int) []byte {
+	h := s.rows[i].handle
+	if !h.HasRecord() {
+		return h.InlineName(&s.name)
+	}
 	s.prefetchFrom(i)
-	return s.ix.store.Name(s.rows[i].handle, &s.name)
+	return s.ix.store.Name(h, &s.name)
 }
 
 func (s *Search) prefetchFrom(i int) {

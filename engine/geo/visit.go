@@ -24,6 +24,10 @@ type ranking struct {
 	inner, outer float64
 	// Keys above bound cannot be among the first rows.
 	bound float64
+	// reachX and reachY are those of the haversine reached.
+	reached        float64
+	reachX, reachY uint32
+	guess          float64 // the bound that guessBound set, or 0
 	// Keys below afterLow come before the page, and those above afterHigh do not.
 	afterLow, afterHigh float64
 	after               Distance
@@ -72,16 +76,33 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 // full reports that an unsorted search has all its rows.
 func (s *Search) full() bool { return len(s.rows) >= s.limit && s.query.Order == Unsorted }
 
-// settled reports that nothing outside a square, which holds the origin, can be a row.
-func (s *Search) settled(sq square) bool {
-	reach := s.outer
+// reach returns the most steps, on each axis, between the origin and a row.
+func (s *Search) reach() (dx, dy uint32) {
+	haversine := s.outer
 	if s.sign > 0 {
-		reach = s.bound
+		haversine = s.bound
 	}
-	dx, dy := s.origin.Reach(reach)
-	r, o := sq.rect(), s.origin.Point
-	return sphere.Holds(r, o) && int64(min(o.X-r.MinX, r.MaxX-o.X))-rectMargin >= int64(dx) &&
+	if haversine != s.reached || s.reachY == 0 {
+		s.reached = haversine
+		s.reachX, s.reachY = s.origin.Reach(haversine)
+	}
+	return s.reachX, s.reachY
+}
+
+// settled reports that nothing outside a square, which holds the origin, can be a row. r is the square's rect.
+func (s *Search) settled(r sphere.Rect) bool {
+	dx, dy := s.reach()
+	o := s.origin.Point
+	return int64(min(o.X-r.MinX, r.MaxX-o.X))-rectMargin >= int64(dx) &&
 		int64(min(o.Y-r.MinY, r.MaxY-o.Y))-rectMargin >= int64(dy)
+}
+
+// outOfReach is a quick test that a rectangle holds no row.
+func (s *Search) outOfReach(r sphere.Rect) bool {
+	dx, dy := s.reach()
+	o := s.origin.Point
+	return int64(r.MinY)-int64(o.Y) > int64(dy) || int64(o.Y)-int64(r.MaxY) > int64(dy) ||
+		o.X-r.MinX > r.MaxX-r.MinX && min(r.MinX-o.X, o.X-r.MaxX) > dx
 }
 
 func (s *Search) visit(n *node, sq square) {
@@ -116,10 +137,14 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 	if s.sign > 0 && sq.holds(s.home) {
 		home = quadrant(s.home, sq.bits)
 		child := sq.child(home)
-		if s.outer < 2 && !s.query.HasAfter || s.wanted(child.rect()) {
+		if leaf := n.child(home); leaf.region == nil && leaf.children == nil && len(s.rows) == 0 {
+			s.guessBound(n, sq)
+		}
+		r := child.rect()
+		if s.outer < 2 && !s.query.HasAfter || s.wanted(r) {
 			s.visit(n.child(home), child)
 		}
-		if s.settled(child) {
+		if s.settled(r) {
 			return
 		}
 	}
@@ -130,8 +155,12 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 		if i == home {
 			continue
 		}
-		key := s.leastKey(sq.child(i).rect())
-		if key > s.bound {
+		r := sq.child(i).rect()
+		if s.outOfReach(r) {
+			continue
+		}
+		key := s.leastKey(r)
+		if key > s.bound || !s.wanted(r) {
 			continue
 		}
 		at := count
@@ -141,8 +170,8 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 		keys[at], order[at] = key, i
 	}
 	for at, i := range order[:count] {
-		if child := sq.child(i); keys[at] <= s.bound && s.wanted(child.rect()) {
-			s.visit(n.child(i), child)
+		if keys[at] <= s.bound {
+			s.visit(n.child(i), sq.child(i))
 		}
 	}
 }

@@ -75,10 +75,15 @@ func inline(name []byte) Handle {
 // Name returns a member's name, in buf or in the store.
 func (s *Store) Name(h Handle, buf *NameBuffer) []byte {
 	if !h.HasRecord() {
-		binary.LittleEndian.PutUint64(buf[:], uint64(h))
-		return buf[:(h>>56-1)&maxInline]
+		return h.InlineName(buf)
 	}
 	return s.record(h).name(buf)
+}
+
+// InlineName is Store.Name for a handle that has no record.
+func (h Handle) InlineName(buf *NameBuffer) []byte {
+	binary.LittleEndian.PutUint64(buf[:], uint64(h))
+	return buf[:(h>>56-1)&maxInline]
 }
 
 // Compare orders members by the bytes of their names.

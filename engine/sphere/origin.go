@@ -117,6 +117,11 @@ func (o *Origin) Reach(haversine float64) (dx, dy uint32) {
 	return uint32(angle/math.Sqrt(o.cos*o.cos-angle*angle)/radiansPerX) + 1, dy
 }
 
+// HaversineOfArea returns that of the radius of a circle with about the area of r, which is small and near.
+func (o *Origin) HaversineOfArea(r Rect) float64 {
+	return float64(r.MaxX-r.MinX) * float64(r.MaxY-r.MinY) * o.cos * (radiansPerX * radiansPerY / (4 * math.Pi))
+}
+
 // Metres turns a haversine into a distance.
 func Metres(haversine float64) float64 {
 	if h := haversine; h < 1e-5 {

@@ -66,10 +66,14 @@ func (w *Writer) Scaled(n int64, decimals int) {
 	}
 }
 
-// FourDecimals writes n ten-thousandths as a string, in both protocols.
-func (w *Writer) FourDecimals(n int64) {
-	if text := w.beginNumber(shortHeader); text != nil {
-		w.endNumber(shortHeader, text.SpellFourDecimals(n))
+// Fixed writes n divided by ten to the power of decimals, with every decimal, as a string in both protocols.
+func (w *Writer) Fixed(n int64, decimals int) {
+	header := shortHeader
+	if max(n, -n) >= 1e8 {
+		header = longHeader
+	}
+	if text := w.beginNumber(header); text != nil {
+		w.endNumber(header, text.SpellFixed(n, decimals))
 	}
 }
 

@@ -13,7 +13,7 @@ func TestNumbersAreFramedLikeAnyOther(t *testing.T) {
 			for _, n := range []int64{n, -n, n / 1000 * 1000} {
 				got.Scaled(n, 8)
 				want.DoubleText(strconv.AppendFloat(nil, float64(n)/1e8, 'f', -1, 64))
-				got.FourDecimals(n)
+				got.Fixed(n, 4)
 				want.Bulk(strconv.AppendFloat(nil, float64(n)/1e4, 'f', 4, 64))
 			}
 		}
