@@ -118,6 +118,10 @@ func (a *Applier) applyEffect(e effect) error {
 	case fx.entry.Type() != t:
 		return a.ops.Fail("the key holds another type")
 	}
+	if len(e.ops) == 0 && fx.entry.value.Empty() { // no op would mark it for removal
+		fx.Delete()
+		return nil
+	}
 	fx.ops()
 	if bulk, ok := fx.entry.value.(Bulk); ok && a.loading && len(e.ops) >= minBulk {
 		if err := a.loadBulk(bulk); err != nil {
