@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/peer"
@@ -23,6 +26,9 @@ const chaosTimeout = 800 * time.Millisecond
 func freeze(t *testing.T, node *peer.Server) (thaw func()) {
 	if err := node.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
+	}
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); { // its threads run on for a moment
+		err = unix.Waitid(unix.P_PID, node.PID(), new(unix.Siginfo), unix.WSTOPPED|unix.WNOWAIT, nil)
 	}
 	return func() { _ = node.Signal(syscall.SIGCONT) } // it fails only if the process has ended
 }

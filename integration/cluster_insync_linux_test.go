@@ -63,13 +63,14 @@ func TestNoReplyShowsAWriteThatAnInSyncReplicaLacks(t *testing.T) {
 			mustSend(t, reader, observer.after)
 		}
 		wantNext(t, reader, observer.shows)
-		if clusterField(primary, "cluster_shard_in_sync_replicas") != "0" {
+		if len(cluster.describe(replica).Layout.Shards[0].InSync) > 0 {
 			t.Errorf("%+v: the reply came while the replica was in the set", observer)
 		}
 		wantNext(t, writer, "OK")
 		t.Logf("a stalled replica held up replies for %s", time.Since(began).Round(time.Millisecond))
 		thaw()
-		awaitField(t, primary, "cluster_shard_in_sync_replicas", "1")
+		eventually(t, "the replica is back in the set", func() bool { return len(cluster.describe().Layout.Shards[0].InSync) == 1 })
+		awaitField(t, primary, "cluster_current_epoch", fmt.Sprint(cluster.describe().Layout.Version))
 		cluster.awaitInSync()
 	}
 }
@@ -84,7 +85,7 @@ func TestAReplicaThatFellBehindIsNotPromoted(t *testing.T) {
 			thaw := freeze(t, replica)
 			big := strings.Repeat("x", 1<<20) // so that the sockets cannot hold it all for the replica
 			mustDo(t, c, "SET", "big", big)
-			if waited := clusterField(primary, "cluster_shard_in_sync_replicas") == "0"; waited != (mode == "sync") {
+			if waited := len(cluster.describe(replica).Layout.Shards[0].InSync) == 0; waited != (mode == "sync") {
 				t.Errorf("the reply waited for the replica to leave the set: %v", waited)
 			}
 			for range 20 {

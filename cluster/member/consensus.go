@@ -31,6 +31,8 @@ type consensus struct {
 	store   *raftStore
 	links   *raftLinks
 	layouts layoutMachine
+	// transferTerm is the last term in which the node tried to pass on the leadership.
+	transferTerm atomic.Uint64
 }
 
 func openConsensus(m *Member, dir string) (c *consensus, err error) {
@@ -99,8 +101,17 @@ func nodeAt(address raft.ServerAddress) topology.Node {
 
 func (c *consensus) voters() []raft.Server { return c.GetConfiguration().Configuration().Servers }
 
-func (c *consensus) transferTo(n topology.Node) raft.Future {
-	return c.LeadershipTransferToServer(raft.ServerID(n.ID), raftAddress(n))
+// transfer starts to pass the leadership to a node or, for nil, to the most current. It returns nil if that has been
+// tried in this term: raftTransport holds on to a node that is away, and a second transfer would stall Raft meanwhile.
+func (c *consensus) transfer(to *topology.Node) raft.Future {
+	term := c.CurrentTerm()
+	switch {
+	case c.transferTerm.Swap(term) == term:
+		return nil
+	case to == nil:
+		return c.LeadershipTransfer()
+	}
+	return c.LeadershipTransferToServer(raft.ServerID(to.ID), raftAddress(*to))
 }
 
 var errNoLeader = errors.New("the node knows no leader: it is not in a cluster, or cannot reach most of it")

@@ -118,11 +118,19 @@ func (m *Member) resign() {
 	}
 	for _, n := range m.view.Load().Nodes {
 		if health := m.Health()[n.ID]; n.ID != m.id && !health.Down && !health.Stopping && health.Fault == "" {
-			if err := t.await(m.raft.transferTo(n)); err != nil {
-				m.warn("cannot pass on Raft's leadership", err)
-			}
+			t.passOn(&n)
 			return
 		}
+	}
+}
+
+func (t *term) passOn(to *topology.Node) {
+	transfer := t.raft.transfer(to)
+	if transfer == nil {
+		return
+	}
+	if err := t.await(transfer); err != nil {
+		t.warn("cannot pass on Raft's leadership", err)
 	}
 }
 

@@ -245,12 +245,12 @@ func (t *term) matchVoters(ctx context.Context) {
 		if !pause(ctx, t.tick()) || len(l.Nodes) == 0 { // meanwhile a node that was removed learns of it
 			continue
 		}
+		if l.Node(t.id) == nil {
+			t.passOn(nil) // failing that, it steps down once it has removed itself
+		}
 		for change := t.nextVoterChange(l); change != nil; change = t.nextVoterChange(l) {
-			err := t.await(change)
-			if err != nil {
+			if err := t.await(change); err != nil {
 				t.warn("cannot change Raft's voters", err)
-			}
-			if err != nil || l.Node(t.id) == nil {
 				break
 			}
 		}
@@ -258,8 +258,8 @@ func (t *term) matchVoters(ctx context.Context) {
 }
 
 func (t *term) nextVoterChange(l *topology.Layout) raft.Future {
-	if l.Node(t.id) == nil {
-		return t.raft.LeadershipTransfer()
+	if t.raft.State() != raft.Leader {
+		return nil
 	}
 	voters := t.raft.voters()
 	for _, n := range l.Nodes {

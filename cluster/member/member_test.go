@@ -44,12 +44,12 @@ func TestLeaderStaysInOfficeAfterAFailedHandOver(t *testing.T) {
 	if err := m.raft.AddNonvoter("heir", "heir@nowhere", 0, 0).Error(); err != nil {
 		t.Fatal(err)
 	}
-	for refused := error(nil); refused == nil; { // Raft refuses a round's entry during a hand-over
-		transfer := m.raft.LeadershipTransferToServer("heir", "heir@nowhere")
-		_, refused = m.ask(control.Request{Op: control.Heartbeat, Report: topology.Report{Version: 1}})
-		if transfer.Error() == nil {
-			t.Fatal("a node that cannot be reached took over")
-		}
+	heir := &topology.Node{ID: "heir", Addr: "nowhere"}
+	if m.raft.transfer(heir).Error() == nil { // Raft refuses a round's entry meanwhile
+		t.Fatal("a node that cannot be reached took over")
+	}
+	if m.raft.transfer(heir) != nil {
+		t.Error("a second transfer was begun, which waits for that node without end")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
