@@ -27,6 +27,7 @@ type nearby struct {
 	search  geo.Search
 	centre  func(sphere.Point) // centreOn, bound once
 	detach  func()
+	afford  func(bytes int) bool
 }
 
 type nearbyOptions struct {
@@ -166,6 +167,9 @@ func (q *nearby) find(c *call, index *geo.Index, use func()) error {
 	if errors.Is(err, geo.ErrNoOrigin) {
 		return errorf("FROMMEMBER '%s' is not a member of the key", excerpt(q.query.FromMember))
 	}
+	if errors.Is(err, geo.ErrUnaffordable) {
+		return c.inst.outOfClientMemory("the reply")
+	}
 	return err
 }
 
@@ -238,6 +242,10 @@ func runNearby(c *call) error {
 	if err != nil {
 		return err
 	}
+	if q.afford == nil {
+		q.afford = c.affords
+	}
+	q.query.Afford = q.afford
 	q.mayDetach(c)
 	return q.find(c, index, func() { q.reply(c) })
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -47,6 +48,7 @@ type geosearch struct {
 	acceptFunc func(sphere.Point) bool
 	centreFunc func(sphere.Point)
 	detachFunc func()
+	affordFunc func(bytes int) bool
 	// keepsKey says that this run follows one that had let go of the key when it found that it needed more rows.
 	keepsKey bool
 }
@@ -143,6 +145,7 @@ func (s *geosearch) rankHits() {
 func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
 	if s.acceptFunc == nil {
 		s.acceptFunc, s.centreFunc, s.detachFunc = s.accept, s.centreOn, func() { c.detach(c.args[1]) }
+		s.affordFunc = func(bytes int) bool { return c.affords(2 * bytes) } // takeRows copies them
 	}
 	keepsKey := s.keepsKey || s.stores
 	s.keepsKey = false
@@ -150,7 +153,7 @@ func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
 		s.limit = s.count + s.count/16 + 4
 	}
 	for settled := false; !settled; s.limit *= 4 {
-		s.query = geo.Query{}
+		s.query = geo.Query{Afford: s.affordFunc}
 		if !keepsKey {
 			s.query.Detach = s.detachFunc
 		}
@@ -165,6 +168,9 @@ func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
 				use()
 			}
 		})
+		if errors.Is(err, geo.ErrUnaffordable) {
+			return c.inst.outOfClientMemory("the reply")
+		}
 		if err != nil {
 			return errUnknownMember // removed since it was parsed
 		}

@@ -9,6 +9,9 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
+// bytesPerRow is a row, with its copy and its bucket while rows are sorted.
+const bytesPerRow = 2*24 + 4
+
 // A scan is the state of a search that has proved long, and so reads a view.
 type scan struct {
 	view   *view
@@ -34,7 +37,9 @@ func (s *Search) findInView(driver members.Listable) error {
 	if q.Detach != nil {
 		q.Detach()
 	}
-	s.scanParts()
+	if !s.scanParts() {
+		return ErrUnaffordable
+	}
 	if s.budget < 0 {
 		s.driveInView(driver)
 	}
@@ -63,8 +68,8 @@ func (s *Search) reaches(sq square) bool {
 	return s.leastKey(r) <= s.bound && s.wanted(r)
 }
 
-// scanParts reads the view's regions, the most promising first.
-func (s *Search) scanParts() {
+// scanParts reads the view's regions, the most promising first, unless their rows cannot be afforded.
+func (s *Search) scanParts() (afforded bool) {
 	type turn struct {
 		part *viewPart
 		key  float64
@@ -81,17 +86,22 @@ func (s *Search) scanParts() {
 	}
 	for i, turn := range turns {
 		if s.sign != 0 && turn.key > s.bound || s.full() || s.budget < 0 {
-			return
+			break
 		}
 		inside := s.sign == 0 && s.query.Shape.Engulfs(turn.part.region.square().rect())
 		entries := s.copyPart(turn.part)
 		if needed := len(s.rows) + len(entries); needed > cap(s.rows) {
 			// Room for the rows that the regions so far suggest, since growing by steps would keep the collector busy.
 			likely := min(len(s.rows)*len(turns)/max(i, 1)*9/8, 2*s.limit, 8*needed, s.view.store.Count())
-			s.rows = slices.Grow(s.rows, max(likely, needed)-len(s.rows))
+			room := max(likely, needed)
+			if afford := s.query.Afford; afford != nil && !afford(room*bytesPerRow) {
+				return false
+			}
+			s.rows = slices.Grow(s.rows, room-len(s.rows))
 		}
 		s.collectAll(entries, inside)
 	}
+	return true
 }
 
 func (s *Search) collectAll(entries []entry, inside bool) {

@@ -14,6 +14,9 @@ import (
 // ErrNoOrigin says that the member that a search starts from does not exist.
 var ErrNoOrigin = errors.New("the origin is not a member")
 
+// ErrUnaffordable says that Query.Afford has refused.
+var ErrUnaffordable = errors.New("the rows need too much memory")
+
 // An Order is how a search ranks its rows. Ties in distance go by name, ascending.
 type Order uint8
 
@@ -52,6 +55,8 @@ type Query struct {
 
 	// Detach, if set, is called when the search has proved long. From then on it needs neither the key nor the clock.
 	Detach func()
+	// Afford, if set, is asked now and then whether a long search may take so many bytes.
+	Afford func(bytes int) bool
 
 	// These may be nil. keep is Accept for a whole entry, and an unsorted search skips the squares that fail within.
 	keep   func(entry) bool
