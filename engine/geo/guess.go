@@ -8,11 +8,11 @@ import "math"
 
 // guessBound is called with the parent of the origin's leaf.
 func (s *Search) guessBound(parent *node, sq square) {
-	if s.guessFailed || s.selective || s.strict || s.limit > 4*parent.count {
+	if s.guessFailed || s.selective || s.strict || s.limit > parent.count {
 		return
 	}
 	for i := range parent.children {
-		if parent.children[i].count < parent.count/8 {
+		if parent.children[i].count < parent.count/6 {
 			return
 		}
 	}
