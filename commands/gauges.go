@@ -47,15 +47,14 @@ func (inst *Instance) Sample() {
 	g.next = (g.next + 1) % rateSamples
 }
 
-// Activity returns the bytes that the data and the clients hold, and the commands that have run. It waits for a
-// command that is slow, and holds up no other.
-func (inst *Instance) Activity() (held, commands int64) {
+// HeldBytes is what the data and the clients hold. It waits for a command that is slow, and holds up no other.
+func (inst *Instance) HeldBytes() int64 {
 	databases, _ := inst.keyspace.NewTx().Census() // it cannot fail in a Tx that holds nothing
-	held, _ = inst.clientMemory.Stats()
+	held, _ := inst.clientMemory.Stats()
 	for _, db := range databases {
 		held += db.Bytes
 	}
-	return held, inst.progress().commands
+	return held
 }
 
 func (g *gauges) rates(now progress) progress {

@@ -14,8 +14,8 @@ const (
 	releaseShare = 8
 	// While the data goes on shrinking, a release waits for so many looks.
 	maxPostponed = 4
-	// A server that runs fewer commands than this between two looks is idle.
-	idleCommands = 500
+	// A server that uses less processor time than this between two looks is idle.
+	idleWork = 50 * time.Millisecond
 )
 
 // ReleaseMemory returns unused memory to the system until the server stops. Go collects when the heap grows, and a
@@ -23,8 +23,9 @@ const (
 func (n *Node) ReleaseMemory() {
 	var policy releasePolicy
 	n.repeat(func() time.Duration {
-		held, commands := n.Instance.Activity()
-		if policy.due(held, commands, usage.ReadMemory().Resident) {
+		held := n.Instance.HeldBytes()
+		user, system := usage.ProcessorTime()
+		if policy.due(held, usage.ReadMemory().Resident, user+system) {
 			runtime.GC() // what a sync.Pool holds outlives one collection
 			debug.FreeOSMemory()
 			policy.released(held, usage.ReadMemory().Resident)
@@ -36,16 +37,17 @@ func (n *Node) ReleaseMemory() {
 // A releasePolicy asks for a release when the data has shrunk, or when an idle server has more to spare than it had
 // after the last one. A busy server whose data is steady needs its garbage, and is left to Go.
 type releasePolicy struct {
-	held, commands int64 // at the last look
-	peak           int64 // of held, since the last release
-	overhead       int64 // resident less held, after the last release
-	postponed      int
+	held      int64 // at the last look, as is worked
+	worked    time.Duration
+	peak      int64 // of held, since the last release
+	overhead  int64 // resident less held, after the last release
+	postponed int
 }
 
-func (p *releasePolicy) due(held, commands, resident int64) bool {
+func (p *releasePolicy) due(held, resident int64, worked time.Duration) bool {
 	worthwhile := max(minRelease, resident/releaseShare)
-	shrinking, idle := p.held-held > worthwhile/releaseShare, commands-p.commands < idleCommands
-	p.held, p.commands, p.peak = held, commands, max(p.peak, held)
+	shrinking, idle := p.held-held > worthwhile/releaseShare, worked-p.worked < idleWork
+	p.held, p.worked, p.peak = held, worked, max(p.peak, held)
 	if p.peak-held < worthwhile && (!idle || resident-held-p.overhead < worthwhile) {
 		return false
 	}

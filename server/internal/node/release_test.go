@@ -1,12 +1,15 @@
 package node
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestMemoryIsReleasedWhenThatPays(t *testing.T) {
-	const mb, busy = 1 << 20, 100_000
-	// Each story gives the megabytes held and resident, and the commands run, at each of 60 looks.
+	const mb, busy = 1 << 20, 500
+	// Each story gives the megabytes held and resident, and the milliseconds worked, at each of 60 looks.
 	for name, story := range map[string]struct {
-		at       func(look int64) (held, resident, commands int64)
+		at       func(look int64) (held, resident, worked int64)
 		releases int
 	}{
 		"busy and steady":       {func(n int64) (int64, int64, int64) { return 500, 600 + n%2*200, n * busy }, 0},
@@ -18,8 +21,8 @@ func TestMemoryIsReleasedWhenThatPays(t *testing.T) {
 		var policy releasePolicy
 		releases := 0
 		for look := range int64(60) {
-			held, resident, commands := story.at(look + 1)
-			if policy.due(held*mb, commands, resident*mb) {
+			held, resident, worked := story.at(look + 1)
+			if policy.due(held*mb, resident*mb, time.Duration(worked)*time.Millisecond) {
 				policy.released(held*mb, resident*mb)
 				releases++
 			}
