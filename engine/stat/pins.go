@@ -13,8 +13,8 @@ import (
 
 const (
 	halfDayMillis = dayMillis / 2
-	// maxOffset is beyond any zone's.
-	maxOffset = 26 * hourMillis
+	// maxOffset is beyond any zone's, and any that adopt finds.
+	maxOffset = 30 * hourMillis
 )
 
 // A pin holds the offset from UTC, in milliseconds, over a span.
@@ -29,6 +29,11 @@ type pins []pin
 // after returns the pins that end after t.
 func (ps pins) after(t int64) pins {
 	return ps[sort.Search(len(ps), func(i int) bool { return ps[i].end > t }):]
+}
+
+func (ps pins) hold(t int64) bool {
+	later := ps.after(t)
+	return len(later) > 0 && later[0].holds(t)
 }
 
 // with returns the pins with one more, which replaces what it overlaps.
@@ -103,7 +108,7 @@ func (s *Stat) pin(p pin) {
 // adopt makes the calendar agree with a stored bucket that has no pins and was cut by other time-zone data. The bucket
 // began at a midnight, which gives the offset then. It is taken to last to the end, unless another bucket shows more.
 func (s *Stat) adopt(p Period, start int64) {
-	if p < Day || p == AllTime {
+	if p < Day || p == AllTime || s.stated.hold(start) {
 		return
 	}
 	s.follow(&s.recent[p], p, start)
@@ -134,4 +139,10 @@ func (s *Stat) adopt(p Period, start int64) {
 func (s *Stat) pinFromMidnight(midnight, end int64) {
 	wall := floorTo(midnight+s.schema.zoneOffsetAt(midnight)+halfDayMillis, dayMillis)
 	s.pin(pin{span{midnight - halfDayMillis, end}, wall - midnight})
+	for _, p := range s.stated.after(midnight - halfDayMillis) {
+		if p.start >= end {
+			break
+		}
+		s.pin(p)
+	}
 }

@@ -163,6 +163,34 @@ func TestNewZoneDataAppliesFromTheNextNoon(t *testing.T) {
 	}
 }
 
+// Buckets without pins may have been cut by two versions of the zone, and so contradict each other.
+func TestAdoptedBucketsSurviveASnapshotUnchanged(t *testing.T) {
+	for _, update := range zoneUpdates() {
+		r := rand.New(rand.NewPCG(2, 2))
+		written, _ := update.write(t, r, false)
+		written.use(func(s *Stat, fx *engine.Effects) {
+			s.schema.calendar, _ = loadCalendar(update.after)
+			s.recent = [AllTime]span{}
+			for day := range 365 {
+				must(t, s.Add(fx, 0, time.Date(2026, 1, 1+day, 12, 0, 0, 0, time.UTC).UnixMilli(), 1, nil, 1))
+			}
+		})
+		adopted := update.reopen(t, written.log)
+		if update.reopen(t, adopted.snapshot(t)).Digest() != adopted.Digest() {
+			t.Errorf("%v: the snapshot differs", update)
+		}
+		for by := Hour; by <= Month; by++ {
+			var count int64
+			for _, row := range adopted.rows(t, Query{To: MaxTime, By: by}) {
+				count += row.Count
+			}
+			if count != 300+365 {
+				t.Errorf("%v: the rows by %s hold %d amounts", update, by, count)
+			}
+		}
+	}
+}
+
 func TestPinsEqualATableOfOffsets(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 200 {

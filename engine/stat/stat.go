@@ -91,6 +91,8 @@ type Stat struct {
 	horizons        [AllTime]int64
 	// pinned is a span in which an amount needs no new pin.
 	pinned span
+	// stated are the pins that ops gave, which adopt leaves alone.
+	stated pins
 	// assumed holds the midnights that adopt has pinned as the end of a bucket, without knowing what follows.
 	assumed map[int64]bool
 }

@@ -120,6 +120,7 @@ func (s *Stat) Apply(op engine.Op, r *codec.Reader) error {
 			p.offset < -maxOffset || p.offset > maxOffset {
 			return r.Fail("a statistic's time zone is out of range")
 		}
+		s.stated = s.stated.with(p)
 		s.pin(p)
 	default:
 		return r.Fail("unknown statistic op")
