@@ -80,7 +80,10 @@ func (n *Node) Serve(conn net.Conn, request role.Request) {
 	n.Logger.Warn("lost a replica", "replica", f.name(), "cause", context.Cause(ctx))
 }
 
-func (f *feed) name() string { return role.Replica{Host: f.replica.Host, Port: f.replica.Port}.Addr() }
+// name reads only the fields that never change, and so needs no lock.
+func (f *feed) name() string {
+	return role.Replica{Host: f.replica.Host, Port: f.replica.Port}.Addr()
+}
 
 func (f *feed) run(request role.Request) error {
 	if err := f.synchronize(request); err != nil {

@@ -137,7 +137,8 @@ func TestSuccessor(t *testing.T) {
 }
 
 func TestOnlyIntactMembersStayInTheSet(t *testing.T) {
-	s := reviewed(shardOfFour(t), 2, Reports{"0": restartedAt(1), "1": reportAt(5), "2": reportAt(4), "3": reportAt(4)}).Shards[0]
+	reports := Reports{"0": restartedAt(1), "1": reportAt(5), "2": reportAt(4), "3": reportAt(4)}
+	s := reviewed(shardOfFour(t), 2, reports).Shards[0]
 	if !slices.Equal(s.InSync, []Process{{"2", "run"}}) {
 		t.Errorf("the set of primary %s is %v", s.Primary, s.InSync)
 	}
