@@ -263,10 +263,8 @@ func TestResidentMemoryBoundsUnreadReplies(t *testing.T) {
 }
 
 func TestResidentMemoryFallsWithTheData(t *testing.T) {
-	members := 400_000
-	if *soak > 0 {
-		members = 1_000_000
-	}
+	// The runtime keeps some of its own tables, and spans that are partly used.
+	const members, residue = 1_000_000, 16 << 20
 	for name, kind := range map[string]struct{ add, remove func(id string) []string }{
 		"geo": {
 			func(id string) []string {
@@ -297,13 +295,13 @@ func TestResidentMemoryFallsWithTheData(t *testing.T) {
 			send(c, members/20, func(n int) int { return 20 * n }, kind.add)
 			server, c := start()
 			send(c, members, func(n int) int { return n }, kind.add)
-			full, aim := memoryOf(t, server, "VmRSS"), memoryOf(t, fresh, "VmRSS")*3/2
+			full, aim := memoryOf(t, server, "VmRSS"), memoryOf(t, fresh, "VmRSS")+residue
 			send(c, members/20*19, func(n int) int { return n/19*20 + n%19 + 1 }, kind.remove)
 			removed := time.Now()
 			eventually(t, "the memory is released", func() bool { return memoryOf(t, server, "VmRSS") < aim })
 			t.Logf("%d MB, then %d MB after %v; a fresh server takes %d MB", full>>20, memoryOf(t, server, "VmRSS")>>20,
 				time.Since(removed).Round(time.Second/10), memoryOf(t, fresh, "VmRSS")>>20)
-			if full < aim*5/4 {
+			if full < aim*3/2 {
 				t.Error("the data is too small to tell")
 			}
 		})
