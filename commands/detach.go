@@ -36,7 +36,8 @@ func (c *call) lenToRead(key []byte, set sortedSet) int {
 	if live, ok := g.index.QuickLen(c.tx); ok {
 		return live
 	}
-	return scratch[geo.Search](c).Count(g.index, &geo.Query{Detach: func() { c.detach(key) }}, c.tx)
+	live, _ := scratch[geo.Search](c).Count(g.index, &geo.Query{Detach: func() { c.detach(key) }}, c.tx) // it has no origin
+	return live
 }
 
 // orderToRead is set.order.

@@ -47,6 +47,8 @@ func fenceStreamKey(args [][]byte, found []keyRef) []keyRef {
 		case "WHEREIN":
 			options.take(1)
 			options.skipCounted(1)
+		case "ANYOF":
+			options.skipCounted(3)
 		}
 	}
 	return found
@@ -70,6 +72,8 @@ func (o *fenceOptions) parse(c *call, keyword string) {
 	case "STREAM":
 		c.once(o.hasStream, "STREAM")
 		o.hasStream, o.Stream = true, c.operand("STREAM's key")
+	case "MAXAGE":
+		c.fail(errorf("a fence cannot test MAXAGE, which changes without a write; give the reports EX"))
 	case "MAXLEN":
 		c.once(o.hasMaxLen, "MAXLEN")
 		o.hasMaxLen, o.MaxLen = true, c.whole("MAXLEN", 0, math.MaxInt64)

@@ -13,15 +13,18 @@ import (
 )
 
 const (
-	fieldFilterSyntax = " [WHERE field op value]... [WHEREIN field count value [value ...]]..."
-	nameFilterSyntax  = " [IN key]... [NOTIN key]... [INREL key node]... [NOTINREL key node]..."
-	filterSyntax      = fieldFilterSyntax + nameFilterSyntax
+	fieldFilterSyntax = " [WHERE field op value]... [WHEREIN field count value [value ...]]..." +
+		" [ANYOF count field op value [field op value ...]]..."
+	nameFilterSyntax = " [IN key]... [NOTIN key]... [INREL key node]... [NOTINREL key node]..."
+	filterSyntax     = fieldFilterSyntax + " [MAXAGE milliseconds]" + nameFilterSyntax
 )
 
 // filters are the clauses that narrow a query. A command parses them, opens them, and then uses the Filter.
 type filters struct {
 	members.Filter
 	memberships []membershipClause
+	maxAge      int64
+	hasMaxAge   bool
 }
 
 // maxMemberships bounds the lookups for each member that a query examines.
@@ -40,11 +43,16 @@ type membershipClause struct {
 func (f *filters) reset() {
 	f.Reset()
 	clear(f.memberships)
-	f.memberships = f.memberships[:0]
+	f.memberships, f.hasMaxAge = f.memberships[:0], false
 }
 
 // parse reads the clause that the keyword just read begins, and reports whether it begins one.
 func (f *filters) parse(c *call, keyword string) bool {
+	if keyword == "MAXAGE" {
+		c.once(f.hasMaxAge, "MAXAGE")
+		f.maxAge, f.hasMaxAge = c.whole("MAXAGE", 0, maxMemberTime), true
+		return true
+	}
 	return f.parseOnFields(c, keyword) || f.parseOnNames(c, keyword)
 }
 
@@ -52,17 +60,41 @@ func (f *filters) parse(c *call, keyword string) bool {
 func (f *filters) parseOnFields(c *call, keyword string) bool {
 	switch keyword {
 	case "WHERE":
-		if field, comparison := c.bytes(), c.comparison(); comparison <= members.NotEqual {
-			f.WhereBytes(field, comparison, c.bytes())
-		} else {
-			f.WhereNumber(field, comparison, c.number("WHERE's value"))
-		}
+		f.parseTest(c)
+	case "ANYOF":
+		f.parseAlternatives(c)
 	case "WHEREIN":
 		f.WhereBytes(c.bytes(), members.Equal, c.counted("WHEREIN", 1)...)
 	default:
 		return false
 	}
 	return true
+}
+
+// parseTest reads a field, an operator and a value.
+func (f *filters) parseTest(c *call) {
+	field, comparison := c.bytes(), c.comparison()
+	if comparison <= members.NotEqual {
+		f.WhereBytes(field, comparison, c.bytes())
+		return
+	}
+	f.WhereNumber(field, comparison, c.number("WHERE's value"))
+	f.Exactly(c.args[c.next-1])
+}
+
+func (f *filters) parseAlternatives(c *call) {
+	const width = 3
+	tests := len(c.counted("ANYOF", width)) / width
+	if tests == 0 {
+		c.fail(errorf("ANYOF needs at least one test"))
+	}
+	c.next -= width * tests
+	for i := range tests {
+		if i > 0 {
+			f.OrNext()
+		}
+		f.parseTest(c)
+	}
 }
 
 // parseOnNames is parse for the clauses that look a member up in another key.
@@ -86,7 +118,7 @@ func (f *filters) parseOnNames(c *call, keyword string) bool {
 
 // parseWithoutFields is parse for a query whose members have no fields.
 func (f *filters) parseWithoutFields(c *call, keyword string) bool {
-	if keyword == "WHERE" || keyword == "WHEREIN" {
+	if keyword == "WHERE" || keyword == "WHEREIN" || keyword == "ANYOF" {
 		c.fail(errorf("%s tests fields, which only geo and grid members have", keyword))
 		return true
 	}
@@ -114,6 +146,9 @@ func (c *call) comparison() members.Comparison {
 
 // open reads the keys that the clauses name, which the command's row declares with queryKeys.
 func (f *filters) open(c *call) error {
+	if f.hasMaxAge {
+		f.ReportedSince(c.tx.Now() - f.maxAge)
+	}
 	for i := range f.memberships {
 		clause := &f.memberships[i]
 		names, err := clause.open(c)
@@ -208,7 +243,7 @@ func queryKeys(first int) func([][]byte, []keyRef) []keyRef {
 				if options.take(2); options.err == nil {
 					found = append(found, keyRef{options.next - 2, reads})
 				}
-			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG":
+			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG", "MEMBER", "ORDERBY", "GROUPBY":
 				options.take(1)
 			case "AFTER":
 				options.take(2)
@@ -217,6 +252,8 @@ func queryKeys(first int) func([][]byte, []keyRef) []keyRef {
 			case "WHEREIN":
 				options.take(1)
 				options.skipCounted(1)
+			case "ANYOF":
+				options.skipCounted(3)
 			case "PHASES":
 				options.skipCounted(1)
 			case "SET", "FIELDS":

@@ -15,7 +15,8 @@ func geoFamily() family {
 	const change = flagWrite | flagFast | flagLive
 	return family{group: "geo", types: []*engine.Type{geo.Type}, specs: []spec{
 		{name: "geoupdate", arity: -5, flags: change | flagDenyOOM, keys: firstKey(writes), run: runGeoUpdate,
-			syntax:  "key longitude latitude member [NX|XX] [TS unix-milliseconds]" + memberOptionSyntax,
+			syntax: "key longitude latitude member [NX|XX] [TS unix-milliseconds]" + memberOptionSyntax +
+				" [SNAP precision] [WHERE field op value]...",
 			summary: "Sets a member's position, deadline and fields."},
 		{name: "geoget", arity: 3, flags: flagReadOnly | flagFast, keys: firstKey(reads), run: runGeoGet,
 			syntax: "key member", summary: "Returns a member's position, report time, time to live and fields."},
@@ -24,13 +25,17 @@ func geoFamily() family {
 		{name: "geofdel", arity: -4, flags: change, keys: firstKey(writes), run: runGeoFDel,
 			syntax: "key member field [field ...]", summary: "Removes fields of a member."},
 		{name: "nearby", arity: -4, flags: flagReadOnly | flagJoins, keys: firstKey(reads), moreKeys: queryKeys(2),
-			run: runNearby, syntax: nearbySyntax + phaseSyntax,
+			run: runNearby, syntax: "key" + nearbySyntax + phaseSyntax,
 			summary: "Lists the nearest members, or those in a shape."},
 		{name: "geoclaim", arity: -8, flags: flagWrite | flagDenyOOM | flagJoins, keys: firstKey(updates),
-			moreKeys: queryKeys(2), run: runGeoClaim, syntax: nearbySyntax + " SET count field value [field value ...]",
-			summary: "Finds members as NEARBY does and sets fields on them, in one step."},
+			moreKeys: queryKeys(2), run: runGeoClaim,
+			syntax:  "key [MEMBER member]" + nearbySyntax + " SET count field value [field value ...] [LEASE milliseconds]",
+			summary: "Finds members as NEARBY does, or tests one, and sets fields on them in the same step."},
+		{name: "geocount", arity: -2, flags: flagReadOnly, keys: firstKey(reads), moreKeys: queryKeys(2),
+			run: runGeoCount, syntax: "key" + countedSyntax + " [GROUPBY field]",
+			summary: "Counts the members in a shape, in all or by the value of a field."},
 		{name: "geocells", arity: -3, flags: flagReadOnly, keys: firstKey(reads), moreKeys: queryKeys(3),
-			run: runGeoCells, syntax: "key precision [" + boundsSyntax + "]" + filterSyntax,
+			run: runGeoCells, syntax: "key precision" + countedSyntax + " [WITHCENTROID]",
 			summary: "Counts the members in each geohash cell."},
 	}}
 }
@@ -100,52 +105,6 @@ func untilError[T any](items iter.Seq[T], do func(T) error) error {
 	return nil
 }
 
-func runGeoUpdate(c *call) error {
-	key, report, member := c.bytes(), geo.Report{Point: c.point()}, c.bytes()
-	if c.more() {
-		options := scratch[memberOptions](c)
-		defer options.reset()
-		parseReport(c, &report, options)
-	}
-	if err := c.done(); err != nil {
-		return err
-	}
-	index, fx, err := c.createGeo(key, true)
-	if err != nil {
-		return err
-	}
-	outcome, err := index.Update(fx, member, &report, c.tx)
-	if outcome == geo.Skipped {
-		c.out.Null()
-	} else {
-		c.out.Bool(outcome == geo.Added)
-	}
-	return err
-}
-
-func parseReport(c *call, report *geo.Report, options *memberOptions) {
-	for c.more() {
-		switch keyword := c.keyword(); keyword {
-		case "NX", "XX":
-			c.once(report.OnlyNew || report.OnlyExisting, "of NX and XX")
-			report.OnlyNew, report.OnlyExisting = keyword == "NX", keyword == "XX"
-		case "TS":
-			c.once(report.HasTS, "TS")
-			report.TS, report.HasTS = c.whole("TS", 0, maxMemberTime), true
-		default:
-			if !options.parse(c, keyword) {
-				c.failUnknown()
-			}
-		}
-	}
-	report.Fields, report.KeepDeadline = options.fields, options.keepTTL
-	if options.ttl != 0 && report.HasTS {
-		report.Deadline = report.TS + options.ttl
-	} else if options.ttl != 0 {
-		report.Deadline = c.tx.Now() + options.ttl
-	}
-}
-
 func runGeoGet(c *call) error {
 	key, member := c.bytes(), c.bytes()
 	v, err := c.tx.ReadLive(key)
@@ -177,11 +136,8 @@ func (c *call) replyGeoMember(at sphere.Point, x members.Extras) {
 	c.out.Scaled(lon, sphere.DecimalPlaces)
 	c.out.BulkString("lat")
 	c.out.Scaled(lat, sphere.DecimalPlaces)
-	if c.out.BulkString("ts"); x.HasTS {
-		c.out.Int(x.TS)
-	} else {
-		c.out.Null()
-	}
+	c.out.BulkString("ts")
+	c.replyReportTime(x.TS, x.HasTS)
 	c.out.BulkString("pttl")
 	c.replyPTTL(x.Deadline)
 	c.out.BulkString("fields")
@@ -223,5 +179,5 @@ func (c *call) editGeoFields(
 	if index == nil {
 		return 0, false, err
 	}
-	return index.EditFields(fx, member, changes, remove, c.tx)
+	return index.EditFields(fx, member, geo.FieldEdit{Changes: changes, Remove: remove}, c.tx)
 }

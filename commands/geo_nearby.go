@@ -1,11 +1,9 @@
 package commands
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/members"
@@ -13,14 +11,15 @@ import (
 )
 
 const (
-	nearbySyntax = "key [longitude latitude [radius <" + unitSyntax + ">]|FROMLONLAT longitude latitude" +
-		"|FROMMEMBER member] [" + shapeSyntax + "]" + filterSyntax + " [ASC|DESC|UNSORTED] [COUNT count]" +
-		" [AFTER distance member|AFTERMEMBER member] [UNIT <" + unitSyntax + ">] [WITHSELF]" + spatialColumnSyntax
+	originSyntax = " [longitude latitude [radius <" + unitSyntax + ">]|FROMLONLAT longitude latitude|FROMMEMBER member]"
+	nearbySyntax = originSyntax + " [" + shapeSyntax + "]" + filterSyntax + " [ORDERBY field] [ASC|DESC|UNSORTED]" +
+		" [COUNT count] [AFTER distance member|AFTERMEMBER member] [UNIT <" + unitSyntax + ">] [WITHSELF] [WITHTS]" +
+		spatialColumnSyntax
 	// defaultNearest is the COUNT of a query without a shape.
 	defaultNearest = 10
 )
 
-// A nearby is the query of NEARBY or GEOCLAIM. A connection has one, which keeps its memory.
+// A nearby is the query of NEARBY, GEOCLAIM or a count. A connection has one, which keeps its memory.
 type nearby struct {
 	nearbyOptions
 	filters filters
@@ -36,6 +35,7 @@ type nearbyOptions struct {
 	rows                  spatialRows
 	hasOrigin, fromMember bool
 	hasOrder, afterMember bool
+	hasOrderBy, withTS    bool
 }
 
 func (q *nearby) reset() {
@@ -61,8 +61,8 @@ func (q *nearby) parseOrigin(c *call) {
 	}
 }
 
-// parseOption reads the option that the keyword just read begins.
-func (q *nearby) parseOption(c *call, keyword string) {
+// parseChoice reads the option that the keyword just read begins, if it is one that chooses members.
+func (q *nearby) parseChoice(c *call, keyword string) bool {
 	query := &q.query
 	switch keyword {
 	case "FROMLONLAT":
@@ -71,6 +71,23 @@ func (q *nearby) parseOption(c *call, keyword string) {
 	case "FROMMEMBER":
 		c.once(q.hasOrigin, "origin")
 		q.hasOrigin, q.fromMember, query.FromMember = true, true, c.operand("FROMMEMBER's member")
+	case "WITHSELF":
+		query.WithSelf = true
+	default:
+		return q.shape.parse(c, keyword) || q.filters.parse(c, keyword)
+	}
+	return true
+}
+
+// parseOption reads the option that the keyword just read begins.
+func (q *nearby) parseOption(c *call, keyword string) {
+	query := &q.query
+	switch keyword {
+	case "ORDERBY":
+		c.once(q.hasOrderBy, "ORDERBY")
+		q.hasOrderBy, query.Field.Name = true, c.operand("ORDERBY's field")
+	case "WITHTS":
+		q.rows.ask(&q.withTS)
 	case "ASC":
 		q.setOrder(c, geo.NearestFirst)
 	case "DESC":
@@ -89,10 +106,8 @@ func (q *nearby) parseOption(c *call, keyword string) {
 	case "UNIT":
 		c.once(query.Unit != 0, "UNIT")
 		query.Unit = c.unit()
-	case "WITHSELF":
-		query.WithSelf = true
 	default:
-		if !q.shape.parse(c, keyword) && !q.filters.parse(c, keyword) && !q.rows.parse(c, keyword) {
+		if !q.rows.parse(c, keyword) && !q.parseChoice(c, keyword) {
 			c.failUnknown()
 		}
 	}
@@ -109,6 +124,10 @@ func (q *nearby) conflict() error {
 	switch {
 	case !q.hasOrigin && !shaped:
 		return errorf("an origin is missing: give a longitude and a latitude, or FROMMEMBER")
+	case q.hasOrderBy && !shaped:
+		return errorf("ORDERBY needs a shape")
+	case q.hasOrderBy && (query.HasAfter || query.Order == geo.Unsorted):
+		return errorf("a query with ORDERBY can be neither paged nor UNSORTED")
 	case !shaped && query.Order != geo.NearestFirst:
 		return errorf("DESC and UNSORTED need a shape")
 	case query.HasAfter && query.Order == geo.Unsorted:
@@ -130,19 +149,29 @@ func (q *nearby) conflict() error {
 // prepare ends the parsing, fills in the defaults and opens the keys of the filters.
 func (q *nearby) prepare(c *call) error {
 	query := &q.query
-	if !q.hasOrder && q.hasOrigin {
+	switch {
+	case q.hasOrderBy && (!q.hasOrder || query.Order != geo.Unsorted):
+		query.Field.Descending, query.Field.TiesByDistance = query.Order == geo.FarthestFirst, q.hasOrigin
+		query.Order = geo.ByField
+	case !q.hasOrder && q.hasOrigin:
 		query.Order = geo.NearestFirst
-	} else if !q.hasOrder {
+	case !q.hasOrder:
 		query.Order = geo.ByName
 	}
 	if err := cmp.Or(c.done(), q.conflict()); err != nil {
 		return err
 	}
-	if err := q.shape.prepare(c, q.hasOrigin); err != nil {
-		return err
-	}
 	if query.Limit == 0 && q.shape.Form == 0 {
 		query.Limit = defaultNearest
+	}
+	return q.open(c)
+}
+
+// open prepares the shape and opens the keys of the filters.
+func (q *nearby) open(c *call) error {
+	query := &q.query
+	if err := q.shape.prepare(c, q.hasOrigin); err != nil {
+		return err
 	}
 	query.Unit, query.Filter = cmp.Or(query.Unit, q.shape.Unit, 1), &q.filters.Filter
 	if q.centre == nil {
@@ -163,7 +192,11 @@ func (q *nearby) find(c *call, index *geo.Index, use func()) error {
 	if index == nil {
 		index = geo.New()
 	}
-	err := q.search.Run(index, &q.query, c.tx, use)
+	return q.explain(c, q.search.Run(index, &q.query, c.tx, use))
+}
+
+// explain turns a search's error into a reply's.
+func (q *nearby) explain(c *call, err error) error {
 	if errors.Is(err, geo.ErrNoOrigin) {
 		return errorf("FROMMEMBER '%s' is not a member of the key", excerpt(q.query.FromMember))
 	}
@@ -184,43 +217,80 @@ func (q *nearby) reply(c *call) {
 		}
 		return
 	}
+	var row geoRow
 	for i := range found.Len() {
 		c.out.Anticipate(start, i, found.Len())
-		var fields members.Fields
-		var distance geo.Distance
-		if q.rows.withFields {
-			fields = found.Fields(i)
-		}
-		if q.rows.withDist {
-			distance = found.Distance(i)
-		}
-		q.writeRow(c, found.Name(i), distance, found.Point(i), fields)
+		q.readRow(i, &row)
+		q.writeRow(c, &row)
 	}
 }
 
-func (q *nearby) writeRow(c *call, member []byte, distance geo.Distance, at sphere.Point, fields members.Fields) {
-	q.rows.beginRow(c, member)
+// A geoRow is a member with the values that its query needs.
+type geoRow struct {
+	name     []byte
+	distance geo.Distance
+	at       sphere.Point
+	ts       int64
+	hasTS    bool
+	fields   members.Fields
+}
+
+// readRow lends a row of the search, until the next call.
+func (q *nearby) readRow(i int, row *geoRow) {
+	found := &q.search
+	row.name, row.at = found.Name(i), found.Point(i)
 	if q.rows.withDist {
-		c.out.Scaled(distance.Scaled, distance.Decimals)
+		row.distance = found.Distance(i)
 	}
-	if q.rows.withCoord {
-		lon, lat := at.Decimals()
-		c.out.Array(2)
-		c.out.Scaled(lon, sphere.DecimalPlaces)
-		c.out.Scaled(lat, sphere.DecimalPlaces)
+	if q.withTS {
+		row.ts, row.hasTS = found.ReportTime(i)
 	}
 	if q.rows.withFields {
-		c.replyFields(fields)
+		row.fields = found.Fields(i)
 	}
-	q.rows.endRow(c, member)
 }
 
-// mayDetach lets the search release the command's key, which is the only one that it searches, if it proves long.
+func (q *nearby) writeRow(c *call, row *geoRow) {
+	q.rows.beginRow(c, row.name)
+	if q.rows.withDist {
+		c.out.Scaled(row.distance.Scaled, row.distance.Decimals)
+	}
+	if q.rows.withCoord {
+		c.out.Array(2)
+		c.replyCoordinates(row.at)
+	}
+	if q.withTS {
+		c.replyReportTime(row.ts, row.hasTS)
+	}
+	if q.rows.withFields {
+		c.replyFields(row.fields)
+	}
+	q.rows.endRow(c, row.name)
+}
+
+// replyCoordinates writes a longitude and a latitude.
+func (c *call) replyCoordinates(at sphere.Point) {
+	lon, lat := at.Decimals()
+	c.out.Scaled(lon, sphere.DecimalPlaces)
+	c.out.Scaled(lat, sphere.DecimalPlaces)
+}
+
+func (c *call) replyReportTime(ts int64, has bool) {
+	if has {
+		c.out.Int(ts)
+	} else {
+		c.out.Null()
+	}
+}
+
+// mayDetach lets a search that proves long release the command's key, which is the only one that it searches, and charges
+// its rows to the client.
 func (q *nearby) mayDetach(c *call) {
 	if q.detach == nil {
 		q.detach = func() { c.detach(c.args[1], q.filters.keys()...) }
+		q.afford = c.affords
 	}
-	q.query.Detach = q.detach
+	q.query.Detach, q.query.Afford = q.detach, q.afford
 }
 
 func runNearby(c *call) error {
@@ -242,98 +312,6 @@ func runNearby(c *call) error {
 	if err != nil {
 		return err
 	}
-	if q.afford == nil {
-		q.afford = c.affords
-	}
-	q.query.Afford = q.afford
 	q.mayDetach(c)
 	return q.find(c, index, func() { q.reply(c) })
-}
-
-func runGeoClaim(c *call) error {
-	key, q := c.bytes(), scratch[nearby](c)
-	defer q.reset()
-	var changes []members.Field
-	for q.parseOrigin(c); c.more(); {
-		if c.accept("SET") {
-			c.once(changes != nil, "SET")
-			changes = appendFields(nil, c.counted("SET", 2))
-		} else {
-			q.parseOption(c, c.keyword())
-		}
-	}
-	if changes == nil {
-		c.fail(errorf("GEOCLAIM needs SET with at least one field"))
-	}
-	q.query.Limit = cmp.Or(q.query.Limit, 1)
-	if err := q.prepare(c); err != nil {
-		return err
-	}
-	return q.claim(c, key, changes)
-}
-
-func (q *nearby) claim(c *call, key []byte, changes []members.Field) error {
-	index, fx, err := c.writeGeo(key, false)
-	if err != nil {
-		return err
-	}
-	var names [][]byte
-	var distances []geo.Distance
-	if err := q.find(c, index, func() {
-		for i := range q.search.Len() {
-			names, distances = append(names, bytes.Clone(q.search.Name(i))), append(distances, q.search.Distance(i))
-		}
-	}); err != nil {
-		return err
-	}
-	if len(names) > 0 {
-		if err := changeEach(index, fx, slices.Values(names), func(name []byte) error {
-			_, _, err := index.EditFields(fx, name, changes, false, c.tx)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	c.out.Array(len(names))
-	for i, name := range names {
-		index.View(name, c.tx, func(at sphere.Point, x members.Extras) {
-			q.writeRow(c, name, distances[i], at, x.Fields)
-		})
-	}
-	return nil
-}
-
-func runGeoCells(c *call) error {
-	key, precision, q := c.bytes(), c.precision(), scratch[nearby](c)
-	defer q.reset()
-	for c.more() {
-		if keyword := c.keyword(); keyword == "BYBOUNDS" {
-			q.shape.parse(c, keyword)
-		} else if !q.filters.parse(c, keyword) {
-			c.failUnknown()
-		}
-	}
-	if err := c.done(); err != nil {
-		return err
-	}
-	if err := q.filters.open(c); err != nil {
-		return err
-	}
-	index, err := c.readGeo(key)
-	var cells []geo.Cell
-	if index != nil {
-		q.query = geo.Query{Shape: q.shape.Around(sphere.Point{}), Filter: &q.filters.Filter}
-		q.mayDetach(c)
-		cells = q.search.CountCells(index, &q.query, precision, c.tx)
-	}
-	c.out.Map(len(cells))
-	var name [sphere.MaxPrecision]byte
-	for _, cell := range cells {
-		for i := range precision {
-			name[i] = "0123456789bcdefghjkmnpqrstuvwxyz"[cell.Hash>>(5*(precision-1-i))&31]
-		}
-		c.out.Bulk(name[:precision])
-		c.out.Int(int64(cell.Count))
-	}
-	return err
 }

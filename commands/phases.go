@@ -6,7 +6,6 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/grid"
-	"github.com/ninegrid/ninegrid/engine/members"
 )
 
 const (
@@ -112,16 +111,8 @@ func (c *call) moveBetweenGrids(from *grid.Grid, fromFx *engine.Effects, destina
 	at, x, found := from.Get(entity, c.tx)
 	if found && to != from {
 		to.Remove(toFx, entity, c.tx)
-		to.Move(toFx, entity, &grid.Move{To: at, Deadline: x.Deadline, Fields: listFields(x.Fields)}, c.tx)
+		to.Move(toFx, entity, &grid.Move{To: at, Deadline: x.Deadline, Fields: x.Fields.Clone().List()}, c.tx)
 		from.Remove(fromFx, entity, c.tx)
 	}
 	return found, nil
-}
-
-// listFields returns a copy of fields, normalized.
-func listFields(fields members.Fields) (list []members.Field) {
-	for name, value := range fields.Clone().All() {
-		list = append(list, members.Field{Name: name, Value: value})
-	}
-	return list
 }

@@ -12,14 +12,6 @@ import (
 	"github.com/ninegrid/ninegrid/engine/zset"
 )
 
-// A phaseRow is a row of one phase's search, copied so that it outlasts the search.
-type phaseRow struct {
-	name     []byte
-	distance geo.Distance
-	at       sphere.Point
-	fields   members.Fields
-}
-
 // oneName is the set of one name.
 type oneName []byte
 
@@ -35,32 +27,35 @@ func (q *nearby) replyAcross(c *call, own []byte, phases [][]byte) error {
 	if err != nil {
 		return err
 	}
-	var rows []phaseRow
+	var rows []geoRow
 	for _, index := range indexes {
 		if err := q.find(c, index, func() { rows = q.appendRows(rows) }); err != nil {
 			return err
 		}
 		q.filters.In(geoNames{index, c.tx}, false)
 	}
-	if order := q.query.Order; order != geo.Unsorted {
-		slices.SortFunc(rows, func(a, b phaseRow) int {
-			byDistance := cmp.Compare(a.distance.Scaled, b.distance.Scaled)
-			if byDistance == 0 || order == geo.ByName {
-				return bytes.Compare(a.name, b.name)
-			} else if order == geo.FarthestFirst {
-				return -byDistance
-			}
-			return byDistance
-		})
+	if q.query.Order != geo.Unsorted {
+		slices.SortFunc(rows, q.compareRows)
 	}
 	if q.query.Limit != 0 {
 		rows = rows[:min(len(rows), q.query.Limit)]
 	}
 	c.out.Array(len(rows))
-	for _, row := range rows {
-		q.writeRow(c, row.name, row.distance, row.at, row.fields)
+	for i := range rows {
+		q.writeRow(c, &rows[i])
 	}
 	return nil
+}
+
+func (q *nearby) compareRows(a, b geoRow) int {
+	order := cmp.Compare(a.distance.Scaled, b.distance.Scaled)
+	switch q.query.Order {
+	case geo.FarthestFirst:
+		order = -order
+	case geo.ByField:
+		order = cmp.Or(q.query.Field.Compare(a.fields, b.fields), order)
+	}
+	return cmp.Or(order, bytes.Compare(a.name, b.name))
 }
 
 func (c *call) openGeoPhases(own []byte, phases [][]byte) (indexes []*geo.Index, err error) {
@@ -92,14 +87,20 @@ func (q *nearby) findOrigin(c *call, indexes []*geo.Index) error {
 	return errorf("FROMMEMBER '%s' is not a member of the key or its phases", excerpt(query.FromMember))
 }
 
-func (q *nearby) appendRows(rows []phaseRow) []phaseRow {
+// appendRows copies the search's rows, with all that compareRows needs.
+func (q *nearby) appendRows(rows []geoRow) []geoRow {
 	found := &q.search
 	rows = slices.Grow(rows, found.Len())
 	for i := range found.Len() {
-		row := phaseRow{name: bytes.Clone(found.Name(i)), distance: found.Distance(i), at: found.Point(i)}
-		if q.rows.withFields {
-			row.fields = found.Fields(i).Clone()
+		var row geoRow
+		q.readRow(i, &row)
+		if q.hasOrigin {
+			row.distance = found.Distance(i)
 		}
+		if q.hasOrderBy {
+			row.fields = found.Fields(i)
+		}
+		row.name, row.fields = bytes.Clone(row.name), row.fields.Clone()
 		rows = append(rows, row)
 	}
 	return rows
@@ -119,10 +120,9 @@ func (c *call) moveBetweenGeoKeys(source, destination, member []byte) (found boo
 	if err != nil {
 		return false, err
 	}
-	var report geo.Report
-	found = from.View(member, c.tx, func(at sphere.Point, x members.Extras) {
-		report = geo.Report{Point: at, Deadline: x.Deadline, TS: x.TS, HasTS: x.HasTS, Fields: listFields(x.Fields)}
-	})
+	var at sphere.Point
+	var extras members.Extras
+	found = from.View(member, c.tx, func(p sphere.Point, x members.Extras) { at, extras = p, x.Clone() })
 	if !found || bytes.Equal(source, destination) {
 		return found, nil
 	}
@@ -134,19 +134,17 @@ func (c *call) moveBetweenGeoKeys(source, destination, member []byte) (found boo
 		_, err := from.Remove(fromFx, member, c.tx)
 		return err
 	}
-	arrive := func(report geo.Report) (err error) {
-		if _, err = to.Remove(toFx, member, c.tx); err == nil {
-			_, err = to.Update(toFx, member, &report, c.tx)
+	arrive := func() error {
+		if _, err := to.Remove(toFx, member, c.tx); err != nil {
+			return err
 		}
-		return err
+		return to.Put(toFx, member, at, &extras, c.tx)
 	}
-	untimed := report // a rehearsal removes nothing, so a namesake's report time must not make it skip
-	untimed.HasTS = false
-	if err := cmp.Or(from.Rehearse(fromFx, leave), to.Rehearse(toFx, func() error { return arrive(untimed) })); err != nil {
+	if err := cmp.Or(from.Rehearse(fromFx, leave), to.Rehearse(toFx, arrive)); err != nil {
 		return false, err
 	}
 	if err := leave(); err != nil {
 		return false, err
 	}
-	return true, arrive(report)
+	return true, arrive()
 }

@@ -86,7 +86,7 @@ func BenchmarkCity(b *testing.B) {
 	})
 	for id := range 1_000_000 {
 		status := statusField([]string{"free", "busy"}[min(id%20, 1)])
-		_, _, _ = ix.EditFields(nil, []byte(strconv.Itoa(id)), status, false, now)
+		_, _, _ = ix.EditFields(nil, []byte(strconv.Itoa(id)), FieldEdit{Changes: status}, now)
 	}
 	var free members.Filter
 	free.WhereBytes([]byte("status"), members.Equal, []byte("free"))

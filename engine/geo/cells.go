@@ -8,58 +8,130 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
+// The queries here are unsorted and have no limit. Their only error is ErrNoOrigin.
+
 // A Cell is a geohash cell and the members that were counted in it.
 type Cell struct {
 	// Hash has five bits for each character, in its low end.
 	Hash  uint64
 	Count int
+	// Centroid is the mean of their positions, if that was asked for.
+	Centroid sphere.Point
 }
 
 // A tally takes the place of a search's rows.
 type tally struct {
-	counts map[uint64]int // nil unless the search is counting
+	counts map[uint64]int // by cell; nil unless the search is counting
 	shift  int            // from a point's hash to its cell's
+	// Either of these may be set too. They need every member.
+	sums    map[uint64][2]uint64 // of X and of Y, by cell
+	groups  map[string]*int      // by the value of groupBy
+	groupBy []byte
+	// uncounted is the members that the search counts with the others and takes off afterwards: the origin, and those
+	// that have expired.
+	uncounted []change
 }
 
-// CountCells returns, in order, the cells of that precision that hold the rows of an unsorted query without an origin.
-func (s *Search) CountCells(ix *Index, q *Query, precision int, clock members.Clock) []Cell {
-	counts := map[uint64]int{}
-	s.tally = tally{counts, 64 - 5*precision}
+func (s *Search) count(ix *Index, q *Query, t tally, clock members.Clock) error {
+	s.tally = t
 	defer func() { s.tally = tally{} }()
-	_ = s.Run(ix, q, clock, func() {}) // there is no origin to miss
-	cells := make([]Cell, 0, len(counts))
-	for _, hash := range slices.Sorted(maps.Keys(counts)) {
-		cells = append(cells, Cell{hash, counts[hash]})
-	}
-	return cells
+	return s.Run(ix, q, clock, func() { s.uncount(s.uncounted) })
 }
 
-// Count returns the number of rows of an unsorted query without an origin.
-func (s *Search) Count(ix *Index, q *Query, clock members.Clock) (count int) {
-	for _, globe := range s.CountCells(ix, q, 0, clock) {
-		count += globe.Count
-	}
-	return count
+// Count returns the number of a query's rows.
+func (s *Search) Count(ix *Index, q *Query, clock members.Clock) (int, error) {
+	t := tally{counts: map[uint64]int{}, shift: 64}
+	err := s.count(ix, q, t, clock)
+	return t.counts[0], err
 }
 
-// inRegion reports that a square is not part of the trunk, whose counts may be out of date.
-func (s *Search) inRegion(sq square) bool { return s.ix.regionOf(sq.corner).bits >= sq.bits }
+// CountCells returns, in order, the cells of that precision that hold a query's rows.
+func (s *Search) CountCells(ix *Index, q *Query, precision int, centroids bool, clock members.Clock) ([]Cell, error) {
+	t := tally{counts: map[uint64]int{}, shift: 64 - 5*precision}
+	if centroids {
+		t.sums = map[uint64][2]uint64{}
+	}
+	err := s.count(ix, q, t, clock)
+	cells := make([]Cell, 0, len(t.counts))
+	for _, hash := range slices.Sorted(maps.Keys(t.counts)) {
+		if n, sum := uint64(t.counts[hash]), t.sums[hash]; n > 0 {
+			cells = append(cells, Cell{hash, int(n), sphere.Point{X: uint32((sum[0] + n/2) / n), Y: uint32((sum[1] + n/2) / n)}})
+		}
+	}
+	return cells, err
+}
 
-// countWhole counts a subtree without reading it, if all its members count and are in one cell.
-func (s *Search) countWhole(n *node, sq square) bool {
-	if n.count == 0 || s.selective || s.now != 0 {
+// A Group is a value of a field and the members that were counted with it.
+type Group struct {
+	Value string
+	Count int
+}
+
+// CountGroups returns, in order, the values that a query's rows have in a field.
+func (s *Search) CountGroups(ix *Index, q *Query, field []byte, clock members.Clock) ([]Group, error) {
+	t := tally{counts: map[uint64]int{}, shift: 64, groups: map[string]*int{}, groupBy: field}
+	err := s.count(ix, q, t, clock)
+	groups := make([]Group, 0, len(t.groups))
+	for _, value := range slices.Sorted(maps.Keys(t.groups)) {
+		groups = append(groups, Group{value, *t.groups[value]})
+	}
+	return groups, err
+}
+
+func (s *Search) restartTally() {
+	clear(s.counts)
+	clear(s.sums)
+	clear(s.groups)
+}
+
+// countsWholes reports that the search counts, and needs nothing of a member but its position.
+func (s *Search) countsWholes() bool {
+	q := s.query
+	return s.counts != nil && s.sums == nil && s.groups == nil && (q.Filter == nil || q.Filter.Empty()) && q.keep == nil
+}
+
+// listExpired sets uncounted, unless there are too many. Every stripe is held.
+func (s *Search) listExpired() bool {
+	listed := s.ix.store.VisitExpired(s.clock, maxSweepBacklog, func(h members.Handle, pos uint64) {
+		s.uncounted = append(s.uncounted, change{entry{sphere.Unpack(pos), h}, true})
+	})
+	if !listed {
+		s.uncounted = s.uncounted[:0]
+	}
+	return listed
+}
+
+// uncount takes the entries that were added off the counts, and puts those that were removed on.
+func (s *Search) uncount(changes []change) {
+	for _, c := range changes {
+		if s.query.Shape.Contains(c.Point) {
+			s.counts[s.cellOf(c.Point)] += 1 - 2*oneIf(c.added)
+		}
+	}
+}
+
+// countWhole counts a subtree without reading it, if all its members count and are in one cell. The trunk's counts may be
+// out of date, so it must be in a region; inRegion says that this is known.
+func (s *Search) countWhole(n *node, sq square, inRegion bool) bool {
+	if n.count == 0 || s.now != 0 || !s.countsWholes() {
 		return false
 	}
 	r := sq.rect()
 	cell := s.cellOf(sphere.Point{X: r.MinX, Y: r.MinY})
-	if cell != s.cellOf(sphere.Point{X: r.MaxX, Y: r.MaxY}) || !s.query.Shape.Engulfs(r) {
+	if cell != s.cellOf(sphere.Point{X: r.MaxX, Y: r.MaxY}) || !s.query.Shape.Engulfs(r) ||
+		!inRegion && s.ix.regionOf(sq.corner).bits < sq.bits {
 		return false
 	}
 	s.counts[cell] += n.count
 	return true
 }
 
-func (t *tally) cellOf(p sphere.Point) uint64 { return p.Hash() >> t.shift }
+func (t *tally) cellOf(p sphere.Point) uint64 {
+	if t.shift == 64 {
+		return 0
+	}
+	return p.Hash() >> t.shift
+}
 
 // countRows looks a cell up once for each run of rows that are in it.
 func (s *Search) countRows() {
@@ -69,7 +141,26 @@ func (s *Search) countRows() {
 			n++
 		}
 		s.counts[cell] += n
+		if s.sums != nil {
+			sum := s.sums[cell]
+			for _, r := range rest[:n] {
+				sum = [2]uint64{sum[0] + uint64(r.X), sum[1] + uint64(r.Y)}
+			}
+			s.sums[cell] = sum
+		}
 		rest = rest[n:]
 	}
+	for i := 0; i < len(s.rows) && s.groups != nil; i++ {
+		s.countInGroup(s.Fields(i))
+	}
 	s.rows = s.rows[:0]
+}
+
+func (s *Search) countInGroup(fields members.Fields) {
+	value, found := fields.Get(s.groupBy)
+	if count := s.groups[string(value)]; found && count != nil {
+		*count++
+	} else if found {
+		s.groups[string(value)] = new(1)
+	}
 }

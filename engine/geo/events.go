@@ -31,6 +31,7 @@ const (
 type crossing struct {
 	fence  *fence.Fence
 	enters bool
+	byTime bool // so it cannot be refused
 	reason reason
 	at     sphere.Point
 }
@@ -40,40 +41,59 @@ func (c crossing) compare(other crossing) int {
 	return cmp.Or(oneIf(c.enters)-oneIf(other.enters), c.fence.Compare(other.fence))
 }
 
-// crossings appends the events of a change. A member that has expired leaves all its fences before it comes back.
+// crossings appends the events of a change. What time has done comes first: a member that has expired leaves all its
+// fences before it comes back, and a lease ends before the next begins.
 func (ix *Index) crossings(found []crossing, ed *edit, to sphere.Point, next *members.Extras) []crossing {
-	from, before := sphere.Unpack(ed.Pos), ed.extras.Fields
-	var buf [8]*fence.Fence
-	if ed.Handle != 0 {
-		for _, f := range ix.fences.AppendAround(buf[:0], from) {
-			switch {
-			case !ed.live:
-				if f.Holds(from, ix.store.Fields(ed.Handle)) {
-					found = append(found, crossing{f, false, byExpiry, from})
-				}
-			case !f.Holds(from, before):
-			case next == nil:
-				found = append(found, crossing{f, false, byDeletion, from})
-			case !f.Shape.Contains(to):
-				found = append(found, crossing{f, false, byMove, to})
-			case !f.Filter.KeepsFields(next.Fields):
-				found = append(found, crossing{f, false, byFields, to})
-			}
-		}
+	from, stored := sphere.Unpack(ed.Pos), &ed.Extras().Fields
+	var before, after *members.Fields
+	if ed.live {
+		before = &ed.extras.Fields
 	}
 	if next != nil {
-		for _, f := range ix.fences.AppendAround(buf[:0], to) {
-			switch {
-			case !f.Holds(to, next.Fields):
-			case !ed.live || !f.Shape.Contains(from):
-				found = append(found, crossing{f, true, byMove, to})
-			case !f.Filter.KeepsFields(before):
-				found = append(found, crossing{f, true, byFields, to})
+		after = &next.Fields
+	}
+	if ed.Handle != 0 && (!ed.live || ed.leaseEnded) {
+		found = ix.step(found, from, stored, from, before)
+		for i := range found {
+			found[i].byTime = true
+			if !ed.live {
+				found[i].reason = byExpiry
 			}
 		}
 	}
-	if len(found) > 1 {
-		slices.SortFunc(found, crossing.compare)
+	return ix.step(found, from, before, to, after)
+}
+
+// step appends the events between two states of a member. Its fields are nil while it does not exist.
+func (ix *Index) step(found []crossing, from sphere.Point, before *members.Fields, to sphere.Point, after *members.Fields) []crossing {
+	had := len(found)
+	var buf [8]*fence.Fence
+	if before != nil {
+		for _, f := range ix.fences.AppendAround(buf[:0], from) {
+			switch {
+			case !f.Holds(from, *before):
+			case after == nil:
+				found = append(found, crossing{fence: f, reason: byDeletion, at: from})
+			case !f.Shape.Contains(to):
+				found = append(found, crossing{fence: f, reason: byMove, at: to})
+			case !f.Filter.KeepsFields(*after):
+				found = append(found, crossing{fence: f, reason: byFields, at: to})
+			}
+		}
+	}
+	if after != nil {
+		for _, f := range ix.fences.AppendAround(buf[:0], to) {
+			switch {
+			case !f.Holds(to, *after):
+			case before == nil || !f.Shape.Contains(from):
+				found = append(found, crossing{fence: f, enters: true, reason: byMove, at: to})
+			case !f.Filter.KeepsFields(*before):
+				found = append(found, crossing{fence: f, enters: true, reason: byFields, at: to})
+			}
+		}
+	}
+	if len(found) > had+1 {
+		slices.SortFunc(found[had:], crossing.compare)
 	}
 	return found
 }
@@ -86,7 +106,7 @@ func clearStreams(tx *engine.Tx, crossings []crossing) (err error) {
 	}
 	for i := 0; i < len(crossings) && err == nil; i++ {
 		err = ClearStream(tx, crossings[i].fence)
-		if _, unfit := errors.AsType[unfitStream](err); unfit && crossings[i].reason == byExpiry {
+		if _, unfit := errors.AsType[unfitStream](err); unfit && crossings[i].byTime {
 			err = nil // time cannot be refused, so its event is dropped
 		}
 	}

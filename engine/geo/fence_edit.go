@@ -52,7 +52,7 @@ func (ix *Index) crowdOf(tx *engine.Tx, f *fence.Fence, keep func(entry) bool) (
 	if err := tx.Need(f.Stream, engine.Exclusive); err != nil {
 		return crowd{}, err
 	}
-	count := new(Search).Count(ix, &Query{Shape: f.Shape, Filter: &f.Filter, keep: keep}, beforeTime)
+	count, _ := new(Search).Count(ix, &Query{Shape: f.Shape, Filter: &f.Filter, keep: keep}, beforeTime) // there is no origin to miss
 	if count == 0 {
 		return crowd{}, nil
 	}
@@ -148,7 +148,7 @@ func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
 	reclaim := func() error {
 		defer fx.Named("")
 		for _, o := range expired {
-			if err := ix.reclaim(fx, o.name); err != nil {
+			if err := ix.settle(fx, o.name); err != nil {
 				return err
 			}
 		}
@@ -190,7 +190,7 @@ func (a *announcer) edit(e *fenceEdit) {
 
 func (a *announcer) crossAll(f *fence.Fence, enters bool, c crowd) {
 	for _, o := range c.listed {
-		a.cross(crossing{f, enters, byFence, o.at}, o.name, 0, o.at)
+		a.cross(crossing{fence: f, enters: enters, reason: byFence, at: o.at}, o.name, 0, o.at)
 	}
 	if c.trimmed > 0 && a.stream != nil { // a reader can tell from this count that it has missed events
 		marks := a.stream.Marks()

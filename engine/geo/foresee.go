@@ -187,7 +187,7 @@ func (ix *Index) NewForesee() func(effects [][]byte) {
 		f.Begin(ix)
 		for _, ops := range effects {
 			r.Reset(ops)
-			if op := engine.Op(r.Byte()); op <= opReport || op == opValues {
+			if op := engine.Op(r.Byte()); op <= opReport || op == opValues || op == opPutAll {
 				f.Move(r.Bytes(), sphere.Unpack(r.Fixed64()))
 			}
 		}

@@ -21,7 +21,7 @@ var Type = &engine.Type{
 	New:   func() engine.Value { return New() },
 	Class: 'z',
 	Events: []string{
-		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opValues: "zadd", opRemove: "zrem",
+		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opValues: "zadd", opPutAll: "zadd", opRemove: "zrem",
 		opSetFence: "fence.set", opRemoveFence: "fence.del",
 	},
 	Concurrent: true,
@@ -30,12 +30,13 @@ var Type = &engine.Type{
 // An Index is the value of a geo key. Its methods need the key held shared, unless they say otherwise, and hide
 // members that have expired. An *engine.Tx serves as their clock.
 type Index struct {
-	// These three change only while the key is held exclusively.
-	root    *node
-	trunk   *trunk   // nil while the root is a region
-	fences  *fencing // nil without any
-	crowded atomic.Bool
-	store   members.Store
+	// These four change only while the key is held exclusively.
+	root     *node
+	trunk    *trunk         // nil while the root is a region
+	fences   *fencing       // nil without any
+	departed *members.Store // the tombstones, or nil without any
+	crowded  atomic.Bool
+	store    members.Store
 }
 
 // New returns an empty index.
@@ -50,13 +51,16 @@ func New() *Index {
 func (ix *Index) Type() *engine.Type { return Type }
 
 // Empty implements engine.Value.
-func (ix *Index) Empty() bool { return ix.store.Count() == 0 && ix.fences == nil }
+func (ix *Index) Empty() bool { return ix.store.Count() == 0 && ix.fences == nil && ix.departed == nil }
 
 // Size implements engine.Value.
 func (ix *Index) Size() int64 {
 	size := 512 + ix.store.Size() + int64(ix.store.Count())*23
 	if ix.fences != nil {
 		size += ix.fences.Size()
+	}
+	if ix.departed != nil {
+		size += ix.departed.Size()
 	}
 	if ix.trunk != nil {
 		const membersPerNode = 40
@@ -74,7 +78,9 @@ func (ix *Index) Encoding() string { return "geoindex" }
 func (ix *Index) Alarm() *engine.Alarm { return ix.store.Alarm() }
 
 // Lapsed implements engine.Timed.
-func (ix *Index) Lapsed(now int64) bool { return ix.fences == nil && ix.store.Lapsed(now) }
+func (ix *Index) Lapsed(now int64) bool {
+	return ix.fences == nil && ix.store.Lapsed(now) && (ix.departed == nil || ix.departed.Lapsed(now))
+}
 
 // Len is the number of members.
 func (ix *Index) Len(clock members.Clock) int { return ix.store.Len(clock) }
@@ -85,14 +91,20 @@ func (ix *Index) live(h members.Handle, clock members.Clock) bool {
 
 // View shows a member to visit, which must not keep the fields or call the index, and reports whether it exists.
 func (ix *Index) View(name []byte, clock members.Clock, visit func(sphere.Point, members.Extras)) bool {
-	var ref members.Ref
-	ix.store.Lock(&ref, name)
-	defer ref.Unlock()
-	if !ix.live(ref.Handle, clock) {
-		return false
+	var ed edit
+	ix.lock(&ed, name, clock)
+	defer ed.Unlock()
+	if ed.live {
+		visit(sphere.Unpack(ed.Pos), ed.extras)
 	}
-	visit(sphere.Unpack(ref.Pos), ix.store.Extras(ref.Handle))
-	return true
+	return ed.live
+}
+
+// Passes reports whether a member exists and a filter keeps it. The key is held exclusively.
+func (ix *Index) Passes(name []byte, filter *members.Filter, clock members.Clock) bool {
+	var buf members.NameBuffer
+	h, _ := ix.store.Peek(name)
+	return ix.live(h, clock) && filter.KeepsAt(&ix.store, h, &buf, clock.Now())
 }
 
 // Position returns where a member is.
@@ -131,10 +143,10 @@ func (ix *Index) Scan(cursor uint64, count int, clock members.Clock, visit func(
 	})
 }
 
-// HasExtras reports whether there are fences, or any member has fields, a deadline or a report time, which a sorted
+// HasExtras reports whether there are fences or tombstones, or any member has fields, a deadline or a report time, which a sorted
 // set could not hold. The key is held exclusively. It may read every member.
 func (ix *Index) HasExtras(clock members.Clock) bool {
-	if ix.fences != nil {
+	if ix.fences != nil || ix.departed != nil {
 		return true
 	}
 	for h := range ix.store.All {

@@ -30,7 +30,7 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 			batch.Expected = r.Uint()
 			continue
 		}
-		if op != opPlace && op != opPut {
+		if op != opPlace && op != opPut && op != opPutAll {
 			*r = before
 			break
 		}

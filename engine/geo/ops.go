@@ -23,6 +23,11 @@ const (
 	opExpect engine.Op = 10
 	// opValues is opReport, and then Bytes of a new value for each of the member's fields.
 	opValues engine.Op = 11
+	// opPutAll is opPut, and then Int Ahead and Bytes Holds.
+	opPutAll engine.Op = 12
+	// opBury is opPutAll for a tombstone, which has no position, and opForget is opRemove for one.
+	opBury   engine.Op = 13
+	opForget engine.Op = 14
 )
 
 func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extras) {
@@ -30,10 +35,10 @@ func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extr
 		fx.Op(opRemove).Bytes(ed.name)
 		return
 	}
-	op := wholeOp(next)
-	if !next.Fields.Empty() && next.Fields.HasNamesOf(ed.extras.Fields) {
+	op, stored := wholeOp(next), &ed.Extras().Fields
+	if op == opPut && !next.Fields.Empty() && next.Fields.HasNamesOf(*stored) {
 		op = opValues
-		if next.Fields.Equal(ed.extras.Fields) {
+		if next.Fields.Equal(*stored) {
 			op = opReport
 		}
 	}
@@ -41,22 +46,33 @@ func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extr
 }
 
 func wholeOp(x *members.Extras) engine.Op {
-	if x.None() {
+	switch {
+	case x.None():
 		return opPlace
+	case x.Ahead != 0 || len(x.Holds) > 0:
+		return opPutAll
 	}
 	return opPut
 }
 
 func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *members.Extras) {
-	if w.Bytes(name).Fixed64(pos); op == opPlace {
+	w.Bytes(name)
+	if op != opBury {
+		w.Fixed64(pos)
+	}
+	if op == opPlace {
 		return
 	}
-	if w.Int(x.Deadline).Bool(x.HasTS); x.HasTS {
+	w.Int(x.Deadline).Bool(x.HasTS)
+	if x.HasTS {
 		w.Int(x.TS)
 	}
 	switch op {
 	case opPut:
 		x.Fields.Write(w)
+	case opPutAll, opBury:
+		x.Fields.Write(w)
+		w.Int(x.Ahead).Bytes(x.Holds)
 	case opValues:
 		w.Bytes(x.Fields.Values())
 	}
@@ -69,6 +85,12 @@ func (ix *Index) Encode(e *engine.Encoder) {
 		x := ix.store.Extras(h)
 		op := wholeOp(&x)
 		writeMember(e.Op(op), op, ix.store.Name(h, &buf), pos, &x)
+	}
+	if ix.departed != nil && !e.DataOnly {
+		for h := range ix.departed.All {
+			tombstone := ix.departed.Extras(h)
+			writeMember(e.Op(opBury), opBury, ix.departed.Name(h, &buf), 0, &tombstone)
+		}
 	}
 	if ix.fences != nil && !e.DataOnly {
 		encodeFences(e, ix.fences.Freeze())
@@ -84,27 +106,35 @@ func (ix *Index) writeWhole(w *codec.Writer, h members.Handle, pos uint64) {
 
 // Freeze implements engine.Freezer.
 func (ix *Index) Freeze() func(*engine.Encoder) {
-	count, encodeMembers := ix.store.Count(), ix.store.Freeze(ix.writeWhole)
-	if encodeMembers == nil && ix.fences == nil {
+	if !ix.store.Striped() && ix.fences == nil && ix.departed == nil {
 		return nil
 	}
-	if encodeMembers == nil { // they are few, but the fences may be many
-		var w codec.Writer
-		for h, pos := range ix.store.All {
-			ix.writeWhole(&w, h, pos)
-		}
-		encodeMembers = func(e *engine.Encoder) { e.Ops(w.Buf) }
+	count, parts := ix.store.Count(), []func(*engine.Encoder){freezeStore(&ix.store, ix.writeWhole)}
+	if ix.departed != nil {
+		parts = append(parts, freezeStore(ix.departed, tombstoneWriter(ix.departed)))
 	}
-	finish := func(*engine.Encoder) {}
 	if ix.fences != nil {
 		fences := ix.fences.Freeze()
-		finish = func(e *engine.Encoder) { encodeFences(e, fences) }
+		parts = append(parts, func(e *engine.Encoder) { encodeFences(e, fences) })
 	}
 	return func(e *engine.Encoder) {
 		e.Op(opExpect).Uint(uint64(count))
-		encodeMembers(e)
-		finish(e)
+		for _, encode := range parts {
+			encode(e)
+		}
 	}
+}
+
+// freezeStore encodes a small store at once.
+func freezeStore(store *members.Store, write func(*codec.Writer, members.Handle, uint64)) func(*engine.Encoder) {
+	if encode := store.Freeze(write); encode != nil {
+		return encode
+	}
+	var w codec.Writer
+	for h, pos := range store.All {
+		write(&w, h, pos)
+	}
+	return func(e *engine.Encoder) { e.Ops(w.Buf) }
 }
 
 // beforeTime is a clock at which nothing has expired.
@@ -113,7 +143,9 @@ const beforeTime = members.Instant(0)
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 	switch op {
-	case opPlace, opPut, opReport, opValues, opRemove:
+	case opBury, opForget:
+		return ix.applyTombstoneOp(op, r)
+	case opPlace, opPut, opPutAll, opReport, opValues, opRemove:
 		return ix.applyMemberOp(op, r)
 	case opSetFence, opRemoveFence, opBeginStay, opEndStay, opDropped:
 		return ix.applyFenceOp(op, r)
@@ -140,7 +172,7 @@ func (ix *Index) applyMemberOp(op engine.Op, r *codec.Reader) error {
 	}
 	defer ed.Unlock()
 	switch {
-	case op >= opReport && !ed.live:
+	case op != opPlace && op != opPut && op != opPutAll && !ed.live:
 		return r.Fail("the geo member is missing")
 	case op == opRemove:
 		return ix.change(&ed, nil, sphere.Unpack(ed.Pos), nil)
@@ -157,20 +189,41 @@ func (ix *Index) applyMemberOp(op engine.Op, r *codec.Reader) error {
 	return ix.change(&ed, nil, to, &next)
 }
 
+func (ix *Index) applyTombstoneOp(op engine.Op, r *codec.Reader) error {
+	name := r.Bytes()
+	var tombstone *members.Extras
+	if op == opBury {
+		_, x, fields := readMember(op, r)
+		if r.Err() != nil || x.Deadline == 0 {
+			return r.Fail("a tombstone has no deadline")
+		}
+		x.Fields, tombstone = fields.Decode(), &x
+	}
+	if r.Err() == nil {
+		ix.putTombstone(name, tombstone)
+		ix.tidyTombstones()
+	}
+	return r.Err()
+}
+
 func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras, fields members.EncodedFields) {
-	if op != opRemove {
+	if op != opRemove && op != opBury {
 		at = sphere.Unpack(r.Fixed64())
 	}
 	if op != opPlace && op != opRemove {
-		if x.Deadline, x.HasTS = r.Int(), r.Bool(); x.HasTS {
-			x.TS = r.Int()
-		}
+		x.Deadline, x.HasTS = r.Int(), r.Bool()
 	}
-	if op == opPut {
+	if x.HasTS {
+		x.TS = r.Int()
+	}
+	if op == opPut || op == opPutAll || op == opBury {
 		fields = r.Bytes()
 	}
-	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !fields.Valid() {
-		_ = r.Fail("a geo member has a bad deadline or bad fields")
+	if op == opPutAll || op == opBury {
+		x.Ahead, x.Holds = r.Int(), r.Bytes()
+	}
+	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !fields.Valid() || !x.Holds.Valid() || x.Ahead != 0 && !x.HasTS {
+		_ = r.Fail("a geo member has bad times, fields or leases")
 	}
 	return at, x, fields
 }

@@ -41,10 +41,12 @@ func (s *Search) narrow() {
 	if len(s.rows) < s.narrowAt || s.query.Order == Unsorted {
 		return
 	}
-	s.dropLastBuckets()
+	if s.query.Order != ByField { // whose keys have either sign, and may be infinite
+		s.dropLastBuckets()
+	}
 	if len(s.rows) > 2*s.limit+blockSize {
 		s.sort()
-		s.bound = min(s.bound, widen(s.rows[len(s.rows)-1].key))
+		s.bound = min(s.bound, widen(max(s.rows[len(s.rows)-1].key, -math.MaxFloat64)))
 	}
 	s.narrowAt = len(s.rows) + s.limit/2 + 1
 }
@@ -75,7 +77,11 @@ func (s *Search) dropLastBuckets() {
 
 // sort puts the rows in their final order and cuts them at the limit.
 func (s *Search) sort() {
-	if len(s.rows) > 1 && s.query.Order != Unsorted {
+	switch {
+	case len(s.rows) < 2 || s.query.Order == Unsorted:
+	case s.query.Order == ByField:
+		slices.SortFunc(s.rows, s.compareByField)
+	default:
 		s.sortByKey()
 		s.breakTies()
 	}

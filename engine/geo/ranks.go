@@ -56,9 +56,7 @@ func (ix *Index) QuickRanks(clock members.Clock) *Ranks { return ix.ranks(clock,
 
 // QuickLen is Len, but gives up as QuickRanks does. The key is held exclusively.
 func (ix *Index) QuickLen(clock members.Clock) (live int, ok bool) {
-	live = ix.store.Count()
-	ok = ix.store.VisitExpired(clock, maxSweepBacklog, func(members.Handle, uint64) { live-- })
-	return live, ok
+	return ix.store.LenWithin(clock, maxSweepBacklog)
 }
 
 func (ix *Index) ranks(clock members.Clock, backlog int) *Ranks {
@@ -68,6 +66,8 @@ func (ix *Index) ranks(clock members.Clock, backlog int) *Ranks {
 	r := &Ranks{store: &ix.store, clock: members.Instant(0)}
 	if ix.store.MayHaveExpired(clock) {
 		r.clock = clock
+		ix.store.LockStripes(ix.store.AllStripes())
+		defer ix.store.UnlockStripes(ix.store.AllStripes())
 	}
 	r.findScored(ix.root, wholeTree())
 	complete := ix.store.VisitExpired(clock, backlog, func(h members.Handle, pos uint64) {

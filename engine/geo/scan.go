@@ -132,7 +132,7 @@ func (s *Search) copyPart(part *viewPart) []entry {
 			s.summariser.store, s.summariser.sieve = s.view.store, &s.sieve
 			s.summariser.within(t, r, r.square())
 		}
-		s.copyNode(r.root, r.square(), len(part.changes) == 0)
+		s.copyNode(r.root, r.square())
 	}
 	changes := part.changes
 	part.settled, part.changes, part.entries = true, nil, nil
@@ -141,19 +141,23 @@ func (s *Search) copyPart(part *viewPart) []entry {
 	} else {
 		r.mu.RUnlock()
 	}
-	s.copied = undo(s.copied, changes)
+	if s.countsWholes() && s.now == 0 { // not every entry has been copied, so it is the counts that are corrected
+		s.uncount(changes)
+	} else {
+		s.copied = undo(s.copied, changes)
+	}
 	return s.copied
 }
 
-func (s *Search) copyNode(n *node, sq square, unchanged bool) {
+func (s *Search) copyNode(n *node, sq square) {
 	switch {
 	case n.count == 0 || s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
-	case unchanged && s.counts != nil && s.countWhole(n, sq):
+	case s.counts != nil && s.countWhole(n, sq, true):
 	case n.children == nil:
 		s.copied = n.appendEntries(s.copied)
 	default:
 		for i := range uint32(4) {
-			s.copyNode(n.child(i), sq.child(i), unchanged)
+			s.copyNode(n.child(i), sq.child(i))
 		}
 	}
 }

@@ -26,6 +26,7 @@ const (
 	ByName
 	NearestFirst
 	FarthestFirst
+	ByField
 	lastNameFirst
 )
 
@@ -35,6 +36,7 @@ type Query struct {
 	Shape  sphere.Shape
 	Origin sphere.Point
 	Order  Order
+	Field  FieldOrder // for ByField
 	// Limit is the most rows, or 0 for all.
 	Limit int
 	// Unit is the metres in a unit of distance; 0 stands for 1.
@@ -109,7 +111,7 @@ type Search struct {
 	// strict says that every candidate's deadline is read. Otherwise only those of the rows are, at the end.
 	strict      bool
 	guessFailed bool
-	now         int64 // 0 if no member has expired
+	now         int64 // 0 if no member has expired and no lease ended
 	// widenings is the trunk's count of them when the sieve was prepared.
 	widenings uint64
 	work      int
@@ -163,6 +165,9 @@ func (s *Search) find() error {
 	limit := math.MaxInt // a single region is too small for a search to take long
 	if t != nil {
 		limit = maxLockedWork
+		if s.countsWholes() && s.shift == 64 { // its answer is one number
+			limit *= 3
+		}
 	}
 	budget := limit
 	if driver != nil {
@@ -217,6 +222,10 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 	if q.Centre != nil {
 		stripes |= store.StripeOf(q.FromMember)
 	}
+	listsExpired := s.countsWholes() && store.MayHaveExpired(s.clock)
+	if listsExpired {
+		stripes = store.AllStripes()
+	}
 	store.LockStripes(stripes)
 	s.stripes = stripes
 	var self members.Handle
@@ -231,9 +240,12 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 		q.Origin = sphere.Unpack(pos)
 		q.Centre(q.Origin)
 	}
-	s.now = 0
-	if store.MayHaveExpired(s.clock) {
+	s.now, s.uncounted = 0, s.uncounted[:0]
+	if store.MayHaveExpired(s.clock) && (!listsExpired || !s.listExpired()) {
 		s.now = s.clock.Now()
+	}
+	if self != 0 && s.countsWholes() && s.now == 0 {
+		s.uncounted, self = append(s.uncounted, change{entry{q.Origin, self}, true}), 0
 	}
 	s.restart(self, budget)
 	return nil
@@ -242,7 +254,7 @@ func (s *Search) begin(stripes members.StripeSet, budget int) error {
 func (s *Search) restart(self members.Handle, budget int) {
 	s.prepare(s.query, self, budget)
 	s.rows = s.rows[:0]
-	clear(s.counts)
+	s.restartTally()
 	var fields *members.Summarised
 	if s.selective && s.view == nil && s.ix.trunk != nil {
 		s.widenings = s.ix.trunk.widenings.Load()
@@ -387,7 +399,15 @@ func (s *Search) prefetch(rows []row) {
 func (s *Search) Point(i int) sphere.Point { return s.rows[i].Point }
 
 // Fields returns a row's fields.
-func (s *Search) Fields(i int) members.Fields { return s.ix.store.Fields(s.rows[i].handle) }
+func (s *Search) Fields(i int) members.Fields { return s.fieldsOf(s.rows[i].handle) }
+
+func (s *Search) fieldsOf(h members.Handle) members.Fields { return s.ix.store.FieldsAt(h, s.now) }
+
+// ReportTime returns a row's, if it has one.
+func (s *Search) ReportTime(i int) (ts int64, has bool) {
+	x := s.ix.store.Extras(s.rows[i].handle)
+	return x.TS, x.HasTS
+}
 
 // Distance returns a row's distance from the origin.
 func (s *Search) Distance(i int) Distance {

@@ -2,6 +2,7 @@ package geo
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -33,6 +34,15 @@ func (t *trunk) include(filter *members.Filter) {
 	if fields := t.summarised.Load(); fields.Including(filter) != fields {
 		t.summarised.Store(fields.Including(filter))
 		t.widenings.Add(1)
+	}
+}
+
+// valuesOf yields a member's fields, and the values that leases will give them back: a query may see either.
+func valuesOf(store *members.Store, h members.Handle) iter.Seq[members.Fields] {
+	return func(yield func(members.Fields) bool) {
+		if yield(store.Fields(h)) && store.Leased(h) {
+			yield(store.Extras(h).Holds.Fallbacks())
+		}
 	}
 }
 
@@ -136,8 +146,10 @@ func (s *summariser) node(n *node, sq square) (changed bool) {
 func (s *summariser) add(run []entry) {
 	var marks members.Marks
 	for _, e := range run {
-		s.sieve.Fields().Mark(&marks, s.store.Fields(e.handle))
-		s.scratch.Widen(&marks)
+		for values := range valuesOf(s.store, e.handle) {
+			s.sieve.Fields().Mark(&marks, values)
+			s.scratch.Widen(&marks)
+		}
 	}
 }
 

@@ -52,12 +52,14 @@ func (ix *Index) regionOf(at spot) *region {
 
 // untidy reports that the next writer should take the key exclusively and tidy.
 func (ix *Index) untidy() bool {
-	return ix.crowded.Load() || ix.store.NeedsRebuild() || ix.trunk != nil && ix.store.Count() < ix.trunk.tidyBelow
+	return ix.crowded.Load() || ix.store.NeedsRebuild() || ix.trunk != nil && ix.store.Count() < ix.trunk.tidyBelow ||
+		ix.departed != nil && ix.departed.NeedsRebuild()
 }
 
 // tidy fits the locks to the members. It reads one node for every few hundred members, and moves entries only if
 // they are so few that the store is rebuilt.
 func (ix *Index) tidy() {
+	ix.tidyTombstones()
 	if ix.store.NeedsRebuild() {
 		ix.store.Rebuild(ix.replant())
 	}
@@ -196,7 +198,9 @@ func (ix *Index) relocate(old, e entry, member *members.Ref) {
 		t.resized(to)
 	}
 	if fields := t.summarised.Load(); fields != nil && e.handle.HasRecord() {
-		t.widen(fields, to, leaf, toSpot, ix.store.Fields(e.handle))
+		for values := range valuesOf(&ix.store, e.handle) {
+			t.widen(fields, to, leaf, toSpot, values)
+		}
 	}
 	if views := t.views.Load(); views != nil {
 		for _, v := range *views {

@@ -57,6 +57,8 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 		r.sign, r.bound = 1, r.outer
 	case FarthestFirst:
 		r.sign = -1
+	case ByField:
+		r.bound = math.Inf(1)
 	case ByName:
 		r.nameSign, r.bound = 1, math.Inf(1)
 	case lastNameFirst:
@@ -117,7 +119,7 @@ func (s *Search) visit(n *node, sq square) {
 		raw.PrefetchAll(n.children)
 	}
 	switch {
-	case s.counts != nil && s.inRegion(sq) && s.countWhole(n, sq):
+	case s.counts != nil && s.countWhole(n, sq, false):
 	case n.children == nil:
 		s.visitLeaf(n, sq)
 	case s.sign == 0:
@@ -248,7 +250,7 @@ func (s *Search) visitPile(p *pile) {
 	had := len(s.rows)
 	for _, run := range p.runs[first:] {
 		for run, from = run[from:], 0; len(run) > 0; {
-			if len(s.rows)-had >= s.limit && s.nameSign >= 0 || s.budget < 0 ||
+			if len(s.rows)-had >= s.limit && s.nameSign >= 0 && q.Order != ByField || s.budget < 0 ||
 				s.nameSign > 0 && s.nameKey(run[0].handle) > s.bound {
 				return
 			}
@@ -311,7 +313,7 @@ func (s *Search) gatherPlain(entries []entry) {
 func (s *Search) sift(had int) {
 	found := s.rows[had:]
 	s.spend(len(found) * workPerRow)
-	readsRecords := s.filtered || s.nameSign != 0 || s.strict && s.now != 0
+	readsRecords := s.filtered || s.nameSign != 0 || s.strict && s.now != 0 || s.query.Order == ByField || s.groups != nil
 	if readsRecords {
 		s.spend(len(found) * workPerRecord)
 		s.prefetch(found)
@@ -322,11 +324,10 @@ func (s *Search) sift(had int) {
 	for _, r := range found {
 		if s.nameSign != 0 {
 			r.key = s.nameKey(r.handle)
-			if r.key > s.bound {
-				continue
-			}
+		} else if s.query.Order == ByField {
+			r.key = s.query.Field.key(s.fieldsOf(r.handle))
 		}
-		if r.handle != s.self && s.admits(&r) {
+		if (s.sign != 0 || r.key <= s.bound) && r.handle != s.self && s.admits(&r) {
 			found[kept] = r
 			kept++
 		}
@@ -385,7 +386,7 @@ func oneIf(condition bool) int {
 
 func (s *Search) admits(r *row) bool {
 	q, store := s.query, &s.ix.store
-	return (!q.HasAfter || s.onPage(r)) && (!s.filtered || q.Filter.Keeps(store, r.handle, &s.name)) &&
+	return (!q.HasAfter || s.onPage(r)) && (!s.filtered || q.Filter.KeepsAt(store, r.handle, &s.name, s.now)) &&
 		(!s.strict || !s.expired(r.handle)) && (q.Accept == nil || q.Accept(r.Point)) && (q.keep == nil || q.keep(r.entry))
 }
 

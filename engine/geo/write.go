@@ -6,40 +6,18 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
-// A Report is a member's new position, and what else changes with it.
-type Report struct {
-	Point sphere.Point
-	// OnlyNew and OnlyExisting skip the report otherwise.
-	OnlyNew, OnlyExisting bool
-	// Deadline replaces the member's, unless KeepDeadline; 0 is none.
-	Deadline     int64
-	KeepDeadline bool
-	// With HasTS, the report is skipped unless TS is newer than the member's and Deadline is yet to pass.
-	TS    int64
-	HasTS bool
-	// Fields are normalized, and merge with the member's.
-	Fields []members.Field
-
-	// Previous is set by Update to where the member was, if the outcome is Updated.
-	Previous sphere.Point
-}
-
-// An Outcome is what became of a Report.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Skipped Outcome = iota
-	Added
-	Updated
-)
-
 // An edit is one member, locked for a change.
 type edit struct {
 	members.Ref
-	name   []byte
-	live   bool
-	extras members.Extras // none unless live
+	name  []byte
+	clock members.Clock
+	live  bool
+	// extras is none unless live. With leaseEnded it differs from what is stored, because the sweep has yet to end a lease.
+	extras     members.Extras
+	leaseEnded bool
+	// The change may also leave something in the name's tombstone, or say that the member returns with what that held.
+	leaves  *members.Extras
+	returns bool
 }
 
 // begin locks a member. Its only error is engine.ErrRelock while the key is held shared.
@@ -50,11 +28,18 @@ func (ix *Index) begin(ed *edit, fx *engine.Effects, name []byte, clock members.
 		}
 		ix.tidy()
 	}
-	ix.store.Lock(&ed.Ref, name)
-	if ed.name, ed.live = name, ix.live(ed.Handle, clock); ed.live {
-		ed.extras = *ed.Extras()
-	}
+	ix.lock(ed, name, clock)
 	return nil
+}
+
+func (ix *Index) lock(ed *edit, name []byte, clock members.Clock) {
+	ix.store.Lock(&ed.Ref, name)
+	stored := ed.Extras()
+	ed.name, ed.clock, ed.live = name, clock, ed.Handle != 0 && (stored.Deadline == 0 || stored.Deadline >= clock.Now())
+	if ed.live {
+		ed.extras = *stored
+		ed.leaseEnded = len(stored.Holds) > 0 && ed.extras.EndLeases(clock.Now())
+	}
 }
 
 // change is the one way in which a member is added, moved, altered or, if next is nil, removed. The record takes its
@@ -76,6 +61,12 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 		return nil
 	}
 	logChange(fx, ed, to, next)
+	if ed.returns {
+		ed.leaves = new(members.Extras)
+	}
+	if ed.leaves != nil {
+		ix.bury(fx, ed.name, ed.leaves, ed.clock)
+	}
 	if len(crossings) > 0 {
 		a, deadline := announcer{ix: ix, fx: fx}, ix.store.Deadline(ed.Handle)
 		for _, c := range crossings {
@@ -89,47 +80,15 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	return nil
 }
 
-// Update applies a report.
-func (ix *Index) Update(fx *engine.Effects, name []byte, report *Report, clock members.Clock) (Outcome, error) {
+// Put gives a member a position and exactly these extras, whatever it had.
+func (ix *Index) Put(fx *engine.Effects, name []byte, to sphere.Point, x *members.Extras, clock members.Clock) error {
 	var ed edit
 	if err := ix.begin(&ed, fx, name, clock); err != nil {
-		return Skipped, err
+		return err
 	}
 	defer ed.Unlock()
-	if report.skipped(&ed, clock) {
-		return Skipped, nil
-	}
-	next := ed.extras
-	report.Previous = sphere.Unpack(ed.Pos)
-	if !report.KeepDeadline {
-		next.Deadline = report.Deadline
-	}
-	if report.HasTS {
-		next.TS, next.HasTS = report.TS, true
-	}
-	if len(report.Fields) > 0 {
-		next.Fields, _ = ed.Merge(next.Fields, report.Fields, false)
-	}
-	if err := ix.change(&ed, fx, report.Point, &next); err != nil {
-		return Skipped, err
-	}
-	if ed.live {
-		return Updated, nil
-	}
-	return Added, nil
-}
-
-func (r *Report) skipped(ed *edit, clock members.Clock) bool {
-	if r.OnlyNew && ed.live || r.OnlyExisting && !ed.live {
-		return true
-	}
-	return r.HasTS && (ed.extras.HasTS && r.TS <= ed.extras.TS || r.Deadline != 0 && r.Deadline < clock.Now())
-}
-
-// Move adds or moves a member as GEOADD does: it keeps its fields and report time, and loses its deadline.
-func (ix *Index) Move(fx *engine.Effects, name []byte, to sphere.Point, clock members.Clock) (added bool, err error) {
-	outcome, err := ix.Update(fx, name, &Report{Point: to}, clock)
-	return outcome == Added, err
+	ed.returns = len(ix.tombstoneOf(name, clock).Holds) > 0
+	return ix.change(&ed, fx, to, x)
 }
 
 // Remove removes a member and reports whether it existed.
@@ -142,38 +101,65 @@ func (ix *Index) Remove(fx *engine.Effects, name []byte, clock members.Clock) (b
 	if !ed.live {
 		return false, nil
 	}
-	// Only an exclusive holder can delete the key with its last member.
-	if fx.Shared() && ix.store.MayEmpty() {
+	if x := &ed.extras; x.HasTS && x.Deadline != 0 && x.TS <= clock.Now()+MaxAhead {
+		ed.leaves = &members.Extras{Deadline: x.Deadline, TS: x.TS, HasTS: true, Ahead: x.Ahead}
+	}
+	// Only an exclusive holder can delete the key with its last member, or make its first tombstone.
+	if fx.Shared() && (ix.store.MayEmpty() || ed.leaves != nil && ix.departed == nil) {
 		return false, fx.NeedExclusive()
 	}
 	return true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), nil)
 }
 
-// EditFields sets a member's fields, or removes them. It counts the normalized changes that named an existing field,
-// and reports whether the member exists.
+// A FieldEdit sets fields of a member, or removes them, and ends any hold on them.
+type FieldEdit struct {
+	// Changes are normalized.
+	Changes []members.Field
+	Remove  bool
+	// Lease, unless it is 0, is the milliseconds for which the fields that are set are held.
+	Lease int64
+}
+
+// EditFields counts the changes that named an existing field, and reports whether the member exists.
 func (ix *Index) EditFields(
-	fx *engine.Effects, name []byte, changes []members.Field, remove bool, clock members.Clock,
+	fx *engine.Effects, name []byte, e FieldEdit, clock members.Clock,
 ) (existing int, found bool, err error) {
 	var ed edit
 	if err := ix.begin(&ed, fx, name, clock); err != nil {
 		return 0, false, err
 	}
 	defer ed.Unlock()
-	if ed.live {
-		next := ed.extras
-		next.Fields, existing = ed.Merge(next.Fields, changes, remove)
-		err = ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
+	if !ed.live {
+		return 0, false, nil
 	}
-	return existing, ed.live, err
+	next := ed.extras
+	if e.Lease != 0 {
+		next.Lease(e.Changes, clock.Now()+e.Lease)
+	} else {
+		next.Release(e.Changes)
+	}
+	next.Fields, existing = ed.Merge(next.Fields, e.Changes, e.Remove)
+	return existing, true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
 }
 
-// reclaim removes a member that has expired, unless it is gone already.
-func (ix *Index) reclaim(fx *engine.Effects, name []byte) error {
-	ed := edit{name: name}
-	ix.store.Lock(&ed.Ref, name)
+// settle does what time has made due for a member: it reclaims one that has expired, or ends its leases. The key is held
+// exclusively.
+func (ix *Index) settle(fx *engine.Effects, name []byte) error {
+	var ed edit
+	ix.lock(&ed, name, fx.Tx())
 	defer ed.Unlock()
-	if ed.Handle == 0 {
+	switch {
+	case ed.Handle == 0:
 		return nil
+	case ed.live:
+		return ix.change(&ed, fx.Named(""), sphere.Unpack(ed.Pos), &ed.extras)
+	}
+	if stored := ed.Extras(); len(stored.Holds) > 0 {
+		held := stored.Held(fx.Tx().Now())
+		_, held.Deadline = held.Holds.Span()
+		if held.Deadline != 0 {
+			ed.leaves = &held
+		}
 	}
 	return ix.change(&ed, fx.Named("zexpired"), sphere.Unpack(ed.Pos), nil)
 }
@@ -185,9 +171,10 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 			return err
 		}
 	}
-	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.reclaim(fx, name) }) // the streams are held, and cannot refuse
+	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.settle(fx, name) }) // the streams are held, and cannot refuse
+	ix.tickTombstones(fx.Named(""), tx.Now())
 	if ix.fences != nil {
-		ix.fireStays(fx.Named(""))
+		ix.fireStays(fx)
 	}
 	if ix.untidy() {
 		ix.tidy()

@@ -147,7 +147,7 @@ func (s *Store) rebuild(striped bool, placed func(h Handle, pos uint64)) {
 		} else {
 			h = r.Prepare(&x)
 		}
-		s.insert(r.stripe, r.hash, slot{h, pos}).expect(x.Deadline)
+		s.insert(r.stripe, r.hash, slot{h, pos}).expect(timesOf(&x))
 		placed(h, pos)
 	}
 }

@@ -16,15 +16,35 @@ const (
 	never = math.MaxInt64
 )
 
-// deadlines bounds those of a piece's members. Changes only widen it, and whoever reads them all narrows it again.
+// deadlines bounds the deadlines of some members, and the ends of their leases. For a piece, changes only widen it, and
+// whoever reads all its members narrows it again.
 type deadlines struct{ earliest, latest int64 }
 
 func noDeadlines() deadlines { return deadlines{earliest: never} }
 
-func (d *deadlines) expect(deadline int64) {
-	if deadline != 0 {
-		d.earliest, d.latest = min(d.earliest, deadline), max(d.latest, deadline)
+func (d *deadlines) expect(other deadlines) {
+	d.earliest, d.latest = min(d.earliest, other.earliest), max(d.latest, other.latest)
+}
+
+func timesOf(x *Extras) deadlines {
+	d := noDeadlines()
+	if x.Deadline != 0 {
+		d = deadlines{x.Deadline, x.Deadline}
 	}
+	if len(x.Holds) > 0 {
+		first, last := x.Holds.Span()
+		d.expect(deadlines{first, last})
+	}
+	return d
+}
+
+// times is timesOf for a member.
+func (s *Store) times(h Handle) deadlines {
+	if s.Leased(h) {
+		x := s.Extras(h)
+		return timesOf(&x)
+	}
+	return timesOf(&Extras{Deadline: s.Deadline(h)})
 }
 
 // A sweep is the state of Reap's passes over the pieces.
@@ -34,25 +54,25 @@ type sweep struct {
 	restUntil int64  // the next pass starts no earlier
 }
 
-// retime accounts for a member whose handle changes. Either may be 0, and so may the deadline if it is the same.
-func (s *Store) retime(p *piece, old, h Handle, deadline int64) {
+// retime accounts for a member whose handle changes. Either may be 0, and times may be none if they are the same.
+func (s *Store) retime(p *piece, old, h Handle, times deadlines) {
 	switch {
 	case h.Timed() && !old.Timed():
 		s.timed.Add(1)
 	case old.Timed() && !h.Timed():
 		s.timed.Add(-1)
 	}
-	if h.Timed() && deadline != 0 {
-		p.expect(deadline)
-		s.earliest.Advance(deadline + 1)
-		s.alarm.Advance(deadline + 1)
+	if h != 0 && times.earliest != never {
+		p.expect(times)
+		s.earliest.Advance(times.earliest + 1)
+		s.alarm.Advance(times.earliest + 1)
 	}
 }
 
 // Alarm implements engine.Timed.
 func (s *Store) Alarm() *engine.Alarm { return &s.alarm }
 
-// MayHaveExpired is false if every member is surely live.
+// MayHaveExpired is false if every member is surely live, and every lease too.
 func (s *Store) MayHaveExpired(clock Clock) bool {
 	due := s.earliest.Due()
 	return due != 0 && due <= clock.Now()
@@ -62,25 +82,23 @@ func (s *Store) MayHaveExpired(clock Clock) bool {
 func (s *Store) expiredIn(p *piece, now int64, visit func(h Handle, pos uint64)) {
 	p.deadlines = noDeadlines()
 	for member := range s.all(p) {
-		deadline := s.Deadline(member.handle)
-		p.expect(deadline)
-		if deadline != 0 && deadline < now {
+		times := s.times(member.handle)
+		p.expect(times)
+		if times.earliest < now && s.Expired(member.handle, Instant(now)) {
 			visit(member.handle&^markBit, member.pos)
 		}
 	}
 }
 
-// VisitExpired visits the members that await the sweep, under their stripes. It reads only the pieces that may have
-// one, and gives up if those have more than limit members.
+// VisitExpired visits the members that await the sweep. It reads only the pieces that may have one, and gives up
+// if those have more than limit members. Every stripe is held.
 func (s *Store) VisitExpired(clock Clock, limit int, visit func(h Handle, pos uint64)) (complete bool) {
 	if !s.MayHaveExpired(clock) {
 		return true
 	}
 	now := clock.Now()
 	for i := 0; i < len(s.stripes) && limit >= 0; i++ {
-		st := &s.stripes[i]
-		st.mu.Lock()
-		for p := range st.pieces {
+		for p := range s.stripes[i].pieces {
 			if p.earliest >= now {
 				continue
 			}
@@ -90,16 +108,26 @@ func (s *Store) VisitExpired(clock Clock, limit int, visit func(h Handle, pos ui
 			}
 			s.expiredIn(p, now, visit)
 		}
-		st.mu.Unlock()
 	}
 	return limit >= 0
 }
 
 // Len is the number of members that have not expired.
 func (s *Store) Len(clock Clock) int {
-	live := s.Count()
-	s.VisitExpired(clock, math.MaxInt, func(Handle, uint64) { live-- })
+	live, _ := s.LenWithin(clock, math.MaxInt)
 	return live
+}
+
+// LenWithin is Len, but gives up as VisitExpired does.
+func (s *Store) LenWithin(clock Clock, limit int) (live int, ok bool) {
+	if !s.MayHaveExpired(clock) {
+		return s.Count(), true
+	}
+	s.LockStripes(s.AllStripes())
+	defer s.UnlockStripes(s.AllStripes())
+	live = s.Count()
+	ok = s.VisitExpired(clock, limit, func(Handle, uint64) { live-- })
+	return live, ok
 }
 
 // Lapsed implements engine.Timed. It looks first in the stripe where it last found a live member.
@@ -120,7 +148,7 @@ func (s *Store) Lapsed(now int64) bool {
 	return s.count.Load() <= s.timed.Load()
 }
 
-// hasLive looks for a deadline that is yet to pass.
+// hasLive looks for a deadline, or the end of a lease, that is yet to pass.
 func (s *Store) hasLive(st *stripe, now int64) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -129,7 +157,7 @@ func (s *Store) hasLive(st *stripe, now int64) bool {
 			continue
 		}
 		for i := range p.slots {
-			if s.Deadline(p.at(i).handle) >= now {
+			if s.times(p.at(i).handle).latest >= now {
 				return true
 			}
 		}
@@ -138,9 +166,9 @@ func (s *Store) hasLive(st *stripe, now int64) bool {
 	return false
 }
 
-// Reap hands a bounded share of the expired members to remove, which must remove them, and resets the alarm. The key
-// is held exclusively.
-func (s *Store) Reap(now int64, remove func(name []byte)) {
+// Reap hands settle a bounded share of the members that have expired, which it must remove, or have a lease that has
+// ended, which it must undo. It then resets the alarm. The key is held exclusively.
+func (s *Store) Reap(now int64, settle func(name []byte)) {
 	if due := s.earliest.Due(); s.swept == 0 && (due == 0 || max(due, s.restUntil) > now) { // the alarm was for another
 		s.setAlarm()
 		return
@@ -157,11 +185,11 @@ func (s *Store) Reap(now int64, remove func(name []byte)) {
 			s.kept += int64(p.count)
 			left := noDeadlines()
 			for member := range s.all(p) {
-				if deadline := s.Deadline(member.handle); deadline != 0 && deadline < now {
+				if times := s.times(member.handle); times.earliest < now {
 					names = appendText(names, s.Name(member.handle, &buf))
 					s.kept--
 				} else {
-					left.expect(deadline)
+					left.expect(times)
 				}
 			}
 			p.deadlines = left
@@ -170,7 +198,7 @@ func (s *Store) Reap(now int64, remove func(name []byte)) {
 	for len(names) > 0 {
 		var name []byte
 		name, names = cutText(names)
-		remove(name)
+		settle(name)
 	}
 	if s.swept == 0 {
 		s.rewind(now)

@@ -74,6 +74,14 @@ func (f Fields) All() iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// List returns the fields as normalized changes, which share their bytes.
+func (f Fields) List() (list []Field) {
+	for name, value := range f.All() {
+		list = append(list, Field{name, value})
+	}
+	return list
+}
+
 // Len counts the fields.
 func (f Fields) Len() (n int) {
 	for range f.All() {
@@ -121,6 +129,9 @@ func (e EncodedFields) Valid() bool {
 	}
 	return r.Err() == nil
 }
+
+// Decode returns valid fields.
+func (e EncodedFields) Decode() Fields { return e.decode(Fields{}) }
 
 // decode returns valid fields in the memory of spare.
 func (e EncodedFields) decode(spare Fields) Fields {

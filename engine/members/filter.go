@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"slices"
-
-	"github.com/ninegrid/ninegrid/engine/decimal"
 )
 
 // A Comparison is how a condition tests a field.
@@ -25,7 +23,8 @@ type condition struct {
 	field      []byte
 	comparison Comparison
 	from, to   int // its sorted values in Filter.values
-	number     float64
+	number     Number
+	orNext     bool // it is enough that this or the next holds
 }
 
 // A Set is a collection of names that holds still for the length of a query.
@@ -49,10 +48,14 @@ type membership struct {
 // A Filter is the conditions that a query puts on members; all must hold. The zero value keeps everything. It keeps
 // the bytes that it is given, without a copy.
 type Filter struct {
-	conditions  []condition
-	values      [][]byte
-	memberships []membership
-	signature   Handle
+	conditions      []condition
+	values          [][]byte
+	memberships     []membership
+	signature       Handle
+	signatureBefore Handle // the last condition
+	// With hasSince, a member needs a report time of at least since.
+	since    int64
+	hasSince bool
 }
 
 // Reset removes the conditions and keeps the memory.
@@ -64,23 +67,47 @@ func (f *Filter) Reset() {
 }
 
 // Empty reports that there are no conditions.
-func (f *Filter) Empty() bool { return len(f.conditions)+len(f.memberships) == 0 }
+func (f *Filter) Empty() bool { return len(f.conditions)+len(f.memberships) == 0 && !f.hasSince }
 
 // WhereBytes requires a field to be Equal to one of the values, or NotEqual to all.
 func (f *Filter) WhereBytes(field []byte, comparison Comparison, values ...[]byte) {
 	from := len(f.values)
+	f.signatureBefore = f.signature
 	f.values = append(f.values, values...)
 	slices.SortFunc(f.values[from:], bytes.Compare)
 	f.conditions = append(f.conditions, condition{field: field, comparison: comparison, from: from, to: len(f.values)})
-	if comparison == Equal && len(values) == 1 {
-		f.signature |= recordBit | sign(field, values[0])
-	}
+	f.sign()
 }
 
 // WhereNumber requires a field to be a number that is Less, LessOrEqual, Greater or GreaterOrEqual.
 func (f *Filter) WhereNumber(field []byte, comparison Comparison, number float64) {
-	f.conditions = append(f.conditions, condition{field: field, comparison: comparison, number: number})
+	f.signatureBefore = f.signature
+	f.conditions = append(f.conditions, condition{field: field, comparison: comparison, number: Number{Float: number}})
 }
+
+// Exactly gives the last condition, which is on a number, the text of that number, so that integers compare exactly.
+func (f *Filter) Exactly(text []byte) {
+	if n, ok := ParseNumber(text); ok {
+		f.conditions[len(f.conditions)-1].number = n
+	}
+}
+
+// OrNext makes the last condition and the one to come alternatives.
+func (f *Filter) OrNext() {
+	last := &f.conditions[len(f.conditions)-1]
+	last.orNext, f.signature = true, f.signatureBefore
+}
+
+// sign adds the last condition to the signature, if every member that passes must have its one value.
+func (f *Filter) sign() {
+	n := len(f.conditions)
+	if c := &f.conditions[n-1]; c.comparison == Equal && c.to-c.from == 1 && (n == 1 || !f.conditions[n-2].orNext) {
+		f.signature |= recordBit | sign(c.field, f.values[c.from])
+	}
+}
+
+// ReportedSince requires a report time of at least that.
+func (f *Filter) ReportedSince(time int64) { f.since, f.hasSince = time, true }
 
 // In requires a member to be in a set, or not to be.
 func (f *Filter) In(set Set, wanted bool) {
@@ -93,12 +120,15 @@ type Clause struct {
 	Comparison Comparison
 	Values     [][]byte
 	Number     float64
+	// Integer is as in Number, and OrNext says that the clause is an alternative to the next.
+	Integer []byte
+	OrNext  bool
 }
 
 // Clauses yields the conditions on fields, in the order given.
 func (f *Filter) Clauses(yield func(Clause) bool) {
 	for _, c := range f.conditions {
-		if !yield(Clause{c.field, c.comparison, f.values[c.from:c.to], c.number}) {
+		if !yield(Clause{c.field, c.comparison, f.values[c.from:c.to], c.number.Float, c.number.Integer, c.orNext}) {
 			return
 		}
 	}
@@ -117,10 +147,20 @@ func (f *Filter) Driver() (smallest Listable) {
 	return smallest
 }
 
-// Keeps tests a member of a store.
-func (f *Filter) Keeps(s *Store, h Handle, buf *NameBuffer) bool {
-	return h.Signed(f.signature) && (len(f.conditions) == 0 || f.KeepsFields(s.Fields(h))) &&
-		(len(f.memberships) == 0 || f.KeepsName(s.Name(h, buf)))
+// Keeps tests a member of a store, whatever its leases.
+func (f *Filter) Keeps(s *Store, h Handle, buf *NameBuffer) bool { return f.KeepsAt(s, h, buf, 0) }
+
+// KeepsAt is Keeps with the fields of FieldsAt.
+func (f *Filter) KeepsAt(s *Store, h Handle, buf *NameBuffer, now int64) bool {
+	if !h.Signed(f.signature) || len(f.conditions) > 0 && !f.KeepsFields(s.FieldsAt(h, now)) {
+		return false
+	}
+	if f.hasSince {
+		if x := s.Extras(h); !x.HasTS || x.TS < f.since {
+			return false
+		}
+	}
+	return len(f.memberships) == 0 || f.KeepsName(s.Name(h, buf))
 }
 
 // KeepsName tests the conditions on names.
@@ -145,11 +185,17 @@ func (f *Filter) KeepsDriven(driver Set, name []byte) bool {
 
 // KeepsFields tests the conditions on fields. A missing field fails every one.
 func (f *Filter) KeepsFields(fields Fields) bool {
+	held := false // by an alternative before this one
 	for i := range f.conditions {
 		c := &f.conditions[i]
-		if value, ok := fields.Get(c.field); !ok || !f.holds(c, value) {
+		if !held {
+			value, found := fields.Get(c.field)
+			held = found && f.holds(c, value)
+		}
+		if !held && !c.orNext {
 			return false
 		}
+		held = held && c.orNext
 	}
 	return true
 }
@@ -159,14 +205,18 @@ func (f *Filter) holds(c *condition, value []byte) bool {
 		_, found := slices.BinarySearchFunc(f.values[c.from:c.to], value, bytes.Compare)
 		return found == (c.comparison == Equal)
 	}
-	number, ok := decimal.ParseDouble(value)
-	switch c.comparison {
-	case Less:
-		return ok && number < c.number
-	case LessOrEqual:
-		return ok && number <= c.number
-	case Greater:
-		return ok && number > c.number
+	number, ok := ParseNumber(value)
+	if c.number.Integer == nil { // it stands for every number that rounds to it
+		number.Integer = nil
 	}
-	return ok && number >= c.number
+	switch order := number.Compare(c.number); c.comparison {
+	case Less:
+		return ok && order < 0
+	case LessOrEqual:
+		return ok && order <= 0
+	case Greater:
+		return ok && order > 0
+	default:
+		return ok && order >= 0
+	}
 }

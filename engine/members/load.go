@@ -15,10 +15,10 @@ const (
 
 // An Arrival is a member of a Batch.
 type Arrival struct {
-	Handle   Handle
-	Pos      uint64
-	hash     uint64
-	deadline int64
+	Handle Handle
+	Pos    uint64
+	hash   uint64
+	times  deadlines
 }
 
 // A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
@@ -49,7 +49,7 @@ func (b *Batch) Add(name []byte, pos uint64, x *Extras, fields EncodedFields) {
 	var r Ref
 	r.aim(b.store, name)
 	x.Fields = r.Decode(fields)
-	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash, x.Deadline})
+	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash, timesOf(x)})
 }
 
 // Sorted returns the arrivals in order of a key, until it is next called. A small batch ignores the key's low bits.
@@ -94,9 +94,7 @@ func (b *Batch) Commit(meanwhile func()) bool {
 			if !s.addNew(p, a.hash, slot{a.Handle | st.parity, a.Pos}) {
 				return false
 			}
-			if a.Handle.Timed() {
-				s.retime(p, 0, a.Handle, a.deadline)
-			}
+			s.retime(p, 0, a.Handle, a.times)
 		}
 		s.count.Add(int64(len(run)))
 		rest = rest[len(run):]

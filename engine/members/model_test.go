@@ -114,7 +114,7 @@ func (m *model) change(name string, next plainMember, set, remove []Field) {
 	for _, f := range remove {
 		delete(next.fields, string(f.Name))
 	}
-	x := Extras{next.deadline, next.ts, next.hasTS, m.store.Fields(r.Handle)}
+	x := Extras{Deadline: next.deadline, TS: next.ts, HasTS: next.hasTS, Fields: m.store.Fields(r.Handle)}
 	if len(set)+len(remove) > 0 {
 		x.Fields, _ = r.Merge(x.Fields, Normalize(append(set, remove...)), len(remove) > 0)
 	}

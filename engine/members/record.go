@@ -1,6 +1,7 @@
 package members
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -10,13 +11,23 @@ type Extras struct {
 	// Deadline is the last Unix millisecond of the member's life, or 0.
 	Deadline int64
 	// TS is the time of the newest report, if HasTS.
-	TS     int64
-	HasTS  bool
+	TS    int64
+	HasTS bool
+	// Ahead is the latest time that the member's own clock has given, if that is later than TS, or else 0.
+	Ahead  int64
 	Fields Fields
+	Holds  Holds
+}
+
+// Clone returns extras that stay as they are.
+func (x *Extras) Clone() Extras {
+	return Extras{x.Deadline, x.TS, x.HasTS, x.Ahead, x.Fields.Clone(), bytes.Clone(x.Holds)}
 }
 
 // None reports that there are no extras.
-func (x *Extras) None() bool { return x.Deadline == 0 && !x.HasTS && x.Fields.Empty() }
+func (x *Extras) None() bool {
+	return x.Deadline == 0 && !x.HasTS && x.Fields.Empty() && len(x.Holds) == 0
+}
 
 // A record holds a member's name and extras, and runs on to the end of its page. Text is a uvarint length and bytes.
 //
@@ -25,6 +36,8 @@ func (x *Extras) None() bool { return x.Deadline == 0 && !x.HasTS && x.Fields.Em
 //	if hasFields: the number of a nameList (1), or 0 and the names as text; then the values as text
 //	if hasDeadline: the deadline (6, or 8 if wideTimes)
 //	if hasTS: the report time (the same)
+//	if hasAhead: Ahead (the same)
+//	if hasHolds: the holds as text
 //
 // What changes most often comes last, so that a rewrite in place never shifts what it keeps.
 type record []byte
@@ -36,6 +49,8 @@ const (
 	hasDeadline  = 1 << 3
 	hasTS        = 1 << 4
 	wideTimes    = 1 << 5
+	hasAhead     = 1 << 6
+	hasHolds     = 1 << 7
 
 	narrowTimeSize = 6 // enough until the year 10889
 )
@@ -95,8 +110,14 @@ func (s *Store) read(r record, x *Extras) (list byte) {
 		x.Deadline, times = r.cutTime(times)
 	}
 	if r[0]&hasTS != 0 {
-		x.TS, _ = r.cutTime(times)
+		x.TS, times = r.cutTime(times)
 		x.HasTS = true
+	}
+	if r[0]&hasAhead != 0 {
+		x.Ahead, times = r.cutTime(times)
+	}
+	if r[0]&hasHolds != 0 {
+		x.Holds, _ = cutText(times)
 	}
 	return list
 }
@@ -121,6 +142,19 @@ func (s *Store) Fields(h Handle) Fields {
 	return fields
 }
 
+// Leased reports whether any of a member's fields is held, or was until a time that the sweep has yet to reach.
+func (s *Store) Leased(h Handle) bool { return h.HasRecord() && s.record(h)[0]&hasHolds != 0 }
+
+// FieldsAt is Fields, but with the leases that ended before now undone.
+func (s *Store) FieldsAt(h Handle, now int64) Fields {
+	if now == 0 || !s.Leased(h) {
+		return s.Fields(h)
+	}
+	x := s.Extras(h)
+	x.EndLeases(now)
+	return x.Fields
+}
+
 // Deadline is Extras for the deadline alone.
 func (s *Store) Deadline(h Handle) int64 {
 	if !h.Timed() {
@@ -135,7 +169,7 @@ func (s *Store) Deadline(h Handle) int64 {
 // extrasFlags returns the flags that extras set, and the bytes that they take after the name.
 func extrasFlags(x *Extras, list byte) (flags byte, size int) {
 	timeSize := narrowTimeSize
-	if uint64(x.Deadline|x.TS)>>(8*narrowTimeSize) != 0 {
+	if uint64(x.Deadline|x.TS|x.Ahead)>>(8*narrowTimeSize) != 0 {
 		flags, timeSize = wideTimes, 8
 	}
 	if !x.Fields.Empty() {
@@ -149,6 +183,12 @@ func extrasFlags(x *Extras, list byte) (flags byte, size int) {
 	}
 	if x.HasTS {
 		flags, size = flags|hasTS, size+timeSize
+	}
+	if x.Ahead != 0 {
+		flags, size = flags|hasAhead, size+timeSize
+	}
+	if len(x.Holds) > 0 {
+		flags, size = flags|hasHolds, size+textSize(x.Holds)
 	}
 	return flags, size
 }
@@ -168,7 +208,13 @@ func (r record) writeExtras(x *Extras, flags, list byte) {
 		b = r.appendTime(b, x.Deadline)
 	}
 	if flags&hasTS != 0 {
-		r.appendTime(b, x.TS)
+		b = r.appendTime(b, x.TS)
+	}
+	if flags&hasAhead != 0 {
+		b = r.appendTime(b, x.Ahead)
+	}
+	if flags&hasHolds != 0 {
+		appendText(b, x.Holds)
 	}
 }
 

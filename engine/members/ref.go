@@ -131,16 +131,19 @@ func (r *Ref) Prepare(x *Extras) Handle {
 	}
 	s, old, signature := r.store, r.Extras(), r.Handle&signatureMask
 	sameNames := old.Fields.HasNamesOf(x.Fields)
-	if r.record == nil || !sameNames || !bytes.Equal(old.Fields.values, x.Fields.values) {
+	if r.record == nil || !sameNames || !bytes.Equal(old.Fields.values, x.Fields.values) || !bytes.Equal(old.Holds, x.Holds) {
 		signature = x.Fields.signature()
-	} else if old.Deadline == x.Deadline && old.HasTS == x.HasTS && old.TS == x.TS {
+		if len(x.Holds) > 0 { // a query sees the fallbacks as soon as a lease ends
+			signature |= x.Holds.Fallbacks().signature()
+		}
+	} else if old.Deadline == x.Deadline && old.HasTS == x.HasTS && old.TS == x.TS && old.Ahead == x.Ahead {
 		return r.Handle
 	}
 	r.next = *x
 	// A small store would spend more on sharing names than it saves. A record with a page of its own keeps its names
 	// too, so that the page can outlive the lists.
 	switch {
-	case !s.Striped() || x.Fields.Empty() || len(r.name)+len(x.Fields.values) > maxPooled/2:
+	case !s.Striped() || x.Fields.Empty() || len(r.name)+len(x.Fields.values)+len(x.Holds) > maxPooled/2:
 		r.list = 0
 	case !sameNames || r.list == 0:
 		r.list = s.large.lists.number(x.Fields.names)
@@ -162,8 +165,8 @@ func (r *Ref) Prepare(x *Extras) Handle {
 func (r *Ref) mayRewrite(size int) bool {
 	old := r.record
 	rest := old.afterName()
-	if old[0]&r.flags&hasFields != 0 && (rest[0] == 0) != (r.list == 0) {
-		return false // the values, which may be the record's own, would shift
+	if old[0]&r.flags&hasFields != 0 && (rest[0] == 0) != (r.list == 0) || old[0]&r.flags&hasHolds != 0 {
+		return false // values or holds, which may be the record's own, would shift
 	}
 	return !r.store.pinned() && fits(len(old)-len(rest)+size, r.store.arena.entry(r.Handle.place()).slotSize)
 }
@@ -221,8 +224,8 @@ func (r *Ref) Commit(h Handle, pos uint64) {
 	default:
 		*r.slot = member
 	}
-	if (h | old).Timed() {
-		s.retime(p, old, h, r.next.Deadline)
+	if (h | old).Timed() || len(r.next.Holds) > 0 {
+		s.retime(p, old, h, timesOf(&r.next))
 	}
 	if old.HasRecord() && (!h.HasRecord() || h.place() != old.place()) {
 		s.discard(st, old.place())

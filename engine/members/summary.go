@@ -197,27 +197,32 @@ type Sieve struct {
 	of     *Summarised
 	tests  []summaryTest
 	values []valueMark
+	active bool
 }
 
 type summaryTest struct {
-	field      int
+	field      int // -1 if it is not summarised
 	comparison Comparison
 	from, to   int    // its values in Sieve.values
 	number     uint64 // orderedBits
+	orNext     bool
 }
 
-// Prepare sets the sieve to those of a filter's conditions that are on summarised fields. Either may be nil.
+// Prepare sets the sieve to a filter's conditions. Either may be nil.
 func (s *Sieve) Prepare(fields *Summarised, f *Filter) {
-	s.of, s.tests, s.values = fields, s.tests[:0], s.values[:0]
+	s.of, s.tests, s.values, s.active = fields, s.tests[:0], s.values[:0], false
 	if fields == nil || f == nil {
 		return
 	}
 	for i := range f.conditions {
 		c := &f.conditions[i]
-		test := summaryTest{fields.index(c.field), c.comparison, len(s.values), len(s.values), orderedBits(c.number)}
-		if test.field < 0 {
-			continue
+		test := summaryTest{
+			fields.index(c.field), c.comparison, len(s.values), len(s.values), orderedBits(c.number.Float), c.orNext,
 		}
+		if c.number.Integer != nil && (c.comparison == Less || c.comparison == Greater) {
+			test.comparison++ // to allow equality, since a summary knows only the nearest doubles
+		}
+		s.active = s.active || test.field >= 0
 		if c.comparison == Equal {
 			for _, value := range f.values[c.from:c.to] {
 				s.values = append(s.values, markOf(value))
@@ -232,15 +237,19 @@ func (s *Sieve) Prepare(fields *Summarised, f *Filter) {
 func (s *Sieve) Fields() *Summarised { return s.of }
 
 // Active reports that the sieve could exclude something.
-func (s *Sieve) Active() bool { return len(s.tests) > 0 }
+func (s *Sieve) Active() bool { return s.active }
 
 // Excludes reports that no member of a summary, which may be nil or out of date, passes the filter.
 func (s *Sieve) Excludes(m *Summary) bool {
 	if m.Describes(s.of) {
+		mayHold := false
 		for i := range s.tests {
-			if test := &s.tests[i]; !s.mayHold(test, &m.fields[test.field]) {
+			test := &s.tests[i]
+			mayHold = mayHold || test.field < 0 || s.mayHold(test, &m.fields[test.field])
+			if !mayHold && !test.orNext {
 				return true
 			}
+			mayHold = mayHold && test.orNext
 		}
 	}
 	return false

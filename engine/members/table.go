@@ -209,7 +209,7 @@ func (s *Store) merge(st *stripe, p, buddy *piece) {
 	var buf [maxMembers]slot
 	s.fill(p, buddy.members(p.members(buf[:0])))
 	p.depth--
-	p.deadlines = deadlines{min(p.earliest, buddy.earliest), max(p.latest, buddy.latest)}
+	p.expect(buddy.deadlines)
 	deepest := uint8(0)
 	for i, other := range st.directory {
 		if other == buddy {

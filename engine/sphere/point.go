@@ -62,6 +62,12 @@ func (p Point) Degrees() (lon, lat float64) {
 	return float64(east) / 1e8, float64(north) / 1e8
 }
 
+// Snapped returns the centre of the point's geohash cell, of 1 to MaxPrecision characters.
+func (p Point) Snapped(precision int) Point {
+	width, height := uint32(1)<<(32-(5*precision+1)/2), uint32(1)<<(32-5*precision/2)
+	return Point{p.X&^(width-1) + width/2, p.Y&^(height-1) + height/2}
+}
+
 // Hash returns the standard 64-bit geohash.
 func (p Point) Hash() uint64 { return spread(p.X)<<1 | spread(p.Y) }
 

@@ -1,0 +1,104 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/sphere"
+)
+
+// A claim is GEOCLAIM's own options. The rest are those of its query.
+type claim struct {
+	geo.FieldEdit
+	member    []byte
+	hasMember bool
+}
+
+func (o *claim) parse(c *call, keyword string) bool {
+	switch keyword {
+	case "SET":
+		c.once(o.Changes != nil, "SET")
+		o.Changes = appendFields(nil, c.counted("SET", 2))
+	case "LEASE":
+		c.once(o.Lease != 0, "LEASE")
+		o.Lease = c.whole("LEASE", 1, maxMemberTime)
+	case "MEMBER":
+		c.once(o.hasMember, "MEMBER")
+		o.member, o.hasMember = c.operand("MEMBER's member"), true
+	default:
+		return false
+	}
+	return true
+}
+
+func runGeoClaim(c *call) error {
+	key, q := c.bytes(), scratch[nearby](c)
+	defer q.reset()
+	var o claim
+	for q.parseOrigin(c); c.more(); {
+		if keyword := c.keyword(); !o.parse(c, keyword) {
+			q.parseOption(c, keyword)
+		}
+	}
+	if o.Changes == nil {
+		c.fail(errorf("GEOCLAIM needs SET with at least one field"))
+	}
+	if err := o.prepare(c, q); err != nil {
+		return err
+	}
+	index, fx, err := c.writeGeo(key, false)
+	if err != nil {
+		return err
+	}
+	rows, err := o.choose(c, q, index)
+	if err == nil && len(rows) > 0 {
+		err = changeEach(index, fx, slices.Values(rows), func(row geoRow) error {
+			_, _, err := index.EditFields(fx, row.name, o.FieldEdit, c.tx)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	c.out.Array(len(rows))
+	for _, row := range rows {
+		index.View(row.name, c.tx, func(at sphere.Point, x members.Extras) {
+			row.at, row.ts, row.hasTS, row.fields = at, x.TS, x.HasTS, x.Fields
+			q.writeRow(c, &row)
+		})
+	}
+	return nil
+}
+
+func (o *claim) prepare(c *call, q *nearby) error {
+	if !o.hasMember {
+		q.query.Limit = cmp.Or(q.query.Limit, 1)
+		return q.prepare(c)
+	}
+	if q.hasOrigin || q.shape.Form != 0 || q.hasOrder || q.hasOrderBy || q.query.Limit != 0 || q.query.HasAfter || q.rows.withDist {
+		c.fail(errorf("MEMBER takes only filters and columns: no origin, shape, order, COUNT, paging or WITHDIST"))
+	}
+	if err := cmp.Or(c.done(), q.shape.finish(false)); err != nil {
+		return err
+	}
+	return q.filters.open(c)
+}
+
+// choose returns the names to claim, with their distances. The index is nil for a missing key.
+func (o *claim) choose(c *call, q *nearby, index *geo.Index) (rows []geoRow, err error) {
+	if o.hasMember {
+		if index != nil && index.Passes(o.member, &q.filters.Filter, c.tx) {
+			rows = append(rows, geoRow{name: o.member})
+		}
+		return rows, nil
+	}
+	err = q.find(c, index, func() {
+		for i := range q.search.Len() {
+			rows = append(rows, geoRow{name: bytes.Clone(q.search.Name(i)), distance: q.search.Distance(i)})
+		}
+	})
+	return rows, err
+}
