@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -81,12 +82,9 @@ func setCountriesAsFences(c *testClient, text []byte) (countries []country, vert
 	return countries, vertices
 }
 
-// NINEGRID_COUNTRIES is the path of a FeatureCollection of countries, such as Natural Earth's.
+// NINEGRID_COUNTRIES is the path of a FeatureCollection of countries, in place of the sample.
 func TestCountriesAsFences(t *testing.T) {
-	path := os.Getenv("NINEGRID_COUNTRIES")
-	if path == "" {
-		t.Skip("NINEGRID_COUNTRIES does not name a GeoJSON file")
-	}
+	path := cmp.Or(os.Getenv("NINEGRID_COUNTRIES"), "testdata/countries.geojson")
 	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

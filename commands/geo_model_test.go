@@ -148,12 +148,16 @@ func boundsShape(a, b lonLat) modelShape {
 func (g *globeModel) polygonShape(around lonLat) modelShape {
 	unrolled := func(p lonLat) orb.Point { return orb.Point{math.Remainder(p.lon-around.lon, 360), p.lat} }
 	var ring, vertices orb.Ring
-	list := ""
 	for count := 3 + g.IntN(5); len(ring) < count; {
 		if v := g.near(around); math.Abs(v.lon) != 180 && !slices.Contains(vertices, orb.Point{v.lon, v.lat}) {
 			ring, vertices = append(ring, unrolled(v.stored())), append(vertices, orb.Point{v.lon, v.lat})
-			list += " " + v.String()
 		}
+	}
+	// Longitudes continue past the antimeridian, since a random ring that jumps there may be ambiguous.
+	list := ""
+	for i := range vertices {
+		vertices[i][0] += 360 * math.Round((around.lon-vertices[i][0])/360)
+		list += fmt.Sprint(" ", vertices[i][0], " ", vertices[i][1])
 	}
 	arguments := fmt.Sprint("BYPOLYGON ", len(ring), list)
 	if text, _ := json.Marshal(vertices); g.IntN(2) == 0 {

@@ -3,6 +3,7 @@ package commands
 import (
 	"math"
 
+	"github.com/ninegrid/ninegrid/engine/polygon"
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
@@ -20,6 +21,15 @@ func (c *call) degrees() (lon, lat float64) {
 	}
 	if lat = c.number("latitude"); math.Abs(lat) > 90 {
 		c.fail(errorf("latitude %s is outside -90..90; longitude comes first", c.previous()))
+	}
+	return lon, lat
+}
+
+// vertex reads a corner of a shape, which unlike a point may lie beyond the antimeridian.
+func (c *call) vertex() (lon, lat float64) {
+	lon, lat = c.number("longitude"), c.number("latitude")
+	if err := polygon.CheckVertex(lon, lat); err != nil {
+		c.fail(errorf("%v", err))
 	}
 	return lon, lat
 }
@@ -84,12 +94,12 @@ func (s *shapeOption) parse(c *call, keyword string) bool {
 func (c *call) precision() int { return int(c.whole("precision", 1, sphere.MaxPrecision)) }
 
 func (s *shapeOption) parseBounds(c *call) {
-	west, south := c.degrees()
-	east, north := c.degrees()
+	west, south := c.vertex()
+	east, north := c.vertex()
 	if south > north {
 		c.fail(errorf("south %v is above north %v; the order is west south east north", south, north))
 	}
-	s.Form, s.SouthWest, s.NorthEast = sphere.ByBounds, sphere.At(west, south), sphere.At(east, north)
+	s.SetBounds(west, south, east, north)
 }
 
 func (s *shapeOption) parsePolygon(c *call) {
@@ -97,7 +107,7 @@ func (s *shapeOption) parsePolygon(c *call) {
 	c.next -= coordinates
 	s.Form, s.Vertices = sphere.ByPolygon, make([][2]float64, coordinates/2)
 	for i := 0; i < len(s.Vertices) && c.err == nil; i++ {
-		s.Vertices[i][0], s.Vertices[i][1] = c.degrees()
+		s.Vertices[i][0], s.Vertices[i][1] = c.vertex()
 	}
 }
 

@@ -73,6 +73,12 @@ func decode(name, encoded []byte, maxVertices int) (*Fence, error) {
 	if r.Err() != nil {
 		return nil, r.Err()
 	}
+	if form := f.Plan.Form; form == sphere.ByShortRing || form == sphere.ByShortGeoJSON {
+		if err := f.Plan.Upgrade(); err != nil {
+			return nil, err
+		}
+		return New(name, &f.Definition, maxVertices)
+	}
 	if err := f.Plan.Prepare(maxVertices); err != nil {
 		return nil, err
 	}
@@ -96,13 +102,13 @@ func readPlan(r *codec.Reader, p *sphere.Plan) (valid bool) {
 	case sphere.ByBounds:
 		p.SouthWest, p.NorthEast = sphere.Unpack(r.Fixed64()), sphere.Unpack(r.Fixed64())
 		return p.SouthWest.Y <= p.NorthEast.Y
-	case sphere.ByPolygon:
+	case sphere.ByPolygon, sphere.ByShortRing:
 		p.Vertices = make([][2]float64, r.Count())
 		for i := range p.Vertices {
 			p.Vertices[i] = [2]float64{r.Float(), r.Float()}
 		}
 		return true
-	case sphere.ByGeoJSON:
+	case sphere.ByGeoJSON, sphere.ByShortGeoJSON:
 		p.GeoJSON = r.Bytes()
 		return true
 	}

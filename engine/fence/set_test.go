@@ -23,8 +23,9 @@ func randomDefinition(random *rand.Rand) *Definition {
 	length := func() float64 { return math.Pow(10, 9.5*random.Float64()-2) }
 	a, b := awkwardPoint(random), awkwardPoint(random)
 	a.Y, b.Y = min(a.Y, b.Y), max(a.Y, b.Y)
+	forms := []sphere.Form{sphere.ByRadius, sphere.ByBox, sphere.ByCell, sphere.ByBounds, sphere.ByPolygon}
 	d := &Definition{Origin: a, Stream: []byte(strconv.Itoa(random.IntN(300))), Plan: sphere.Plan{
-		Form: sphere.Form(1 + random.IntN(5)), Radius: length(), Width: length(), Height: length(), Unit: 1,
+		Form: forms[random.IntN(len(forms))], Radius: length(), Width: length(), Height: length(), Unit: 1,
 		Precision: 1 + random.IntN(sphere.MaxPrecision), Rings: random.Int64N(3), SouthWest: a, NorthEast: b,
 	}}
 	for range 3 {
@@ -65,7 +66,7 @@ func TestSetEqualsAScanAsItGrowsAndShrinks(t *testing.T) {
 			if random.IntN(100) < putsInHundred {
 				f, err := New([]byte(name), randomDefinition(random), 3)
 				if err != nil {
-					continue // two vertices coincide
+					continue // two vertices coincide, or the ring is ambiguous
 				}
 				set.Put(f)
 				model[name] = f

@@ -21,6 +21,14 @@ func (b *box) spans(x int64) bool { return b.min.x <= x && x <= b.max.x }
 
 func (b *box) holds(p point) bool { return b.spans(p.x) && b.min.y <= p.y && p.y <= b.max.y }
 
+func (b *box) meets(o box) bool {
+	return b.min.x <= o.max.x && o.min.x <= b.max.x && b.min.y <= o.max.y && o.min.y <= b.max.y
+}
+
+func (b *box) shifted(dx int64) box {
+	return box{point{b.min.x + dx, b.min.y}, point{b.max.x + dx, b.max.y}}
+}
+
 func (b *box) add(o box) {
 	b.min = point{min(b.min.x, o.min.x), min(b.min.y, o.min.y)}
 	b.max = point{max(b.max.x, o.max.x), max(b.max.y, o.max.y)}

@@ -1,31 +1,30 @@
 package polygon
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// commasPerVertex is more than a vertex can need, with an altitude, a measure
-// and its share of a closing vertex. It lets an oversized shape be refused
-// before it is decoded.
-const commasPerVertex = 8
-
-// object holds the members of a GeoJSON object that make a shape. They stay
-// undecoded until the type is known.
-type object struct {
-	Type        string          `json:"type"`
-	Coordinates json.RawMessage `json:"coordinates"`
-	Geometry    json.RawMessage `json:"geometry"`
-	Features    json.RawMessage `json:"features"`
-}
+const (
+	// commasPerVertex is more than a vertex can need, with an altitude, a measure and its share of a closing vertex.
+	// It lets an oversized shape be refused before it is decoded.
+	commasPerVertex = 8
+	// maxDepth bounds the nesting of objects, each level of which reads its text again.
+	maxDepth = 8
+	// shortEdgesMember, set to true in a Polygon or MultiPolygon, makes every edge run the short way.
+	shortEdgesMember = "ninegrid:shortEdges"
+)
 
 // position has pointers so that a null is not taken for zero.
 type position []*float64
 
-// ParseGeoJSON prepares a Polygon or MultiPolygon, bare or in a Feature, or the
-// union of those in a FeatureCollection. Closing vertices are not counted.
+// ParseGeoJSON prepares the union of the polygons in a geometry, a Feature or a collection of either. Closing
+// vertices are not counted.
 func ParseGeoJSON(text []byte, maxVertices int) (*Polygon, error) {
 	b := builder{limit: maxVertices}
 	if err := b.document(text); err != nil {
@@ -35,112 +34,104 @@ func ParseGeoJSON(text []byte, maxVertices int) (*Polygon, error) {
 }
 
 func (b *builder) document(text []byte) error {
-	o, err := decodeObject(text)
-	if err != nil {
+	if !json.Valid(text) {
+		return json.Unmarshal(text, new(struct{})) // which says why
+	}
+	if err := b.object(gjson.ParseBytes(text), 1); err != nil {
 		return err
 	}
-	if o.Type == "FeatureCollection" {
-		err = b.collection(o.Features)
-	} else {
-		err = b.feature(o)
-	}
-	if err == nil && len(b.areas) == 0 {
+	if len(b.areas) == 0 {
 		return errors.New("it holds no polygon")
 	}
-	return err
+	return nil
 }
 
-func decodeObject(text []byte) (object, error) {
-	var o object
-	err := json.Unmarshal(text, &o)
-	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-		return o, errors.New(`expected an object with a string as its "type"`)
+// object matches names exactly, which encoding/json does not: "Type" is a foreign member.
+func (b *builder) object(o gjson.Result, depth int) error {
+	kind := o.Get("type")
+	if !o.IsObject() || kind.Type != gjson.String {
+		return errors.New(`expected an object with a string as its "type"`)
 	}
-	return o, err
+	if depth > maxDepth {
+		return fmt.Errorf("objects are nested more than %d deep, the limit", maxDepth)
+	}
+	switch kind.Str {
+	case "FeatureCollection":
+		return b.collection(o, "features", "feature", depth)
+	case "GeometryCollection":
+		return b.collection(o, "geometries", "geometry", depth)
+	case "Feature":
+		geometry := o.Get("geometry")
+		if !geometry.Exists() {
+			return errors.New(`a Feature needs a "geometry"`)
+		}
+		if geometry.Type == gjson.Null {
+			return nil
+		}
+		return b.object(geometry, depth+1)
+	case "Polygon", "MultiPolygon":
+		return b.geometry(kind.Str, o.Get("coordinates").Raw, o.Get(shortEdgesMember).Type == gjson.True)
+	}
+	return fmt.Errorf("type %.40q is not Polygon or MultiPolygon", kind.Str)
 }
 
-// collection decodes one feature at a time, so that it stops at the limit.
-func (b *builder) collection(features []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(features))
-	if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
-		return errors.New(`a FeatureCollection needs an array of "features"`)
+func (b *builder) collection(o gjson.Result, member, item string, depth int) (err error) {
+	items, n := o.Get(member), 0
+	if !items.IsArray() {
+		return fmt.Errorf("a %s needs an array of %q", o.Get("type").Str, member)
 	}
-	for n := 1; decoder.More(); n++ {
-		var text json.RawMessage
-		if err := decoder.Decode(&text); err != nil {
-			return err
-		}
-		o, err := decodeObject(text)
-		if err == nil {
-			err = b.feature(o)
-		}
-		if err != nil {
-			return fmt.Errorf("feature %d: %w", n, err)
-		}
+	items.ForEach(func(_, value gjson.Result) bool {
+		n++
+		err = b.object(value, depth+1)
+		return err == nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s %d: %w", item, n, err)
 	}
 	return nil
 }
 
-// feature adds a Feature or a bare geometry.
-func (b *builder) feature(o object) error {
-	if o.Type == "Feature" {
-		if !bytes.HasPrefix(o.Geometry, []byte("{")) {
-			return errors.New(`a Feature needs a "geometry"`)
-		}
-		var err error
-		if o, err = decodeObject(o.Geometry); err != nil {
-			return err
-		}
+func (b *builder) geometry(kind, coordinates string, shortEdges bool) error {
+	if strings.Count(coordinates, ",")/commasPerVertex > b.limit {
+		return b.tooLarge()
 	}
-	polygons, err := b.coordinates(o)
+	parts, err := decodeParts(kind, []byte(coordinates))
 	if err != nil {
 		return err
 	}
-	for _, rings := range polygons {
-		if err := b.area(rings); err != nil {
-			return err
+	for i, rings := range parts {
+		if err := b.area(rings, shortEdges); err != nil {
+			return within("polygon", i, len(parts), err)
 		}
 	}
 	return nil
 }
 
-func (b *builder) coordinates(geometry object) ([][][]position, error) {
-	if geometry.Type != "Polygon" && geometry.Type != "MultiPolygon" {
-		return nil, fmt.Errorf("type %.40q is not Polygon or MultiPolygon", geometry.Type)
-	}
-	if bytes.Count(geometry.Coordinates, []byte(","))/commasPerVertex > b.limit {
-		return nil, b.tooLarge()
-	}
+// decodeParts returns the rings of each polygon.
+func decodeParts(kind string, coordinates []byte) ([][]drawing, error) {
 	polygons := make([][][]position, 1)
-	if geometry.Type == "Polygon" {
-		if json.Unmarshal(geometry.Coordinates, &polygons[0]) != nil {
+	if kind == "Polygon" {
+		if json.Unmarshal(coordinates, &polygons[0]) != nil {
 			return nil, errors.New(`a Polygon's "coordinates" must be like [[[lon, lat], ...]]`)
 		}
-	} else if json.Unmarshal(geometry.Coordinates, &polygons) != nil {
+	} else if json.Unmarshal(coordinates, &polygons) != nil {
 		return nil, errors.New(`a MultiPolygon's "coordinates" must be like [[[[lon, lat], ...]]]`)
 	}
-	return polygons, nil
+	parts := make([][]drawing, len(polygons))
+	for i, rings := range polygons {
+		for j, positions := range rings {
+			if bad := slices.IndexFunc(positions, position.isIncomplete); bad >= 0 {
+				err := fmt.Errorf("vertex %d needs a longitude and a latitude", bad+1)
+				return nil, within("polygon", i, len(polygons), within("ring", j, len(rings), err))
+			}
+			d := make(drawing, len(positions))
+			for k, p := range positions {
+				d[k] = [2]float64{*p[0], *p[1]}
+			}
+			parts[i] = append(parts[i], d)
+		}
+	}
+	return parts, nil
 }
 
-// area adds an outer ring and its holes.
-func (b *builder) area(coordinates [][]position) error {
-	if len(coordinates) == 0 {
-		return errors.New("a polygon has no ring")
-	}
-	rings := make([]ring, len(coordinates))
-	for i, positions := range coordinates {
-		vertices := make([][2]float64, len(positions))
-		for j, p := range positions {
-			if len(p) < 2 || p[0] == nil || p[1] == nil {
-				return fmt.Errorf("vertex %d needs a longitude and a latitude", j+1)
-			}
-			vertices[j] = [2]float64{*p[0], *p[1]}
-		}
-		var err error
-		if rings[i], err = b.ring(vertices); err != nil {
-			return err
-		}
-	}
-	b.areas = append(b.areas, area{rings[0], newIndex(rings[1:], (*ring).cover)})
-	return nil
-}
+func (p position) isIncomplete() bool { return len(p) < 2 || p[0] == nil || p[1] == nil }

@@ -2,18 +2,15 @@
 // globe. It is not a supported API.
 //
 // Positions and vertices are steps of a 2^32 by 2^32 grid, and every test is
-// made in integers. Edges are straight in degrees. One that spans more than 180
-// degrees of longitude goes the short way round, and the first and last columns
-// of the grid are one meridian. A ring with every vertex on that meridian is a
-// band round the globe; any other ring that circles the globe holds the pole
-// that it comes closer to (the north on a tie). Winding does not matter, a ring
-// that crosses itself follows the even-odd rule, and every boundary is inside,
-// a hole's too.
+// made in integers. Edges are straight in degrees, and the first and last
+// columns of the grid are one meridian. A ring is read as a flat map shows it,
+// unless it is plainly drawn across the antimeridian; antimeridian.go has that
+// rule. Winding does not matter, a ring that crosses itself follows the even-odd
+// rule, and every boundary is inside, a hole's too.
 package polygon
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 )
@@ -48,11 +45,12 @@ type area struct {
 // A last vertex that repeats the first is optional and is not counted.
 func New(vertices [][2]float64, maxVertices int) (*Polygon, error) {
 	b := builder{limit: maxVertices}
-	outer, err := b.ring(vertices)
-	if err != nil {
+	if len(vertices) == 0 {
+		return nil, b.check(nil)
+	}
+	if err := b.area([]drawing{vertices}, false); err != nil {
 		return nil, err
 	}
-	b.areas = append(b.areas, area{outer: outer})
 	return b.polygon(), nil
 }
 
@@ -70,49 +68,6 @@ func (p *Polygon) Contains(x, y uint32) bool {
 // Bounds returns a few disjoint rectangles, west to east, that cover the
 // polygon. The caller must not change them.
 func (p *Polygon) Bounds() []Rect { return p.bounds }
-
-// builder checks rings and counts their vertices against one limit.
-type builder struct {
-	limit, vertices int
-	areas           []area
-}
-
-func (b *builder) tooLarge() error {
-	return fmt.Errorf("shape has more than %d vertices, the limit", b.limit)
-}
-
-func (b *builder) ring(vertices [][2]float64) (ring, error) {
-	if n := len(vertices); n > 1 && vertices[0] == vertices[n-1] {
-		vertices = vertices[:n-1]
-	}
-	if b.vertices += len(vertices); b.vertices > b.limit {
-		return ring{}, b.tooLarge()
-	}
-	if len(vertices) < 3 {
-		return ring{}, fmt.Errorf("a polygon needs at least 3 vertices besides a closing one, not %d", len(vertices))
-	}
-	for i, v := range vertices {
-		// Written so that NaN fails.
-		if !(math.Abs(v[0]) <= 180) {
-			return ring{}, fmt.Errorf("vertex %d: longitude %v is outside -180..180", i+1, v[0])
-		}
-		if !(math.Abs(v[1]) <= 90) {
-			return ring{}, fmt.Errorf("vertex %d: latitude %v is outside -90..90; longitude comes first", i+1, v[1])
-		}
-	}
-	return newRing(vertices), nil
-}
-
-func (b *builder) polygon() *Polygon {
-	var rects []Rect
-	for i := range b.areas {
-		rects = b.areas[i].outer.appendBounds(rects)
-	}
-	return &Polygon{
-		areas:  newIndex(b.areas, func(a *area) box { return a.outer.cover() }),
-		bounds: mergeColumns(rects),
-	}
-}
 
 // mergeColumns joins rectangles that share a column, and then those with the
 // narrowest gaps between them, until at most maxBounds are left.

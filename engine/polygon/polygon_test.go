@@ -3,7 +3,6 @@ package polygon
 import (
 	"encoding/json"
 	"math"
-	"math/big"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -58,11 +57,30 @@ func TestRingRules(t *testing.T) {
 			places{{0, 0}, {20, 0}, {45, 9}, {22.5, 22.5}, {45, 45}}, places{{22.5, 22.5000001}, {45.0000001, 9}, {0, -1}, {45, 46}}},
 		"across 180": {places{{179, -1}, {-179, -1}, {-179, 1}, {179, 1}},
 			places{{179.5, 0}, {-179.5, 0}, {180, 1}, {-180, -1}}, places{{0, 0}, {178.9, 0}, {180, 2}}},
-		"ends at 180":    {places{{170, 0}, {180, 0}, {180, 9}}, places{{180, 5}, {-180, 5}}, places{{-179.999999, 5}, {-180, 10}}},
-		"ends at -180":   {places{{170, 0}, {-180, 0}, {-180, 9}}, places{{180, 5}, {-180, 5}, {179, 1}}, places{{0, 1}}},
-		"starts at -180": {places{{-170, 0}, {-180, 0}, {-180, 9}}, places{{180, 5}, {-180, 5}}, places{{179.999999, 5}}},
-		"edges of 180":   {places{{-90, 0}, {90, 0}, {90, 9}, {-90, 9}}, places{{0, 5}}, places{{180, 5}}},
-		"longer edges":   {places{{-91, 0}, {91, 0}, {91, 9}, {-91, 9}}, places{{180, 5}}, places{{0, 5}}},
+		"ends at 180":      {places{{170, 0}, {180, 0}, {180, 9}}, places{{180, 5}, {-180, 5}}, places{{-179.999999, 5}, {-180, 10}}},
+		"ends at -180":     {places{{60, 0}, {-180, 0}, {-180, 9}}, places{{180, 5}, {-180, 5}, {0, 1}}, places{{100, 1}}},
+		"starts at -180":   {places{{-170, 0}, {-180, 0}, {-180, 9}}, places{{180, 5}, {-180, 5}}, places{{179.999999, 5}}},
+		"edges of 180":     {places{{-90, 0}, {90, 0}, {90, 9}, {-90, 9}}, places{{0, 5}}, places{{180, 5}}},
+		"wide box":         {rectangle(-130, -50, 60, 70), places{{0, 0}, {-130, 70}}, places{{170, 0}, {180, 0}}},
+		"wide triangle":    {places{{-130, 20}, {60, 20}, {0, 70}}, places{{0, 30}}, places{{170, 30}, {0, 80}}},
+		"nearly the world": {rectangle(-179.9, -89, 179.9, 89), places{{0, 0}, {179.8, 88}}, places{{180, 0}, {0, 89.5}}},
+		"all but a hair":   {rectangle(-179.999, -10, 180, 10), places{{0, 0}, {180, 0}}, places{{-179.9995, 0}, {0, 11}}},
+		"cut at 180":       {rectangle(-120, 0, 180, 10), places{{0, 5}, {180, 5}}, places{{-150, 5}}},
+		"band with a midpoint": {places{{-180, -30}, {0, -30}, {180, -30}, {180, 30}, {-180, 30}},
+			places{{20, 0}, {180, 30}}, places{{20, 70}, {20, -70}}},
+		"northern band with a midpoint": {places{{-180, 65}, {0, 65}, {180, 65}, {180, 75}, {-180, 75}},
+			places{{20, 70}}, places{{20, 80}, {20, 60}}},
+		"slanted band":         {places{{-180, 0}, {180, 40}, {180, 50}, {-180, 10}}, places{{0, 25}}, places{{0, 5}, {0, 45}}},
+		"170 to -170":          {rectangle(170, -80, -170, 80), places{{175, 0}, {-175, 80}}, places{{0, 0}, {169, 0}}},
+		"an island across 180": {rectangle(179.9, -17, -179.9, -16), places{{180, -16.5}}, places{{0, -16.5}}},
+		"a vertex on each side of 180": {places{{170, 0}, {180, 0}, {-180, 0}, {-170, 0}, {-170, 9}, {-180, 9}, {180, 9}, {170, 9}},
+			places{{175, 5}, {-175, 5}, {180, 5}}, places{{0, 5}, {0, 0}}},
+		"a hair off the map": {rectangle(170, -90.00000000000003, 180.00000000000014, 0),
+			places{{180, -5}, {175, -90}}, places{{-179.999999, -5}}},
+		"a hair off, and across": {places{{179, 0}, {180.00000000000014, 0}, {-179, 0}, {-179, 1}, {179, 1}},
+			places{{-179.5, 0.5}}, places{{0, 0.5}}},
+		"past 180":             {rectangle(170, 0, 190, 9), places{{175, 5}, {-175, 5}, {180, 5}}, places{{0, 5}, {-169, 5}}},
+		"wider than the world": {rectangle(-200, -60, 200, 80), places{{0, 0}, {170, 0}, {-160, 0}}, places{{170, 81}}},
 		"band": {places{{-180, -10}, {180, -10}, {180, 20}, {-180, 20}},
 			places{{0, 0}, {180, 20}, {-77, -10}}, places{{0, 21}, {180, -11}, {0, 90}}},
 		"band by halves": {places{{-180, 0}, {0, 0}, {180, 0}, {180, 9}, {0, 9}, {-180, 9}},
@@ -88,81 +106,8 @@ func TestRingRules(t *testing.T) {
 	}
 }
 
-// slowContains shares no method with Contains: it closes a cap along its pole,
-// casts a ray east in the plane, and multiplies big integers.
-func slowContains(ring places, x, y uint32) bool {
-	var path []point
-	var shift int64
-	south, north := 90.0, -90.0
-	for i, v := range append(slices.Clone(ring), ring[0]) {
-		if i > 0 && math.Abs(v[0]-ring[i-1][0]) > 180 {
-			shift += int64(math.Copysign(turn, ring[i-1][0]))
-		}
-		path = append(path, point{int64(X(v[0])) + shift, int64(Y(v[1]))})
-		south, north = min(south, v[1]), max(north, v[1])
-	}
-	if !slices.ContainsFunc(ring, func(v [2]float64) bool { return v[0] != 180 && v[0] != -180 }) {
-		return Y(south) <= y && y <= Y(north)
-	}
-	drawn, pole := len(path)-1, int64(-1)
-	if 90-north <= south+90 {
-		pole = 1 << 32
-	}
-	path = append(path, point{path[drawn].x, pole}, point{path[0].x, pole}, path[0])
-	product := func(a, b int64) *big.Int { return new(big.Int).Mul(big.NewInt(a), big.NewInt(b)) }
-	in := false
-	for k := int64(-len(ring)/2 - 2); k <= int64(len(ring)/2+2); k++ {
-		p := point{int64(x) + k*turn, int64(y)}
-		for i, b := range path[1:] {
-			a := path[i]
-			if p.y < min(a.y, b.y) || p.y > max(a.y, b.y) {
-				continue
-			}
-			side := product(b.x-a.x, p.y-a.y).Cmp(product(b.y-a.y, p.x-a.x))
-			if side == 0 && i < drawn && min(a.x, b.x) <= p.x && p.x <= max(a.x, b.x) {
-				return true
-			}
-			if a.y <= p.y && b.y > p.y && side > 0 || b.y <= p.y && a.y > p.y && side < 0 {
-				in = !in
-			}
-		}
-	}
-	return in
-}
-
-// compareWithSlow probes on and beside vertices, midpoints and the antimeridian.
-func compareWithSlow(t *testing.T, ring places, rng *rand.Rand) {
-	t.Helper()
-	p, err := New(append(slices.Clone(ring), ring[0]), limit)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for range 30 {
-		i := rng.IntN(len(ring))
-		a, b := ring[i], ring[(i+1)%len(ring)]
-		x := []uint32{X(a[0]), X((a[0] + b[0]) / 2), 0, turn, rng.Uint32()}[rng.IntN(5)] + uint32(rng.IntN(3)-1)
-		y := []uint32{Y(a[1]), Y((a[1] + b[1]) / 2), 0, rng.Uint32()}[rng.IntN(4)] + uint32(rng.IntN(3)-1)
-		if want := slowContains(ring, x, y); contains(t, p, x, y) != want {
-			t.Fatalf("ring %v, position %d %d: want inside = %v", ring, x, y, want)
-		}
-	}
-}
-
-func TestRandomRingsMatchSlowMethod(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	for range 800 {
-		ring := make(places, 3+rng.IntN(1+rng.IntN(40)))
-		centre := float64(rng.IntN(5)*90 - 180)
-		reach := []float64{1e-6, 30, 180}[rng.IntN(3)]
-		for i := range ring {
-			lon, lat := math.Remainder(centre+reach*(2*rng.Float64()-1), 360), reach*(rng.Float64()-0.5)
-			if rng.IntN(2) == 0 {
-				lon, lat = math.Round(lon/22.5)*22.5, math.Round(lat/22.5)*22.5
-			}
-			ring[i] = [2]float64{lon, lat}
-		}
-		compareWithSlow(t, ring, rng)
-	}
+func rectangle(west, south, east, north float64) places {
+	return places{{west, south}, {east, south}, {east, north}, {west, north}}
 }
 
 func star(rng *rand.Rand, lon, lat, radius float64, vertices int) orb.Ring {
@@ -236,6 +181,28 @@ func TestGeoJSONWrappersAndHoles(t *testing.T) {
 		places{{5, 62}, {5, 65}, {5, 73}, {5, 80}, {180, 72}}, places{{5, 59}, {5, 67}, {180, 67}, {180, 73}, {-180, 73}, {5, 90}})
 }
 
+func TestCollectionsEmptyPartsAndForeignMembers(t *testing.T) {
+	const a, b = `[[[0,0],[4,0],[4,4],[0,4]]]`, `[[[2,2],[6,2],[6,6],[2,6]],[]]`
+	first, second := `{"type":"Polygon","coordinates":`+a+`}`, `{"type":"Polygon","coordinates":`+b+`}`
+	both := `{"type":"GeometryCollection","geometries":[` + first + `,` + second + `]}`
+	for _, text := range []string{
+		both,
+		`{"type":"Feature","Geometry":null,"geometry":` + both + `,"GEOMETRY":5}`,
+		`{"type":"GeometryCollection","geometries":[{"type":"Polygon","coordinates":[]},` + both + `]}`,
+		`{"type":"FeatureCollection","features":[{"type":"Feature","geometry":null},` + first + `,` + second + `]}`,
+		`{"type":"MultiPolygon","coordinates":[[],` + a + `,[[]],` + b + `]}`,
+		`{"Type":7,"type":"MultiPolygon","Type":"zone","coordinates":[` + a + `,` + b + `],"Coordinates":[],"features":1}`,
+	} {
+		expect(t, must(t)(ParseGeoJSON([]byte(text), 8)), places{{1, 1}, {3, 3}, {5, 5}}, places{{1, 5}, {7, 7}})
+	}
+}
+
+func TestAHoleIsReadAsItsOuterRingRequires(t *testing.T) {
+	const text = `{"type":"Polygon","coordinates":[[[-179.9,-89],[179.9,-89],[179.9,89],[-179.9,89]],
+		[[-170,-9],[170,-9],[170,9],[-170,9]]]}`
+	expect(t, must(t)(ParseGeoJSON([]byte(text), limit)), places{{175, 0}, {0, 10}}, places{{0, 0}})
+}
+
 func TestBadShapesNameTheCause(t *testing.T) {
 	polygon := func(ring string) string { return `{"type":"Polygon","coordinates":[[` + ring + `]]}` }
 	for text, want := range map[string]string{
@@ -250,12 +217,18 @@ func TestBadShapesNameTheCause(t *testing.T) {
 		polygon(`[0,0],[1,1],[0,0]`):            "at least 3 vertices",
 		polygon(`[0,0],[1,null],[2,0]`):         "vertex 2 needs",
 		polygon(`[0,0],[1,"1"],[2,0]`):          `"coordinates" must be`,
-		polygon(`[0,0],[181,1],[2,0]`):          "longitude 181 is outside",
+		polygon(`[0,0],[721,1],[2,0]`):          "longitude 721 is outside",
 		polygon(`[0,0],[1,1],[30,104]`):         "longitude comes first",
 		polygon(strings.Repeat("0,", 99) + "0"): "more than 7 vertices",
-		`{"type":"MultiPolygon","coordinates":[]}`:     "no polygon",
-		`{"type":"MultiPolygon","coordinates":[[]]}`:   "no ring",
-		`{"type":"FeatureCollection","features":[{}]}`: "feature 1: type",
+		`{"type":"MultiPolygon","coordinates":[]}`:                                           "no polygon",
+		`{"type":"MultiPolygon","coordinates":[[]]}`:                                         "no polygon",
+		`{"type":"Polygon","coordinates":[[],[[0,0],[1,1],[2,0]]]}`:                          "ring 1: a polygon needs at least 3",
+		`{"type":"MultiPolygon","coordinates":[[],[[[0,0],[1,91],[2,0]]]]}`:                  "polygon 2: vertex 2: latitude 91",
+		`{"Type":"Polygon","coordinates":[[[0,0],[1,1],[2,0]]]}`:                             "expected an object",
+		`{"type":"GeometryCollection","geometries":[{"type":"Point"}]}`:                      `geometry 1: type "Point"`,
+		polygon(`[-170,-9],[170,-9],[170,9],[-170,9]],[[0,0],[1,1],[2,0]`):                   "ring 1: the edge from vertex 1",
+		strings.Repeat(`{"type":"Feature","geometry":`, 9) + "null" + strings.Repeat("}", 9): "nested more than 8",
+		`{"type":"FeatureCollection","features":[{}]}`:                                       "feature 1: expected an object",
 	} {
 		if _, err := ParseGeoJSON([]byte(text), 7); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -275,19 +248,6 @@ func FuzzParseGeoJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, x, y uint32) {
 		if p, err := ParseGeoJSON(text, 100); err == nil {
 			contains(t, p, x, y)
-		}
-	})
-}
-
-func FuzzRing(f *testing.F) {
-	f.Add([]byte{0, 0, 240, 10, 120, 200, 60, 240}, uint64(1))
-	f.Fuzz(func(t *testing.T, data []byte, seed uint64) {
-		var ring places
-		for ; len(data) >= 2 && len(ring) < 30; data = data[2:] {
-			ring = append(ring, [2]float64{float64(min(data[0], 240))*1.5 - 180, float64(min(data[1], 240))*0.75 - 90})
-		}
-		if len(ring) >= 3 {
-			compareWithSlow(t, ring, rand.New(rand.NewPCG(seed, 0)))
 		}
 	})
 }

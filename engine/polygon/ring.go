@@ -3,6 +3,7 @@ package polygon
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -26,8 +27,12 @@ const (
 type ringKind uint8
 
 const (
-	plain ringKind = iota
+	// A flat ring lies on a map that repeats the globe, and holds what it holds of any copy.
+	flat ringKind = iota
+	// A band is all longitudes between two latitudes. It has no edge at the antimeridian.
 	band
+	// The rest lie on the globe itself, where an overlap is a crossing like any other.
+	rolled
 	northCap
 	southCap
 )
@@ -45,29 +50,68 @@ type ring struct {
 	runs boxTree // leaf i bounds edgesPerLeaf edges from path[i*edgesPerLeaf]
 }
 
-func newRing(vertices [][2]float64) ring {
-	r := ring{path: make([]point, len(vertices)+1)}
+// column is X for any longitude.
+func column(lon float64) int64 {
+	if math.Abs(lon) <= 180 {
+		return int64(X(lon))
+	}
+	rest := math.Remainder(lon, 360)
+	return int64(X(rest)) + int64(math.Round((lon-rest)/360))*turn
+}
+
+// path ends with the first vertex again.
+func (d drawing) path(how reading) []point {
+	path := make([]point, len(d)+1)
 	var turns int64
-	previous := vertices[0]
-	south, north := previous[1], previous[1]
-	for i := range r.path {
-		v := vertices[i%len(vertices)]
-		if span := v[0] - previous[0]; span > 180 {
-			turns--
-		} else if span < -180 {
-			turns++
+	for i := range path {
+		_, lat := d.at(i)
+		path[i] = point{column(d[i%len(d)][0]) + turns*turn, int64(Y(lat))}
+		if how == shortWay {
+			turns += d.turnsAt(i)
 		}
-		r.path[i] = point{int64(X(v[0])) + turns*turn, int64(Y(v[1]))}
-		previous, south, north = v, min(south, v[1]), max(north, v[1])
 	}
+	return path
+}
+
+func (d drawing) isOnAntimeridian() bool {
+	return !slices.ContainsFunc(d, func(v [2]float64) bool { return math.Abs(v[0]) != 180 })
+}
+
+// isBand reports that a ring, as written, is a rectangle from -180 to 180.
+func (d drawing) isBand() bool {
+	if !d.isOnAntimeridian() {
+		return false
+	}
+	jumps, s := d.jumps(), d.survey()
+	along := func(j jump, lat float64) bool { return d[j][1] == lat && d[(j+1)%len(d)][1] == lat }
+	return len(jumps) == 2 &&
+		(along(jumps[0], s.south) && along(jumps[1], s.north) || along(jumps[0], s.north) && along(jumps[1], s.south))
+}
+
+// kind gives a ring that circles the globe the pole that it comes closer to, or the north on a tie.
+func (d drawing) kind(how reading) ringKind {
 	switch {
-	case !slices.ContainsFunc(vertices, func(v [2]float64) bool { return math.Abs(v[0]) != 180 }):
-		r.kind = band
-	case turns%2 != 0 && north >= -south:
-		r.kind = northCap
-	case turns%2 != 0:
-		r.kind = southCap
+	case how == shortWay && d.isOnAntimeridian(), d.isBand():
+		return band
+	case how == asWritten:
+		return flat
 	}
+	switch s := d.survey(); {
+	case s.turns%2 == 0:
+		return rolled
+	case s.north >= -s.south:
+		return northCap
+	}
+	return southCap
+}
+
+func newRing(vertices drawing, how reading) ring {
+	r := ring{kind: vertices.kind(how)}
+	if r.kind == band {
+		s := vertices.survey()
+		vertices, how = drawing{{-180, s.south}, {180, s.south}, {180, s.north}, {-180, s.north}}, asWritten
+	}
+	r.path = vertices.path(how)
 	r.runs = newBoxTree((len(vertices)+edgesPerLeaf-1)/edgesPerLeaf, func(leaf int) box {
 		b := emptyBox()
 		for _, p := range r.run(leaf, leaf+1) {
@@ -85,19 +129,22 @@ func (r *ring) run(from, to int) []point {
 
 // locate places p, whose column is in 0..turn-1.
 func (r *ring) locate(p point) location {
-	all := &r.runs[root]
+	whole := &r.runs[root]
 	if r.kind == band {
-		return locateInBand(p.y, all.min.y, all.max.y)
+		return locateInBand(p.y, whole.min.y, whole.max.y)
 	}
-	in := r.kind == northCap
-	for p.x = all.min.x + wrap(p.x-all.min.x); p.x <= all.max.x; p.x += turn {
+	in, onEdge := r.kind == northCap, false
+	for p.x = whole.min.x + wrap(p.x-whole.min.x); p.x <= whole.max.x; p.x += turn {
 		odd, touched := r.castNorth(p)
-		if touched {
-			return boundary
+		if odd && r.kind == flat {
+			return inside
 		}
-		in = in != odd
+		in, onEdge = in != odd, onEdge || touched
 	}
-	if in {
+	switch {
+	case onEdge:
+		return boundary
+	case in:
 		return inside
 	}
 	return outside
@@ -156,15 +203,27 @@ func compareEdge(a, b, p point) int {
 	if p.y > max(a.y, b.y) {
 		return -1
 	}
-	if a.y > b.y {
+	if a.x > b.x {
 		a, b = b, a
 	}
-	// Both heights are measured from the southern end, so no factor is negative,
-	// and none exceeds 32 bits.
-	return cmp.Compare(uint64(b.y-a.y)*distance(a.x, p.x), uint64(p.y-a.y)*distance(a.x, b.x))
+	return -orientation(a, b, p)
 }
 
-func distance(a, b int64) uint64 { return uint64(max(a-b, b-a)) }
+// orientation is 1 if p is to the left of the line from a to b, -1 if to the right, and 0 if on it.
+func orientation(a, b, p point) int {
+	leftHigh, leftLow := multiply(b.x-a.x, p.y-a.y)
+	rightHigh, rightLow := multiply(b.y-a.y, p.x-a.x)
+	if leftHigh != rightHigh {
+		return cmp.Compare(leftHigh, rightHigh)
+	}
+	return cmp.Compare(leftLow, rightLow)
+}
+
+// multiply returns a signed product of 128 bits.
+func multiply(a, b int64) (high int64, low uint64) {
+	unsigned, low := bits.Mul64(uint64(a), uint64(b))
+	return int64(unsigned) - a>>63&b - b>>63&a, low
+}
 
 // wrap brings a column into 0..turn-1.
 func wrap(x int64) int64 {
@@ -184,7 +243,7 @@ func (r *ring) extent() box {
 	case southCap:
 		b.min.y = 0
 	}
-	if width := b.max.x - b.min.x; r.kind == plain && width < turn {
+	if width := b.max.x - b.min.x; width < turn {
 		b.min.x = wrap(b.min.x)
 		b.max.x = b.min.x + width
 	} else {

@@ -1,6 +1,10 @@
 package sphere
 
-import "github.com/ninegrid/ninegrid/engine/polygon"
+import (
+	"math"
+
+	"github.com/ninegrid/ninegrid/engine/polygon"
+)
 
 // A Form is one way to state a shape. The numbers are part of the file format.
 type Form byte
@@ -11,6 +15,9 @@ const (
 	ByBox
 	ByCell
 	ByBounds
+	// ByShortRing and ByShortGeoJSON are only read from files, and need Upgrade. All their edges run the short way.
+	ByShortRing
+	ByShortGeoJSON
 	ByPolygon
 	ByGeoJSON
 )
@@ -31,6 +38,30 @@ type Plan struct {
 
 // NeedsOrigin reports whether the shape depends on what Around is given.
 func (p *Plan) NeedsOrigin() bool { return ByRadius <= p.Form && p.Form <= ByCell }
+
+// SetBounds makes the plan a rectangle whose corners have passed polygon.CheckVertex. It runs east from west, on a map
+// that repeats the globe.
+func (p *Plan) SetBounds(west, south, east, north float64) {
+	corner := func(lon, lat float64) Point { return At(math.Remainder(lon, 360), max(-90, min(lat, 90))) }
+	p.Form, p.SouthWest, p.NorthEast = ByBounds, corner(west, south), corner(east, north)
+	if width := east - west; width >= 360 || width > 180 && p.SouthWest.X == p.NorthEast.X {
+		p.SouthWest.X, p.NorthEast.X = 0, steps-1
+	}
+}
+
+// Upgrade restates a ByShortRing or ByShortGeoJSON as a ByPolygon or ByGeoJSON of the same area.
+func (p *Plan) Upgrade() (err error) {
+	if p.Form == ByShortRing {
+		p.Vertices, p.GeoJSON, err = polygon.UpgradeRing(p.Vertices)
+	} else {
+		p.GeoJSON, err = polygon.UpgradeGeoJSON(p.GeoJSON)
+	}
+	p.Form = ByGeoJSON
+	if p.Vertices != nil {
+		p.Form = ByPolygon
+	}
+	return err
+}
 
 // Prepare checks and indexes a polygon. It comes before Around.
 func (p *Plan) Prepare(maxVertices int) (err error) {

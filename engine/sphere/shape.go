@@ -127,8 +127,7 @@ func (s *Shape) Contains(p Point) bool {
 	if s.kind == rectangles {
 		return true
 	}
-	sine := cosY(p.Y) * sin(float64(gapX(p.X, s.centre.X))*(radiansPerX/2))
-	return sine*sine <= s.outer
+	return across(gapX(p.X, s.centre.X), cosY(p.Y)) <= s.outer
 }
 
 // Rim gives the haversines from centre up to which points are surely inside, and beyond which they are surely outside.
@@ -143,24 +142,67 @@ func (s *Shape) Rim(centre Point) (inner, outer float64) {
 	return -1, 2
 }
 
-// Touches reports whether some point of r may be inside.
+// Touches reports whether some point of r may be inside. It errs only for a rectangle at the boundary.
 func (s *Shape) Touches(r Rect) bool {
 	switch s.kind {
 	case globe:
 		return true
 	case outline:
-		for _, bounds := range s.polygon.Bounds() {
-			if meet(bounds, r) {
-				return true
-			}
-		}
+		return s.polygon.Relate(r) != polygon.Outside
+	}
+	if !meet(s.cover[0], r) && !meet(s.cover[1], r) {
 		return false
 	}
-	return (meet(s.cover[0], r) || meet(s.cover[1], r)) && (s.kind != circle || s.centre.Nearest(r) <= s.outer)
+	switch s.kind {
+	case circle:
+		return s.centre.Nearest(r) <= s.outer
+	case box:
+		return s.leastAcross(r) <= s.outer
+	}
+	return true
 }
 
-// Engulfs reports that every point of r is surely inside.
+// Engulfs reports that every point of r is surely inside. It misses only a rectangle at the boundary.
 func (s *Shape) Engulfs(r Rect) bool {
-	covered := encloses(s.cover[0], r) || encloses(s.cover[1], r)
-	return s.kind == globe || covered && (s.kind == rectangles || s.kind == circle && s.centre.Farthest(r) <= s.inner)
+	switch s.kind {
+	case globe:
+		return true
+	case outline:
+		return s.polygon.Relate(r) == polygon.Inside
+	}
+	if !encloses(s.cover[0], r) && !encloses(s.cover[1], r) {
+		return false
+	}
+	switch s.kind {
+	case circle:
+		return s.centre.Farthest(r) <= s.inner
+	case box:
+		return s.mostAcross(r) <= s.outer
+	}
+	return true
+}
+
+// across is the haversine between two points that are dx steps apart, at a latitude with that cosine.
+func across(dx uint32, cos float64) float64 {
+	sine := cos * sin(float64(dx)*(radiansPerX/2))
+	return sine * sine
+}
+
+// leastAcross bounds from below the haversine from a box's meridian to the points of r in the box's rows.
+func (s *Shape) leastAcross(r Rect) float64 {
+	x, rows := s.centre.X, s.cover[0]
+	if x-r.MinX <= r.MaxX-r.MinX {
+		return 0
+	}
+	return across(min(r.MinX-x, x-r.MaxX), leastCos(max(r.MinY, rows.MinY), min(r.MaxY, rows.MaxY))) * (1 - Slack)
+}
+
+// mostAcross bounds it from above.
+func (s *Shape) mostAcross(r Rect) float64 {
+	x := s.centre.X
+	dx := max(gapX(x, r.MinX), gapX(x, r.MaxX))
+	if x+steps/2-r.MinX <= r.MaxX-r.MinX {
+		dx = steps / 2
+	}
+	return across(dx, cosY(min(max(steps/2, r.MinY), r.MaxY))) * (1 + Slack)
 }

@@ -161,6 +161,14 @@ func TestPolygonsBecomeFences(t *testing.T) {
 	expect(t, collection, Options{ID: "id"}, "7 "+triangle, "line 1: item 2: the id is missing")
 }
 
+func TestImportReadsPolygonsAsTheServerDoes(t *testing.T) {
+	const collection = `{"type":"GeometryCollection","geometries":[` +
+		`{"type":"MultiPolygon","Type":"zone","coordinates":[[],[[[170,0],[190,0],[190,90.00000000000003]]]]}]}`
+	const ambiguous = `{"type":"Polygon","coordinates":[[[120,0],[-120,0],[-120,9],[120,9]]]}`
+	expect(t, collection+"\n"+`{"type":"Feature","geometry":`+collection+"}\n"+ambiguous, Options{},
+		"1 "+collection, "2 "+collection, "line 3: invalid GeoJSON: the edge from vertex 1 (120 0) to vertex 2 (-120 0)")
+}
+
 func TestMembersNames(t *testing.T) {
 	expect(t, "name,lat,lon\nx,1,2\n", Options{}, "x 2 1 ")
 	expect(t, "name,lat,lon\nx,1,2\nx,3,4\n", Options{NumberRows: true}, "1 2 1 name|x", "2 4 3 name|x")

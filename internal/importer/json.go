@@ -100,10 +100,11 @@ func objectRow(object gjson.Result) row {
 			r.cells = append(r.cells, cell{"id", cellText(id)})
 		}
 		r.cells, geometry = appendCells(r.cells, object.Get("properties")), object.Get("geometry")
+	case kind == "GeometryCollection" && object.Get("geometries").IsArray():
 	case kind == "" || !object.Get("coordinates").IsArray():
 		return row{cells: appendCells(nil, object)}
 	}
-	if kind := geometry.Get("type").Str; kind == "Polygon" || kind == "MultiPolygon" {
+	if kind := geometry.Get("type").Str; kind == "Polygon" || kind == "MultiPolygon" || kind == "GeometryCollection" {
 		r.area = geometry.Get("@ugly").Raw
 	} else {
 		r.point, r.err = pointOf(geometry)
@@ -116,7 +117,7 @@ func pointOf(geometry gjson.Result) (*[2]string, error) {
 		return nil, errors.New("the feature has no geometry")
 	}
 	if kind := geometry.Get("type").Str; kind != "Point" {
-		return nil, fmt.Errorf("the geometry is %.40q; only a Point, Polygon or MultiPolygon can be imported", kind)
+		return nil, fmt.Errorf("the geometry is %.40q; only a Point or polygons can be imported", kind)
 	}
 	position := geometry.Get("coordinates").Array()
 	if len(position) < 2 {

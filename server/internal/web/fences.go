@@ -2,9 +2,12 @@ package web
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ninegrid/ninegrid/engine/polygon"
 )
 
 const (
@@ -16,9 +19,11 @@ const (
 
 type fence struct {
 	Name string `json:"name"`
-	// Shape is in the words of FENCE.SET.
-	Shape  []string `json:"shape"`
-	Stream name     `json:"stream"`
+	// A polygon has Parts, so that the page needs no rule for reading rings. Any other Shape is in the words of
+	// FENCE.SET.
+	Parts  []polygon.Outline `json:"parts,omitempty"`
+	Shape  []string          `json:"shape,omitempty"`
+	Stream name              `json:"stream"`
 }
 
 type fenceList struct {
@@ -31,18 +36,41 @@ func listFences(r *request) fenceList {
 	list, size := fenceList{Total: len(names), Fences: []fence{}}, 0
 	for _, fenceName := range names[:min(len(names), maxFences)] {
 		definition := fieldsOf(r.do("FENCE.GET", r.key(), fenceName))
-		f := fence{shown(fenceName), definition["shape"].Strings(), nameOf(definition["stream"].Text)}
+		f := fence{Name: shown(fenceName), Shape: definition["shape"].Strings(), Stream: nameOf(definition["stream"].Text)}
 		for _, word := range f.Shape {
 			size += len(word)
 		}
 		if size > maxShapeBytes {
 			break
 		}
-		if len(f.Shape) > 0 { // or it has just been deleted
-			list.Fences = append(list.Fences, f)
+		if len(f.Shape) == 0 {
+			continue // it has just been deleted
 		}
+		if p, err := polygonOf(f.Shape); p != nil && err == nil {
+			f.Parts, f.Shape = p.Outlines(), nil
+		}
+		list.Fences = append(list.Fences, f)
 	}
 	return list
+}
+
+// polygonOf returns nil for a shape of another kind.
+func polygonOf(shape []string) (*polygon.Polygon, error) {
+	switch shape[0] {
+	case "BYGEOJSON":
+		return polygon.ParseGeoJSON([]byte(shape[1]), math.MaxInt)
+	case "BYPOLYGON":
+		vertices := make([][2]float64, len(shape)/2-1)
+		for i, word := range shape[2:] {
+			degrees, err := strconv.ParseFloat(word, 64)
+			if err != nil {
+				return nil, err
+			}
+			vertices[i/2][i%2] = degrees
+		}
+		return polygon.New(vertices, math.MaxInt)
+	}
+	return nil, nil
 }
 
 type event struct {

@@ -1,7 +1,7 @@
 // A geo key on a Mercator map, whose plane is in degrees of longitude.
 
 import { ask, byId, count, element, repeat, showPicked, showProblem, urlOf } from "./page.js";
-import { earthRadius, ringsOf, wrap } from "./shapes.js";
+import { earthRadius, partsOf, wrap } from "./shapes.js";
 import { colours } from "./stage.js";
 
 const radians = Math.PI / 180;
@@ -79,7 +79,7 @@ export class MapScene {
 
   async #loadFences() {
     const { fences, total } = await this.#ask("fences");
-    this.fences = fences.map((fence) => ({ ...fence, rings: ringsOf(fence.shape).map(onPlane) }));
+    this.fences = fences.map((fence) => ({ ...fence, parts: partsOf(fence).map((rings) => rings.map(onPlane)) }));
     byId("events-section").hidden = total === 0;
     byId("events-note").textContent = fences.length < total ? `${fences.length} of ${count(total)} fences` : "";
   }
@@ -100,10 +100,12 @@ export class MapScene {
     const place = ({ x, y }) => project(centre + wrap(x - centre), heightOf(y));
     this.#drawRings(pen, project, countries, colours.land, colours.border);
     this.#drawCells(pen, place);
-    for (const fence of this.fences) this.#drawRings(pen, project, fence.rings, `${colours.fence}20`, colours.fence);
+    for (const rings of this.fences.flatMap((fence) => fence.parts)) {
+      this.#drawRings(pen, project, rings, `${colours.fence}20`, colours.fence);
+    }
     this.stage.members(this.picture.members ?? [], this.nearest, this.origin, place);
-    for (const { name, rings } of this.fences.length <= 30 ? this.fences : []) {
-      const [x, y] = rings.flat().reduce((a, b) => (b[1] > a[1] ? b : a), [0, -Infinity]);
+    for (const { name, parts } of this.fences.length <= 30 ? this.fences : []) {
+      const [x, y] = parts.flat(2).reduce((a, b) => (b[1] > a[1] ? b : a), [0, -Infinity]);
       this.stage.label(name, project(centre + wrap(x - centre), y), colours.fence);
     }
     this.#drawScale(pen);
@@ -118,14 +120,15 @@ export class MapScene {
         ([l, b, r, t], [x, y]) => [Math.min(l, x), Math.min(b, y), Math.max(r, x), Math.max(t, y)],
         [Infinity, Infinity, -Infinity, -Infinity]);
       const [l, b, r, t] = ring.box;
-      for (const shift of [-360, 0, 360]) {
-        if (l + shift > right || r + shift < left || b > top || t < bottom) continue;
+      if (b > top || t < bottom) continue;
+      for (let shift = 360 * Math.ceil((left - r) / 360); l + shift <= right; shift += 360) {
         ring.forEach(([x, y], i) => pen[i ? "lineTo" : "moveTo"](...project(x + shift, y)));
         pen.lineTo(...project(ring[0][0] + shift, ring[0][1]));
       }
     }
     Object.assign(pen, { fillStyle: fill, strokeStyle: stroke, lineWidth: 1 });
-    pen.fill("evenodd");
+    // The copies of a ring that is wider than the world overlap, and must not cancel.
+    pen.fill(rings.length === 1 && rings[0].box[2] - rings[0].box[0] > 360 ? "nonzero" : "evenodd");
     pen.stroke();
   }
 

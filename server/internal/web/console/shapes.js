@@ -1,4 +1,4 @@
-// Turns a fence's shape, in the words of FENCE.SET, into rings of [longitude, latitude].
+// Turns a fence into parts, each an outer ring and its holes as [longitude, latitude].
 
 const radians = Math.PI / 180;
 export const earthRadius = 6372797.560856;
@@ -35,26 +35,28 @@ function cells(lon, lat, precision, rings) {
   const [width, height] = [360 / 2 ** Math.ceil(2.5 * precision), 180 / 2 ** Math.floor(2.5 * precision)];
   const [west, south] = [Math.floor(lon / width) * width, Math.floor(lat / height) * height];
   const [across, up] = [rings * width, rings * height];
+  if (width + 2 * across >= 360) return rectangle(-180, south - up, 180, south + height + up);
   return rectangle(west - across, south - up, west + width + across, south + height + up);
 }
 
-// Each edge goes the short way round, and a ring that circles the globe is closed over the nearer pole.
+// Removes a circle's jumps in longitude. One that goes round a pole is closed over it.
 function unwrapped(ring) {
-  if (ring.every(([lon]) => Math.abs(lon) === 180)) return ring;
   let lon = ring[0][0];
   const path = [...ring, ring[0]].map(([next, lat]) => [lon += wrap(next - lon), lat]);
   const pole = ring.reduce((sum, [, lat]) => sum + lat, 0) < 0 ? -90 : 90;
   return Math.abs(lon - ring[0][0]) > 180 ? [...path, [lon, pole], [ring[0][0], pole]] : path;
 }
 
-function ringsOfGeoJSON(object) {
-  if (object?.features) return object.features.flatMap(ringsOfGeoJSON);
-  if (object?.geometry) return ringsOfGeoJSON(object.geometry);
-  const rings = { Polygon: object?.coordinates, MultiPolygon: object?.coordinates?.flat() }[object?.type];
-  return (rings ?? []).filter((ring) => ring.length).map(unwrapped);
+// An edge is straight in degrees, so a slanted one curves on the map.
+function subdivided(ring) {
+  return ring.flatMap(([lon, lat], i) => {
+    const [east, north] = (ring[i + 1] ?? ring[0]).map((to, axis) => to - ring[i][axis]);
+    const pieces = east ? Math.min(Math.ceil(Math.abs(north)), 32) || 1 : 1;
+    return steps(pieces).slice(0, -1).map((share) => [lon + share * east, lat + share * north]);
+  });
 }
 
-export function ringsOf(words) {
+function ringsOf(words) {
   const [lon, lat] = words.slice(1, 3).map(Number);
   const [form, ...rest] = words[0] === "FROMLONLAT" ? words.slice(3) : words;
   const [a, b, c, d] = rest.map(Number);
@@ -64,7 +66,8 @@ export function ringsOf(words) {
     case "BYBOX": return box(lon, lat, a * unit, b * unit);
     case "BYCELL": return cells(lon, lat, a, c);
     case "BYBOUNDS": return rectangle(a, b, c < a ? c + 360 : c, d);
-    case "BYPOLYGON": return [unwrapped(Array.from({ length: a }, (_, i) => [+rest[1 + 2 * i], +rest[2 + 2 * i]]))];
-    default: return ringsOfGeoJSON(JSON.parse(rest[0].trim()));
+    default: return [];
   }
 }
+
+export const partsOf = ({ parts, shape }) => parts?.map((rings) => rings.map(subdivided)) ?? [ringsOf(shape)];
