@@ -83,19 +83,37 @@ func shapeArguments(p *sphere.Plan, origin sphere.Point) (args []string) {
 }
 
 func filterArguments(filter *members.Filter) (args []string) {
+	var alternatives []string
 	for clause := range filter.Clauses {
-		field, operator := string(clause.Field), [...]string{"=", "!=", "<", "<=", ">", ">="}[clause.Comparison]
 		switch {
-		case clause.Comparison > members.NotEqual:
-			args = append(args, "WHERE", field, operator, doubleArgument(clause.Number))
-		case len(clause.Values) == 1:
-			args = append(args, "WHERE", field, operator, string(clause.Values[0]))
+		case clause.OrNext:
+			alternatives = append(alternatives, conditionArguments(clause)...)
+		case alternatives != nil:
+			args = append(args, "ANYOF", strconv.Itoa(len(alternatives)/3+1))
+			args = append(append(args, alternatives...), conditionArguments(clause)...)
+			alternatives = nil
+		case clause.Comparison > members.NotEqual || len(clause.Values) == 1:
+			args = append(append(args, "WHERE"), conditionArguments(clause)...)
 		default:
-			args = append(args, "WHEREIN", field, strconv.Itoa(len(clause.Values)))
+			args = append(args, "WHEREIN", string(clause.Field), strconv.Itoa(len(clause.Values)))
 			for _, value := range clause.Values {
 				args = append(args, string(value))
 			}
 		}
 	}
 	return args
+}
+
+// conditionArguments gives the field, the operator and the value of a clause that has one value.
+func conditionArguments(clause members.Clause) []string {
+	var value string
+	switch {
+	case clause.Comparison <= members.NotEqual:
+		value = string(clause.Values[0])
+	case clause.Integer != nil:
+		value = string(clause.Integer)
+	default:
+		value = doubleArgument(clause.Number)
+	}
+	return []string{string(clause.Field), [...]string{"=", "!=", "<", "<=", ">", ">="}[clause.Comparison], value}
 }

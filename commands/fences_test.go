@@ -153,7 +153,8 @@ func TestPhaseMoveFiresTheFencesOfBothKeysOrNeither(t *testing.T) {
 
 func TestFenceGetReturnsWhatSetTakes(t *testing.T) {
 	c := newClient(t)
-	const filters = "WHERE STREAM = STREAM WHERE age <= 2.5 WHEREIN car 2 cab van"
+	const filters = "WHERE STREAM = STREAM WHERE age <= 2.5 WHEREIN car 2 cab van " +
+		"ANYOF 3 a = x b != y c > 1790000000123456001 WHERE d < 1790000000123456003"
 	for _, shape := range []string{
 		"FROMLONLAT 2.5 49.01 BYRADIUS 1.5 mi", "FROMLONLAT 0 0 BYBOX 3 4 km", "FROMLONLAT 1 1 BYCELL 6 RING 0",
 		"BYBOUNDS 179 -1 -179 1", "BYPOLYGON 3 0 0 1 0 0.5 1",

@@ -9,6 +9,12 @@ import (
 	"github.com/ninegrid/ninegrid/engine/sphere"
 )
 
+// Flags in the byte of a condition's comparison.
+const (
+	flagOrNext  = 0x10 // the condition is an alternative to the next
+	flagInteger = 0x20 // its Float is followed by the text of an integer
+)
+
 // Write writes a fence's name and definition.
 func (f *Fence) Write(w *codec.Writer) { w.String(f.Name).Bytes(f.encoded) }
 
@@ -24,7 +30,8 @@ func Read(r *codec.Reader) (*Fence, error) {
 
 func (d *Definition) encode(w *codec.Writer) {
 	p := &d.Plan
-	if w.Bytes(d.Stream).Int(d.MaxLen).Int(d.Dwell).Byte(byte(p.Form)); p.NeedsOrigin() {
+	w.Bytes(d.Stream).Int(d.MaxLen).Int(d.Dwell).Byte(byte(p.Form))
+	if p.NeedsOrigin() {
 		w.Fixed64(d.Origin.Pack())
 	}
 	switch p.Form {
@@ -45,14 +52,29 @@ func (d *Definition) encode(w *codec.Writer) {
 		w.Bytes(p.GeoJSON)
 	}
 	for clause := range d.Filter.Clauses {
-		if w.Bytes(clause.Field).Byte(byte(clause.Comparison)); clause.Comparison > members.NotEqual {
-			w.Float(clause.Number)
-			continue
+		writeClause(w, clause)
+	}
+}
+
+func writeClause(w *codec.Writer, clause members.Clause) {
+	code := byte(clause.Comparison)
+	if clause.OrNext {
+		code |= flagOrNext
+	}
+	if clause.Integer != nil {
+		code |= flagInteger
+	}
+	w.Bytes(clause.Field).Byte(code)
+	if clause.Comparison > members.NotEqual {
+		w.Float(clause.Number)
+		if clause.Integer != nil {
+			w.Bytes(clause.Integer)
 		}
-		w.Uint(uint64(len(clause.Values)))
-		for _, value := range clause.Values {
-			w.Bytes(value)
-		}
+		return
+	}
+	w.Uint(uint64(len(clause.Values)))
+	for _, value := range clause.Values {
+		w.Bytes(value)
 	}
 }
 
@@ -67,8 +89,8 @@ func decode(name, encoded []byte, maxVertices int) (*Fence, error) {
 	if !readPlan(&r, &f.Plan) || f.MaxLen < 0 || f.Dwell < 0 || f.Dwell > MaxDwell {
 		return nil, r.Fail("a value is out of range")
 	}
-	for r.Len() > 0 {
-		readClause(&r, &f.Filter)
+	for alternative := false; r.Len() > 0; {
+		alternative = readClause(&r, &f.Filter, alternative)
 	}
 	if r.Err() != nil {
 		return nil, r.Err()
@@ -115,17 +137,35 @@ func readPlan(r *codec.Reader, p *sphere.Plan) (valid bool) {
 	return false
 }
 
-func readClause(r *codec.Reader, filter *members.Filter) {
-	switch field, comparison := r.Bytes(), members.Comparison(r.Byte()); {
-	case comparison > members.GreaterOrEqual:
+// readClause is told whether the condition is an alternative to the one before, and reports the same of the next.
+func readClause(r *codec.Reader, filter *members.Filter, alternative bool) (orNext bool) {
+	field, code := r.Bytes(), r.Byte()
+	comparison := members.Comparison(code &^ (flagOrNext | flagInteger))
+	orNext, exact := code&flagOrNext != 0, code&flagInteger != 0
+	switch {
+	case comparison > members.GreaterOrEqual, exact && comparison <= members.NotEqual:
 		_ = r.Fail("unknown comparison")
+		return false
 	case comparison > members.NotEqual:
 		filter.WhereNumber(field, comparison, r.Float())
+		if exact {
+			filter.Exactly(r.Bytes())
+		}
 	default:
 		values := make([][]byte, r.Count())
 		for i := range values {
 			values[i] = r.Bytes()
 		}
+		if len(values) != 1 && (alternative || orNext) {
+			_ = r.Fail("an alternative needs one value")
+		}
 		filter.WhereBytes(field, comparison, values...)
 	}
+	if orNext {
+		filter.OrNext()
+		if r.Len() == 0 {
+			_ = r.Fail("an alternative is missing")
+		}
+	}
+	return orNext
 }
