@@ -254,7 +254,7 @@ func TestBadGeoArgumentsNameTheCauseAndChangeNothing(t *testing.T) {
 		"NEARBY missing FROMMEMBER a":                "'a' is not a member",
 		"GEOCLAIM k 0 0 COUNT 1 WITHDIST WITHCOORD":  "needs SET",
 		"GEOCLAIM k 0 0 SET 1 f w PHASES 1 missing":  "PHASES",
-		"GEOCELLS k 3 BYRADIUS 1 m":                  "syntax error at 'BYRADIUS'",
+		"GEOCELLS k 3 BYRADIUS 1 m":                  "need an origin",
 		"GEOUPDATE scores 0 0 b":                     "not a position",
 		"NEARBY scores 0 0":                          "not a position",
 	} {
