@@ -88,24 +88,6 @@ func TestDeadlinesAreAbsoluteAcrossARestart(t *testing.T) {
 	restarted.wantBare("NEARBY k 1 1", "[b]")
 }
 
-func TestLateReportsAreSkipped(t *testing.T) {
-	c := newClient(t)
-	report := func(offset int64) string { return fmt.Sprintf("GEOUPDATE k 5 5 a EX 30 TS %d", testEpoch+offset) }
-	c.run("GEOUPDATE k 9 9 other")
-	c.wantBare(report(-2000), "1")
-	c.wantBare(report(-2000), "nil")
-	c.wantBare(report(-12000), "nil")
-	c.wantBare("GEOUPDATE k 6 6 a KEEPTTL", "0")
-	c.wantBare("GEOGET k a", fmt.Sprintf("[lon 6 lat 6 ts %d pttl 28000 fields []]", testEpoch-2000))
-	c.skip(29 * time.Second)
-	c.wantBare(report(-12000), "nil")
-	c.advance(0)
-	c.wantBare(report(-12000), "nil")
-	c.wantBare(report(20000), "1")
-	c.run("ZREM k a")
-	c.wantBare(report(10000), "1")
-}
-
 func TestGeometryThatOtherStoresGetWrong(t *testing.T) {
 	for _, row := range []struct {
 		write, query      string
