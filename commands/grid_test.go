@@ -293,7 +293,9 @@ func TestPhaseMoveKeepsWhatAMemberHas(t *testing.T) {
 		c.want(get+" "+from+" a", "nil")
 	}
 	c.wantError("PHASE.MOVE new w1 a", "WRONGTYPE")
-	c.want("EXISTS w1 g1 g2 new", "2")
+	c.want("GEOUPDATE g1 3 48 a EX 9 TS 1767225599999", "nil") // a late report leaves no ghost in the former phase
+	c.advance(10 * time.Second)
+	c.want("EXISTS w1 g1 g2 new", "1")
 }
 
 // The phases must answer as one key does that holds each member as its first phase has it.

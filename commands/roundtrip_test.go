@@ -39,7 +39,10 @@ func samples() map[engine.TypeID][]string {
 		},
 
 		// geo
-		engine.TypeGeo: {"GEOUPDATE k 2.# 48.# #", "GEOUPDATE k 3.# -9.# driver:# EX 100 TS 1767225600000 FIELDS 1 n #"},
+		engine.TypeGeo: {
+			"GEOUPDATE k 2.# 48.# #", "GEOUPDATE k 3.# -9.# driver:# EX 100 TS 1767225600000 FIELDS 1 n #",
+			"GEOUPDATE k 3.# -9.# driver:# EX 100 TS 1767225600001 FIELDS 1 n 0#", "GEOCLAIM k MEMBER # SET 1 n # LEASE 90000",
+		},
 	}
 }
 

@@ -28,7 +28,8 @@ func writesByType() map[engine.TypeID]string {
 			XREADGROUP GROUP g <m> COUNT 2 STREAMS <k> > | XAUTOCLAIM <k> g <m> 0 0 COUNT 2 |
 			RULE.SET <k> r DO 2 INCR ruled`,
 		engine.TypeGeo: `4: GEOUPDATE <k> 2.<n> 48.<n> <m> [PX <ms>] [FIELDS 1 f <word>] | ZREM <k> <m> |
-			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken |
+			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken [LEASE <ms>] |
+			GEOUPDATE <k> 2.<n> 48.<n> <m> EX 900000000 TS 176722560000<small> |
 			FENCE.SET <k> f<small> BYBOUNDS 2.1 48.1 2.<n> 48.<n> [DWELL 1] STREAM events MAXLEN 100 |
 			FENCE.DEL <k> f<small>`,
 		engine.TypeGrid: `GRID.CREATE <k> 30 | 3: GRID.MOVE <k> <m> <n> <n> [PX <ms>] [FIELDS 1 f <word>] |

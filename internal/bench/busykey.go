@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -142,6 +143,11 @@ func cheapReads(suffix string) (workloads []workload[*fleet]) {
 		})
 	}
 	return append(workloads, workload[*fleet]{
+		name: "count" + suffix, about: "GEOCOUNT of a circle that holds half of the drivers", ninegridOnly: true,
+		run: func(f *fleet, t *turn) (figures, error) {
+			return f.inPlainQueries(t, func() (figures, error) { return f.countHalf(t) })
+		},
+	}, workload[*fleet]{
 		name: "ordered" + suffix, about: "ZRANGE, ZRANK, ZCOUNT, ZRANDMEMBER and an empty ZREMRANGEBYSCORE in turn",
 		ninegridOnly: true,
 		run: func(f *fleet, t *turn) (figures, error) {
@@ -161,6 +167,34 @@ func (f *fleet) inPlainQueries(t *turn, measure func() (figures, error)) (figure
 		return nil, err
 	}
 	return figures{{"", seconds, 1 / measured[0].value}, {"plain queries", plain, plainRate[0].value / measured[0].value}}, nil
+}
+
+func (f *fleet) countHalf(t *turn) (figures, error) {
+	side := math.Sqrt(t.Scale)
+	middle := place{cityWest + int32((cityEast-cityWest)*side/2), citySouth + int32((cityNorth-citySouth)*side/2)}
+	radius, rng := math.Round(6240*side), t.random()
+	countAround := func(origin place) []byte {
+		return newQuery(question{origin: origin}, []string{"GEOCOUNT", usersKey}, metres(radius), "m").request
+	}
+	least, most := int64(0), int64(0)
+	for _, p := range f.crowd {
+		if away := middle.metresTo(p); away <= radius+ninegridSlack {
+			most++
+			if away < radius-ninegridSlack {
+				least++
+			}
+		}
+	}
+	if count, err := t.ask(countAround(middle)); err != nil || count.Int < least || count.Int > most {
+		return nil, cmp.Or(err, fmt.Errorf("wrong answer: the count is %d, not %d to %d", count.Int, least, most))
+	}
+	done, err := t.closedLoop([]round{pipelined(queryDepth, func(out []byte) []byte {
+		return append(out, countAround(scatter(rng, middle, 200*side))...)
+	})})
+	if err != nil {
+		return nil, err
+	}
+	return done.figures(), nil
 }
 
 func (f *fleet) ordered(t *turn) (figures, error) {
