@@ -68,12 +68,16 @@ func radiusDestination(first int) func([][]byte, []keyRef) []keyRef {
 func (c *call) scorablePoint() geoscore.Point {
 	p := geoscore.Point{Lon: c.double(), Lat: c.double()}
 	if !p.InRange() {
-		spell := func(f float64) string {
-			return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, 'f', 6, 64), "+"))
-		}
-		c.fail(errorf("invalid longitude,latitude pair %s,%s", spell(p.Lon), spell(p.Lat)))
+		c.failPair(p)
 	}
 	return p
+}
+
+func (c *call) failPair(p geoscore.Point) {
+	spell := func(f float64) string {
+		return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, 'f', 6, 64), "+"))
+	}
+	c.fail(errorf("invalid longitude,latitude pair %s,%s", spell(p.Lon), spell(p.Lat)))
 }
 
 // redisUnit reads a unit of length, and returns the metres in it.

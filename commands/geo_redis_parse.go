@@ -6,6 +6,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/geoscore"
+	"github.com/ninegrid/ninegrid/engine/polygon"
 )
 
 const errUnknownMember replyError = "ERR could not decode requested zset member"
@@ -155,7 +156,11 @@ func (q *geosearchQuery) parsePolygon(c *call) {
 	}
 	q.vertices = make([][2]float64, count)
 	for i := range q.vertices {
-		p := c.scorablePoint()
+		p := geoscore.Point{Lon: c.double(), Lat: c.double()}
+		// Unlike Valkey's, a ring may continue past the antimeridian.
+		if math.Abs(p.Lat) > geoscore.MaxLat || polygon.CheckVertex(p.Lon, p.Lat) != nil {
+			c.failPair(p)
+		}
 		q.vertices[i] = [2]float64{p.Lon, p.Lat}
 	}
 }

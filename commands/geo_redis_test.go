@@ -44,6 +44,26 @@ func TestGeoSearchFindsWhatRedisMisses(t *testing.T) {
 	}
 }
 
+func TestGeoSearchReadsWidePolygonsAsNearbyDoes(t *testing.T) {
+	c := newClient(t)
+	for lon := -177; lon < 180; lon += 6 {
+		c.run(fmt.Sprint("GEOADD plain ", lon, " 5 m", lon), fmt.Sprint("GEOUPDATE indexed ", lon, " 5 m", lon))
+	}
+	for sides, count := range map[[2]string]int{
+		{"-130", "60"}: 32, {"-179.9", "179.9"}: 60, {"-179.999", "180"}: 60, {"-180", "60"}: 40, {"170", "-170"}: 4,
+		{"170", "190"}: 4, {"120", "240"}: 20, {"-200", "200"}: 60, {"10", "369.9"}: 60, {"170", "180.00000000000014"}: 2,
+	} {
+		shape := boxAsPolygon(sides[0], "-85", sides[1], "85")
+		want := c.run("NEARBY indexed " + shape).Strings()
+		for _, search := range []string{"plain ", "indexed ", "indexed COUNT 99 "} {
+			got := slices.Sorted(slices.Values(c.run("GEOSEARCH " + search + shape).Strings()))
+			if len(got) != count || !slices.Equal(got, want) {
+				t.Errorf("GEOSEARCH %s%s gives %v, and NEARBY %v", search, shape, got, want)
+			}
+		}
+	}
+}
+
 func TestGeoSearchRefusesBadPolygons(t *testing.T) {
 	c := newClient(t)
 	c.wantError("GEOSEARCH k BYPOLYGON 2 0 0 3 0", "at least 3 vertices")
