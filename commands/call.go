@@ -26,6 +26,8 @@ type call struct {
 	// budget is nil if no client waits for the reply.
 	budget *replyBudget
 
+	// storesNothing is set by a handler whose row is a write's, when its options make it a read.
+	storesNothing bool
 	// joins is nil unless the command has some.
 	joins *joiner
 	// These are used only in a cluster.
@@ -101,7 +103,7 @@ func (c *call) obstacle() error {
 
 // handle runs the handler once.
 func (c *call) handle() error {
-	c.next, c.err = 1, nil
+	c.next, c.err, c.storesNothing = 1, nil, false
 	if c.spec.parent != nil {
 		c.next = 2
 	}

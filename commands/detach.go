@@ -16,7 +16,9 @@ func (c *call) detach(key []byte, needed ...[]byte) {
 	}
 }
 
-func (c *call) mayDetach() bool { return c.mode == callDirect && !c.spec.is(flagWrite) }
+func (c *call) mayDetach() bool {
+	return c.mode == callDirect && (c.storesNothing || !c.spec.is(flagWrite))
+}
 
 // The reads below need a geo key to themselves, so they do only short work under it and turn to a view for the rest. The
 // command has opened no other key, and opens this one no more.

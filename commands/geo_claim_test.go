@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -20,6 +21,8 @@ func TestAHeartbeatDoesNotUndoALease(t *testing.T) {
 	for _, pass := range []func(time.Duration){c.skip, c.advance} { // she is silent for longer than EX, and comes back
 		c.wantBare("GEOCLAIM k MEMBER ann WHERE status = busy SET 1 status busy LEASE 60000 WITHFIELDS", "[[ann [status busy]]]")
 		pass(40 * time.Second)
+		c.run("COPY k copy REPLACE", strings.Replace(heartbeat, " k ", " copy ", 1))
+		c.wantBare("GEOCOUNT copy WHERE status = busy", "1")
 		c.wantBare(heartbeat, "1")
 		c.wantBare(offer, "[]")
 	}

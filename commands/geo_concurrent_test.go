@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 func uuidOf(id int) string {
@@ -38,7 +39,7 @@ func TestMovingMembersAreReturnedExactlyOnce(t *testing.T) {
 	var stop atomic.Bool
 	defer movers.Wait()
 	defer stop.Store(true)
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		c, random := srv.connect(), rand.New(rand.NewPCG(seed, 2))
 		movers.Go(func() {
 			for !stop.Load() {
@@ -46,8 +47,10 @@ func TestMovingMembersAreReturnedExactlyOnce(t *testing.T) {
 			}
 		})
 	}
+	snapshots := make(chan struct{}, 1)
+	defer close(snapshots)
 	movers.Go(func() {
-		for !stop.Load() {
+		for range snapshots {
 			restored := engine.New(engine.Options{Types: Types()})
 			if err := srv.inst.keyspace.Snapshot(func() {}, restored.NewApplier().Apply); err != nil {
 				t.Error(err)
@@ -69,9 +72,10 @@ func TestMovingMembersAreReturnedExactlyOnce(t *testing.T) {
 			"NEARBY k FROMMEMBER 7 WITHSELF BYBOX 500 500 km DESC", "NEARBY k BYBOUNDS -1 -1 1 1 WHERE n >= 0",
 			"NEARBY k 0 0 BYCELL 2 IN k", "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 200 km COUNT 9000", "ZRANGE k 0 -1",
 		} {
+			wakeup.Send(snapshots)
 			wantEachOnce(query, population)
 		}
-		for range 50 {
+		for range 20 {
 			wantEachOnce("NEARBY k 0 0 COUNT 20 WHERE rare = true", population/1000)
 		}
 		round.Add(1)

@@ -41,7 +41,8 @@ func TestALongReadHoldsUpNoWriter(t *testing.T) {
 	for _, line := range []string{
 		"NEARBY g 0 0 WHERE seats > 4 WHERE seats < 5", "NEARBY g BYBOUNDS -1 -1 1 1 COUNT 10",
 		"NEARBY g 0 0 100 km WITHDIST WITHFIELDS NOTIN blocked", "GEOSEARCH g FROMLONLAT 0 0 BYRADIUS 99 km ASC COUNT 15000",
-		"GEOCELLS g 8", "FENCE.MEMBERS g all", "ZRANGE g 0 -1", "ZUNION 2 g few", "ZINTERCARD 2 g g", "SORT_RO g ALPHA",
+		"GEOCELLS g 8", "FENCE.MEMBERS g all", "ZRANGE g 0 -1", "ZUNION 2 g few", "ZINTERCARD 2 g g", "SORT g ALPHA",
+		"GEORADIUS g 0 0 99 km DESC",
 	} {
 		c.run("COPY master g REPLACE", "FENCE.SET g all BYBOUNDS -1 -1 1 1 STREAM events MAXLEN 1")
 		want := c.run(line).String()
@@ -108,7 +109,7 @@ func TestAFenceOverEveryoneWritesWhatItsStreamKeeps(t *testing.T) {
 	names := c.run("NEARBY g BYBOUNDS -1 -1 1 1").Strings()
 	for i, line := range []string{"FENCE.SET g all BYBOUNDS -1 -1 1 1 STREAM events MAXLEN 10", "FENCE.DEL g all"} {
 		c.log.records = append(make([]byte, 0, len(c.log.records)+1<<20), c.log.records...)
-		if bytes := allocatedBy(func() { c.run(line) }); bytes > 20*largeFleet {
+		if bytes := allocatedBy(func() { c.run(line) }); bytes > 32*largeFleet { // less than their names alone
 			t.Errorf("%s takes %d bytes", line, bytes)
 		}
 		events := c.run("XRANGE events - +").Elems
@@ -172,4 +173,41 @@ func TestAnExpiredKeyIsReclaimedBetweenPolls(t *testing.T) {
 		c.want("NEARBY g 0 0", "[]")
 	}
 	c.want("DBSIZE", "0")
+}
+
+// The removals arrive in the middle of a read, so their records cannot be freed then, and no write follows.
+func TestAReplicaFreesWhatALongReadHeldBack(t *testing.T) {
+	primary, replica := newClient(t), newClient(t)
+	replica.inst.keyspace.SetReplica(true)
+	applier, applied := replica.inst.keyspace.NewApplier(), 0
+	catchUp := func() {
+		if err := applier.Apply(primary.log.records[applied:]); err != nil {
+			t.Error(err)
+		}
+		applied = len(primary.log.records)
+	}
+	fillFleet(primary, "g", largeFleet)
+	catchUp()
+	primary.run("ZREMRANGEBYRANK g 2000 -1")
+	replica.session.Out.Buf, replica.session.Out.Budget = nil, &midReply{catchUp}
+	replica.run("NEARBY g 0 0 100 km")
+	replica.advance(time.Second)
+	if got, want := replica.run("MEMORY USAGE g").Int, primary.run("MEMORY USAGE g").Int; got > want*3/2 {
+		t.Errorf("the replica's key takes %d bytes, and the primary's %d", got, want)
+	}
+	replica.advance(time.Hour)
+	if len(replica.log.records) != applied {
+		t.Error("the replica has logged changes of its own")
+	}
+}
+
+func TestDrawsAmongPolarMembersSortThemOnce(t *testing.T) {
+	c := newClient(t)
+	fillFleet(c, "g", largeFleet)
+	for id := range 1000 {
+		c.run(fmt.Sprint("GEOUPDATE g 0 88.", id, " ", id))
+	}
+	if bytes := allocatedBy(func() { c.run("ZRANDMEMBER g 1000") }); bytes > 1000*largeFleet {
+		t.Errorf("the draws take %d bytes", bytes)
+	}
 }

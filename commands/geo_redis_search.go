@@ -61,6 +61,7 @@ func geosearchAs(form geosearchForm) func(*call) error {
 			return err
 		}
 		if !s.stores {
+			c.storesNothing = true
 			return s.find(c, func() { s.reply(c) })
 		}
 		stored, event := new(zset.Set), "georadiusstore"

@@ -78,6 +78,13 @@ func TestARemovedMemberStaysAwayUntilItsDeadline(t *testing.T) {
 	}
 }
 
+func TestALateReportOfASlightlyFastClockStaysSkipped(t *testing.T) {
+	c := newClient(t)
+	c.run(reportAt(1, 300), reportAt(1, 3000), "ZREM k a")
+	c.skip(400 * time.Millisecond)
+	c.wantBare(reportAt(2, 300), "nil")
+}
+
 func TestReportsOnConditions(t *testing.T) {
 	c := newClient(t)
 	c.wantBare("GEOUPDATE k 1 48 a WHERE status != busy", "nil")
@@ -158,8 +165,9 @@ func TestNoClockFreezesKeepsOrRevivesAMember(t *testing.T) {
 			d, now := &fleet[id], c.now.Load()
 			applied = c.do("GEOUPDATE", "k", strconv.Itoa(lon), "48", strconv.Itoa(id), "PX", "30000", "TS", fmt.Sprint(ts)).String() != "nil"
 			d.heardAt = now
-			// A time that has been ahead cannot be told from a true one once the clocks disagree about it.
-			if now <= d.removedUntil && ts <= d.newestAtRemoval && (d.newestAtRemoval <= now || ts > now) {
+			// A true time that is far behind one that is yet to come shows a clock that has been set right.
+			corrected := ts <= now && now < d.newestAtRemoval && d.newestAtRemoval-ts > ttl
+			if now <= d.removedUntil && ts <= d.newestAtRemoval && !corrected {
 				revivals++
 				if applied {
 					t.Fatalf("seed %d: %d came back through a report of %d, after one of %d", seed, id, ts, d.newestAtRemoval)

@@ -91,6 +91,7 @@ func runSort(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.storesNothing = !q.stores
 	elements, err := q.page(c, key)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 const (
 	errNotPositions replyError = "ERR the sorted set holds a score that is not a position"
 	errWouldDrop    replyError = "ERR the score is not a position, and making this geo key a plain sorted set " +
-		"would drop its fences, or its members' fields, deadlines or report times"
+		"would drop its fences, or its members' fields, deadlines or report times, which outlast a removal"
 )
 
 func scoreOfPoint(p sphere.Point) geoscore.Score { return geoscore.FromGrid(p.X, p.Y) }

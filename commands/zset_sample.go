@@ -3,7 +3,9 @@ package commands
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
+	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/zset"
 	"github.com/ninegrid/ninegrid/internal/glob"
 	"github.com/ninegrid/ninegrid/internal/resp"
@@ -28,10 +30,9 @@ func runZRandMember(c *call) error {
 		return err
 	}
 	order := c.orderToRead(key, set)
-	// On a geo key, a draw costs about as much as sorting this many members.
-	const sortedPerDraw = 16
-	if max(count, -count) > int64(order.Len()/sortedPerDraw) {
-		order, _ = c.spanToRead(key, set, order, wholeOf(order))
+	if ranks, isLive := order.(*geo.Ranks); isLive && max(count, -count) > int64(order.Len()/ranks.RankCost()+1) {
+		sorted, span := c.spanToRead(key, set, order, wholeOf(order)) // sorting once costs less than the draws
+		order = zset.Sorted(slices.Collect(sorted.Range(span, lowestFirst)))
 	}
 	switch {
 	case counted:

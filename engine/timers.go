@@ -86,6 +86,7 @@ func (s *stripe) unschedule(sh *shard, e *Entry) {
 
 // Sweep reclaims expired keys and ticks the values whose alarm is due, for about the budget of real time, or until
 // nothing is due if the budget is 0. It reports whether more may be due. A server calls it several times a second.
+// On a replica it changes no data, and only tends the values that are a Tender.
 //
 // A call waits for a stripe that a slow command holds. Calls with a budget may overlap, and a later one passes that
 // stripe by, so the other keys need not wait.
@@ -97,6 +98,9 @@ func (ks *Keyspace) Sweep(budget time.Duration) (more bool) {
 	turn.Lock()
 	defer turn.Unlock()
 	now, start := ks.readClock(), time.Now()
+	if ks.replica.Load() {
+		return ks.tend(now, budget)
+	}
 	var tx *Tx
 	index := int(ks.sweepFrom.Load())
 	for idle := 0; idle < stripeCount && !ks.replica.Load(); index = (index + 1) % stripeCount {

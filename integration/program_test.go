@@ -181,6 +181,7 @@ func TestAHangUpAndAClosedPipeLeaveTheServerRunning(t *testing.T) {
 
 func TestTheVariablesOfKubernetesServicesAreNoSettings(t *testing.T) {
 	env := []string{"NINEGRID_HZ=11"}
+	ownWarnings := strings.Count(startNinegrid(t).Output(), "ignoring") // of the variables that the tests themselves take
 	for _, service := range []string{"NINEGRID", "NINEGRID_TLS", "NINEGRID_REPLICA_ANNOUNCE", "NINEGRID_HTTP", "NINEGRID_0"} {
 		for _, variable := range []string{
 			"PORT=tcp://10.96.0.12:6379", "SERVICE_HOST=10.96.0.12", "SERVICE_PORT=6379", "SERVICE_PORT_REDIS=6379",
@@ -192,7 +193,7 @@ func TestTheVariablesOfKubernetesServicesAreNoSettings(t *testing.T) {
 	}
 	server := startServer(t, peer.Options{Binary: ninegridBinary(t), Env: env})
 	got := mustDo(t, dial(t, server.Addr), "CONFIG", "GET", "hz", "tls-port").String()
-	if got != `["tls-port" "0" "hz" "11"]` || strings.Contains(server.Output(), "ignoring") {
+	if got != `["tls-port" "0" "hz" "11"]` || strings.Count(server.Output(), "ignoring") != ownWarnings {
 		t.Errorf("the settings are %s", got)
 	}
 }

@@ -3,6 +3,7 @@ package geo
 import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/engine/members"
 )
 
 // Clone implements engine.Cloner.
@@ -10,6 +11,10 @@ func (ix *Index) Clone() engine.Value {
 	clone := &Index{root: new(node)}
 	ix.store.CloneTo(&clone.store)
 	ix.root.cloneTo(clone.root, wholeTree())
+	if ix.departed != nil {
+		clone.departed = new(members.Store)
+		ix.departed.CloneTo(clone.departed)
+	}
 	clone.tidy()
 	return clone
 }
@@ -44,4 +49,7 @@ type inView struct {
 	detach func()
 }
 
-func (v inView) Encode(e *engine.Encoder) { v.encodeInView(v.detach, e.Op) }
+func (v inView) Encode(e *engine.Encoder) {
+	v.encodeTombstones(e)
+	v.encodeInView(v.detach, e.Op)
+}

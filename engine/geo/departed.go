@@ -94,6 +94,17 @@ func (ix *Index) tickTombstones(fx *engine.Effects, now int64) {
 	ix.tidyTombstones()
 }
 
+func (ix *Index) encodeTombstones(e *engine.Encoder) {
+	if ix.departed == nil {
+		return
+	}
+	var buf members.NameBuffer
+	for h := range ix.departed.All {
+		tombstone := ix.departed.Extras(h)
+		writeMember(e.Op(opBury), opBury, ix.departed.Name(h, &buf), 0, &tombstone)
+	}
+}
+
 // tombstoneWriter returns what writes the op of a member of departed.
 func tombstoneWriter(departed *members.Store) func(w *codec.Writer, h members.Handle, _ uint64) {
 	return func(w *codec.Writer, h members.Handle, _ uint64) {

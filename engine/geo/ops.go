@@ -86,12 +86,7 @@ func (ix *Index) Encode(e *engine.Encoder) {
 		op := wholeOp(&x)
 		writeMember(e.Op(op), op, ix.store.Name(h, &buf), pos, &x)
 	}
-	if ix.departed != nil && !e.DataOnly {
-		for h := range ix.departed.All {
-			tombstone := ix.departed.Extras(h)
-			writeMember(e.Op(opBury), opBury, ix.departed.Name(h, &buf), 0, &tombstone)
-		}
-	}
+	ix.encodeTombstones(e)
 	if ix.fences != nil && !e.DataOnly {
 		encodeFences(e, ix.fences.Freeze())
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // maxSweepBacklog is the most records that a read goes through, with the key to itself, to find those that have expired.
-const maxSweepBacklog = 1 << 16
+const maxSweepBacklog = 1 << 17
 
 // Ranks is an index as a zset.Order of Redis's scores. The key is held exclusively, and does not change while it is used.
 //
@@ -113,6 +113,9 @@ func (r *Ranks) appendAll(list []ranked, n *node) []ranked {
 
 // Work is what has been spent so far, in the units of Search.Work.
 func (r *Ranks) Work() int { return r.work + len(r.expired) }
+
+// RankCost is about how many members could be sorted in the time that At takes.
+func (r *Ranks) RankCost() int { return 16 + len(r.strays) + len(r.expired) }
 
 func (r *Ranks) scoredCount() int {
 	if r.scored == nil {

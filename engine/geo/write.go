@@ -183,3 +183,20 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	fx.Resized()
 	return nil
 }
+
+// Tend implements engine.Tender.
+func (ix *Index) Tend(now int64) (more bool) {
+	more = ix.store.Reap(now, nil)
+	if ix.untidy() {
+		ix.tidy()
+	}
+	if ix.departed != nil {
+		ix.followTombstones()
+	}
+	if ix.fences != nil {
+		if stay, found := ix.fences.FirstStay(); found {
+			ix.Alarm().Advance(stay.Due)
+		}
+	}
+	return ix.store.Maintain(now, ix.moveRecord) || more
+}

@@ -162,3 +162,10 @@ func (g *Grid) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	fx.Resized()
 	return nil
 }
+
+// Tend implements engine.Tender.
+func (g *Grid) Tend(now int64) (more bool) {
+	more = g.store.Reap(now, nil)
+	g.rebuildStore()
+	return g.store.Maintain(now, g.moveRecord) || more
+}

@@ -79,8 +79,8 @@ func (s *Store) askForMaintenance() {
 }
 
 // Maintain ends a tick, after Reap and any Rebuild. It does a bounded share of the compaction that writers have left,
-// and brings the alarm forward if there is more. The key is held exclusively.
-func (s *Store) Maintain(now int64, moved Moved) {
+// and brings the alarm forward for the rest. It reports whether more can be done now. The key is held exclusively.
+func (s *Store) Maintain(now int64, moved Moved) (more bool) {
 	turn := 0
 	if s.Striped() {
 		s.large.maintainTurn++
@@ -102,6 +102,7 @@ func (s *Store) Maintain(now int64, moved Moved) {
 	} else if waiting {
 		s.alarm.Advance(now + maintainPause)
 	}
+	return ready
 }
 
 func (s *Store) wantsRebuild() bool {

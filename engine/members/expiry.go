@@ -12,45 +12,11 @@ const (
 	// After a pass, a striped store rests a millisecond for this many records that the pass read and kept. Where members
 	// expire all the time, every pass reads most of them, so the rest bounds the share of a core that sweeping takes.
 	recordsPerRest = 2000
-
-	never = math.MaxInt64
 )
-
-// deadlines bounds the deadlines of some members, and the ends of their leases. For a piece, changes only widen it, and
-// whoever reads all its members narrows it again.
-type deadlines struct{ earliest, latest int64 }
-
-func noDeadlines() deadlines { return deadlines{earliest: never} }
-
-func (d *deadlines) expect(other deadlines) {
-	d.earliest, d.latest = min(d.earliest, other.earliest), max(d.latest, other.latest)
-}
-
-func timesOf(x *Extras) deadlines {
-	d := noDeadlines()
-	if x.Deadline != 0 {
-		d = deadlines{x.Deadline, x.Deadline}
-	}
-	if len(x.Holds) > 0 {
-		first, last := x.Holds.Span()
-		d.expect(deadlines{first, last})
-	}
-	return d
-}
-
-// times is timesOf for a member.
-func (s *Store) times(h Handle) deadlines {
-	if s.Leased(h) {
-		x := s.Extras(h)
-		return timesOf(&x)
-	}
-	return timesOf(&Extras{Deadline: s.Deadline(h)})
-}
 
 // A sweep is the state of Reap's passes over the pieces.
 type sweep struct {
 	swept     uint64 // the cursor of this pass
-	kept      int64  // the records that it has read and kept
 	restUntil int64  // the next pass starts no earlier
 }
 
@@ -64,6 +30,7 @@ func (s *Store) retime(p *piece, old, h Handle, times deadlines) {
 	}
 	if h != 0 && times.earliest != never {
 		p.expect(times)
+		p.soon.add(h, times.earliest)
 		s.earliest.Advance(times.earliest + 1)
 		s.alarm.Advance(times.earliest + 1)
 	}
@@ -78,20 +45,8 @@ func (s *Store) MayHaveExpired(clock Clock) bool {
 	return due != 0 && due <= clock.Now()
 }
 
-// expiredIn reads a piece's deadlines, narrows its bounds to them, and visits the members that have expired.
-func (s *Store) expiredIn(p *piece, now int64, visit func(h Handle, pos uint64)) {
-	p.deadlines = noDeadlines()
-	for member := range s.all(p) {
-		times := s.times(member.handle)
-		p.expect(times)
-		if times.earliest < now && s.Expired(member.handle, Instant(now)) {
-			visit(member.handle&^markBit, member.pos)
-		}
-	}
-}
-
-// VisitExpired visits the members that await the sweep. It reads only the pieces that may have one, and gives up
-// if those have more than limit members. Every stripe is held.
+// VisitExpired visits the members that await the sweep. It gives up rather than read more than limit records.
+// Every stripe is held.
 func (s *Store) VisitExpired(clock Clock, limit int, visit func(h Handle, pos uint64)) (complete bool) {
 	if !s.MayHaveExpired(clock) {
 		return true
@@ -99,14 +54,16 @@ func (s *Store) VisitExpired(clock Clock, limit int, visit func(h Handle, pos ui
 	now := clock.Now()
 	for i := 0; i < len(s.stripes) && limit >= 0; i++ {
 		for p := range s.stripes[i].pieces {
-			if p.earliest >= now {
-				continue
-			}
-			limit -= int(p.count)
+			limit -= p.dueWork(now)
 			if limit < 0 {
 				break
 			}
-			s.expiredIn(p, now, visit)
+			s.visitDue(p, now, func(member *slot) bool {
+				if s.Expired(member.handle, Instant(now)) {
+					visit(member.handle&^markBit, member.pos)
+				}
+				return false
+			})
 		}
 	}
 	return limit >= 0
@@ -135,11 +92,14 @@ func (s *Store) Lapsed(now int64) bool {
 	if s.count.Load() > s.timed.Load() {
 		return false
 	}
-	first := int(s.survivor.Load())
+	first := 0
+	if s.Striped() {
+		first = int(s.large.survivor.Load())
+	}
 	for i := range s.stripes {
 		if index := (first + i) % len(s.stripes); s.hasLive(&s.stripes[index], now) {
 			if index != first {
-				s.survivor.Store(uint32(index))
+				s.large.survivor.Store(uint32(index))
 			}
 			return false
 		}
@@ -167,33 +127,32 @@ func (s *Store) hasLive(st *stripe, now int64) bool {
 }
 
 // Reap hands settle a bounded share of the members that have expired, which it must remove, or have a lease that has
-// ended, which it must undo. It then resets the alarm. The key is held exclusively.
-func (s *Store) Reap(now int64, settle func(name []byte)) {
+// ended, which it must undo. Without settle it only narrows the pieces' bounds. It resets the alarm at the end of a
+// pass, and reports whether one is under way. The key is held exclusively.
+func (s *Store) Reap(now int64, settle func(name []byte)) (more bool) {
 	if due := s.earliest.Due(); s.swept == 0 && (due == 0 || max(due, s.restUntil) > now) { // the alarm was for another
-		s.setAlarm()
-		return
+		s.setAlarm(settle != nil)
+		return false
 	}
 	var names []byte // copies, because a removal may move any record
 	var buf NameBuffer
+	kept := 0
 	for work, more := 0, true; more; more = s.swept != 0 && work < tickWork {
 		s.swept = s.visit(s.swept, func(_ *stripe, p *piece) {
-			work++
-			if p.earliest >= now {
-				return
-			}
-			work += int(p.count)
-			s.kept += int64(p.count)
-			left := noDeadlines()
-			for member := range s.all(p) {
-				if times := s.times(member.handle); times.earliest < now {
-					names = appendText(names, s.Name(member.handle, &buf))
-					s.kept--
-				} else {
-					left.expect(times)
+			reads := p.dueWork(now)
+			work, kept = work+1+reads, kept+reads
+			s.visitDue(p, now, func(member *slot) bool {
+				if settle == nil {
+					return false
 				}
-			}
-			p.deadlines = left
+				names = appendText(names, s.Name(member.handle, &buf))
+				kept--
+				return true
+			})
 		})
+	}
+	if s.Striped() {
+		s.large.kept += int64(max(kept, 0))
 	}
 	for len(names) > 0 {
 		var name []byte
@@ -202,10 +161,12 @@ func (s *Store) Reap(now int64, settle func(name []byte)) {
 	}
 	if s.swept == 0 {
 		s.rewind(now)
+		s.setAlarm(settle != nil)
 	}
+	return s.swept != 0
 }
 
-// rewind sets the alarm for the next pass.
+// rewind ends a pass.
 func (s *Store) rewind(now int64) {
 	earliest := int64(never)
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
@@ -215,13 +176,16 @@ func (s *Store) rewind(now int64) {
 	if earliest != never {
 		s.earliest.Reset(earliest + 1)
 	}
-	s.restUntil, s.kept = now+s.kept/recordsPerRest, 0
-	s.setAlarm()
+	if s.Striped() {
+		s.restUntil, s.large.kept = now+s.large.kept/recordsPerRest, 0
+	}
 }
 
-func (s *Store) setAlarm() {
+// setAlarm waits out the rest only after a pass that settled what was due. Otherwise a key whose members have all expired
+// would stop reading as missing.
+func (s *Store) setAlarm(settled bool) {
 	due := s.earliest.Due()
-	if due != 0 {
+	if due != 0 && settled {
 		due = max(due, s.restUntil)
 	}
 	s.alarm.Reset(due)

@@ -437,3 +437,40 @@ func TestALapsedStoreIsKnownWithoutReadingIt(t *testing.T) {
 		t.Error("the store has come back")
 	}
 }
+
+// Deadlines fall due a few at a time while others are renewed, as in a fleet.
+func TestTheExpiredAreFoundWithoutReadingTheRest(t *testing.T) {
+	const population = 20_000
+	m := newModel(t, 1)
+	renew := func(id int, now int64) {
+		m.change(uuidOf(id), plainMember{deadline: now + m.Int64N(100_000)}, nil, nil)
+	}
+	for id := range population {
+		renew(id, 1000)
+	}
+	m.store.Len(Instant(2000))
+	quick := 0
+	for now := int64(2000); now < 12_000; now += 100 {
+		for range 100 {
+			renew(m.IntN(population), now)
+		}
+		if now%300 == 0 {
+			m.maintain(now)
+		}
+		live := 0
+		for _, member := range m.members {
+			if member.deadline >= now {
+				live++
+			}
+		}
+		if _, ok := m.store.LenWithin(Instant(now), population/10); ok {
+			quick++
+		}
+		if got := m.store.Len(Instant(now)); got != live {
+			t.Fatalf("at %d, %d are live, want %d", now, got, live)
+		}
+	}
+	if quick < 80 {
+		t.Errorf("only %d of 100 counts read under a tenth of the members", quick)
+	}
+}

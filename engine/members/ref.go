@@ -54,7 +54,7 @@ func (r *Ref) find() {
 	p, tag := r.stripe.piece(r.hash), tagOf(r.hash)
 	for i := p.start(r.hash); ; i = p.next(i) {
 		member := p.at(i)
-		h := member.handle &^ markBit
+		h := member.load()
 		if h == 0 {
 			return
 		}

@@ -32,7 +32,6 @@ type Store struct {
 	count, timed atomic.Int64
 	earliest     engine.Alarm // no member expires before it
 	alarm        engine.Alarm
-	survivor     atomic.Uint32
 	peak         atomic.Int32 // the most members that it has had without stripes
 	unmaintained atomic.Bool  // the alarm is set for Maintain
 	sweep
@@ -46,6 +45,8 @@ type large struct {
 	saving       atomic.Bool
 	encode       func(w *codec.Writer, h Handle, pos uint64)
 	maintainTurn int
+	survivor     atomic.Uint32 // the stripe in which Lapsed last found a live member
+	kept         int64         // the records that the pass of Reap has read and kept
 }
 
 // Init makes s an empty store.

@@ -21,12 +21,18 @@ type slot struct {
 	pos    uint64
 }
 
+// load reads the handle without its mark. A snapshot may be marking it, under the stripe but not the key.
+func (member *slot) load() Handle {
+	return Handle(atomic.LoadUint64((*uint64)(&member.handle))) &^ markBit
+}
+
 // A piece is a linear-probing table of the members whose hashes share their first depth bits. It grows a block at a
 // time, which keeps it well filled and leaves no garbage. It always has an empty slot.
 type piece struct {
 	slots, count int32
 	depth        uint8
 	deadlines
+	soon   shortlist
 	small  []slot // in place of blocks while there is less than one
 	blocks *[maxBlocks]*[blockSlots]slot
 }
@@ -210,6 +216,7 @@ func (s *Store) merge(st *stripe, p, buddy *piece) {
 	s.fill(p, buddy.members(p.members(buf[:0])))
 	p.depth--
 	p.expect(buddy.deadlines)
+	p.soon = shortlist{}
 	deepest := uint8(0)
 	for i, other := range st.directory {
 		if other == buddy {
@@ -264,7 +271,7 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 	}
 	p.depth++
 	high := newLargePiece(p.depth)
-	high.deadlines = p.deadlines
+	high.deadlines, high.soon = p.deadlines, p.soon
 	s.fill(p, members[:low])
 	s.fill(high, members[low:])
 	span := 1 << (st.depth - p.depth)

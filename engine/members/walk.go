@@ -2,6 +2,7 @@ package members
 
 import (
 	"iter"
+	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/codec"
@@ -21,11 +22,11 @@ func (s *Store) all(p *piece) iter.Seq[*slot] {
 		for from := int32(0); from < p.slots; from += blockSlots {
 			end := min(from+blockSlots, p.slots)
 			for i := from; i < end; i++ {
-				s.Prefetch(&batch, p.at(i).handle)
+				s.Prefetch(&batch, p.at(i).load())
 			}
 			batch.Flush()
 			for i := from; i < end; i++ {
-				if member := p.at(i); member.handle != 0 && !yield(member) {
+				if member := p.at(i); member.load() != 0 && !yield(member) {
 					return
 				}
 			}
@@ -38,7 +39,7 @@ func (s *Store) All(yield func(h Handle, pos uint64) bool) {
 	for i := range s.stripes {
 		for p := range s.stripes[i].pieces {
 			for member := range s.all(p) {
-				if !yield(member.handle&^markBit, member.pos) {
+				if !yield(member.load(), member.pos) {
 					return
 				}
 			}
@@ -110,7 +111,7 @@ func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(
 // preserve writes the op of a member that is unsaved, and marks it.
 func (s *Store) preserve(st *stripe, member *slot) {
 	if member.handle&markBit != st.parity {
-		member.handle ^= markBit
+		atomic.StoreUint64((*uint64)(&member.handle), uint64(member.handle^markBit))
 		s.large.encode(st.preserved, member.handle&^markBit, member.pos)
 	}
 }
