@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/ninegrid/ninegrid/engine/raw"
 )
 
 const (
@@ -18,7 +20,6 @@ type Arrival struct {
 	Handle Handle
 	Pos    uint64
 	hash   uint64
-	times  deadlines
 }
 
 // A Batch adds many new members to a store that nobody else uses and no snapshot is saving. One at a time, each would
@@ -46,10 +47,15 @@ func (b *Batch) Reset(n int, rebuilding func() (placed func(h Handle, pos uint64
 
 // Add takes a member, which is in the store after Commit.
 func (b *Batch) Add(name []byte, pos uint64, x *Extras, fields EncodedFields) {
+	if len(fields) == 0 && len(name) <= maxInline && x.None() { // it needs no record
+		hash, short := b.store.hash(name)
+		b.arrivals = append(b.arrivals, Arrival{short, pos, hash})
+		return
+	}
 	var r Ref
 	r.aim(b.store, name)
 	x.Fields = r.Decode(fields)
-	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash, timesOf(x)})
+	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash})
 }
 
 // Sorted returns the arrivals in order of a key, until it is next called. A small batch ignores the key's low bits.
@@ -87,14 +93,21 @@ func (b *Batch) Commit(meanwhile func()) bool {
 	b.byHash = b.sortInto(b.byHash, func(a *Arrival) uint16 {
 		return uint16(s.stripeOf(a.hash))<<sortedBits | uint16(a.hash>>(64-sortedBits))
 	})
+	var prefetches raw.Batch
 	for rest := b.byHash; len(rest) > 0; {
 		st := &s.stripes[s.stripeOf(rest[0].hash)]
 		p, run := s.makeRoom(st, rest)
 		for _, a := range run {
+			s.Prefetch(&prefetches, a.Handle)
+		}
+		prefetches.Flush()
+		for _, a := range run {
 			if !s.addNew(p, a.hash, slot{a.Handle | st.parity, a.Pos}) {
 				return false
 			}
-			s.retime(p, 0, a.Handle, a.times)
+			if a.Handle.HasRecord() {
+				s.retime(p, 0, a.Handle, s.times(a.Handle))
+			}
 		}
 		s.count.Add(int64(len(run)))
 		rest = rest[len(run):]
