@@ -154,7 +154,7 @@ func (s *Search) copyNode(n *node, sq square) {
 	case n.count == 0 || s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
 	case s.counts != nil && s.countWhole(n, sq, true):
 	case n.children == nil:
-		s.copied = n.appendEntries(s.copied)
+		s.copied = n.appendEntries(slices.Grow(s.copied, n.count))
 	default:
 		for i := range uint32(4) {
 			s.copyNode(n.child(i), sq.child(i))

@@ -354,15 +354,15 @@ func (s *Search) finish() {
 	s.release()
 	if s.view != nil {
 		s.view.close()
-		s.scan, s.summariser.store = scan{}, nil
+		s.view, s.summariser.store = nil, nil
 	} else if len(s.futile) > 0 {
 		s.narrowFutile()
 	}
 	s.futile = s.futile[:0]
 	s.ix, s.query, s.clock, s.done = nil, nil, nil, nil
 	s.rows = s.rows[:0]
-	if max(cap(s.rows), cap(s.spare)) > maxKeptRows {
-		s.rows, s.spare, s.buckets = nil, nil, nil
+	if max(cap(s.rows), cap(s.spare), cap(s.copied)) > maxKeptRows {
+		s.rows, s.spare, s.buckets, s.copied = nil, nil, nil, nil
 	}
 }
 

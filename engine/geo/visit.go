@@ -208,7 +208,7 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	case n.count == 0:
 		return
 	case n.pile != nil:
-		s.visitPile(n.pile)
+		s.visitPile(n.pile, n.count)
 	default:
 		n.prefetch(&s.batch)
 		s.batch.Flush()
@@ -232,9 +232,13 @@ func (s *Search) visitLeaf(n *node, sq square) {
 }
 
 // visitPile stops at the limit, because the rest of the pile ranks after the rows that it gave.
-func (s *Search) visitPile(p *pile) {
+func (s *Search) visitPile(p *pile, count int) {
 	q, at := s.query, p.runs[0][0].Point
 	if !q.Shape.Contains(at) || s.sign != 0 && s.sign*s.origin.Haversine(at) > s.bound {
+		return
+	}
+	if work := min(count, s.limit) * (1 + workPerRow); work > s.budget && !s.selective { // it is sure to run out
+		s.spend(work)
 		return
 	}
 	first, from := 0, 0
