@@ -71,9 +71,6 @@ func (s *Stream) Rules() []*Rule {
 	return s.rules.all
 }
 
-// HasRules reports that every entry is needed, however soon it is trimmed.
-func (s *Stream) HasRules() bool { return s.rules != nil }
-
 func (s *Stream) findRule(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.Rules(), name, func(r *Rule, name string) int {
 		return strings.Compare(r.name, name)
