@@ -3,8 +3,8 @@ package commands
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/decimal"
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // A cursor reads a command's arguments in order. The first failure is kept until done, and ends every loop over more.

@@ -3,8 +3,8 @@ package commands
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/decimal"
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 // The readers here serve ninegrid's own commands, whose errors name the argument and the cause.

@@ -2,8 +2,8 @@ package commands
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 const errBitOffset replyError = "ERR bit offset is not an integer or out of range"

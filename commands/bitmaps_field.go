@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 const errBitFieldType replyError = "ERR Invalid bitfield type. Use something like i16 u8. " +

@@ -1,7 +1,7 @@
 package commands
 
 import (
-	"github.com/ninegrid/ninegrid/engine/dict"
+	"github.com/ninegrid/ninegrid/engine/store/dict"
 )
 
 // maxRandomRepeats bounds a negative count, whose reply does not depend on the size of the value.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 func expiryFamily() family {

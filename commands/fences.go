@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/fence"
 	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
 	"github.com/ninegrid/ninegrid/engine/zset"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ninegrid/ninegrid/engine/fence"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 

@@ -2,9 +2,9 @@ package commands
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
 	"github.com/ninegrid/ninegrid/engine/hash"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // A valueKind is what a lookup reads, and what it found.

@@ -4,12 +4,12 @@ import (
 	"iter"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/members"
 	"github.com/ninegrid/ninegrid/engine/relation"
 	"github.com/ninegrid/ninegrid/engine/set"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 const (

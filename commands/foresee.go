@@ -4,9 +4,9 @@ import (
 	"bytes"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // A claim is GEOCLAIM's own options. The rest are those of its query.

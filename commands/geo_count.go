@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 const countedSyntax = originSyntax + " [" + shapeSyntax + "]" + filterSyntax + " [WITHSELF]"

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/geoscore"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 )
 
 // redisGeoFamily is Redis's own GEO commands. They see every position at the centre of its 52-bit cell.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/polygon"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
 
 const errUnknownMember replyError = "ERR could not decode requested zset member"

@@ -8,9 +8,9 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/sphere"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 const (

@@ -3,8 +3,8 @@ package commands
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/polygon"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 const (

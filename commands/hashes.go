@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
-	"github.com/ninegrid/ninegrid/engine/dict"
 	"github.com/ninegrid/ninegrid/engine/hash"
+	"github.com/ninegrid/ninegrid/engine/store/dict"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 func hashFamily() family {

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/hll"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/engine/str/hll"
 )
 
 func hyperLogLogFamily() family {

@@ -4,9 +4,9 @@ import (
 	"errors"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 func runDump(c *call) error {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 const limitSyntax = " [LIMIT offset count]"

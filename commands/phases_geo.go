@@ -7,9 +7,9 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // oneName is the set of one name.

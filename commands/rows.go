@@ -1,6 +1,6 @@
 package commands
 
-import "github.com/ninegrid/ninegrid/engine/members"
+import "github.com/ninegrid/ninegrid/engine/store/members"
 
 const spatialColumnSyntax = " [WITHDIST] [WITHCOORD] [WITHFIELDS]" + joinSyntax
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/dict"
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/engine/store/dict"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 	"github.com/ninegrid/ninegrid/internal/glob"
 )
 

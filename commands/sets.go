@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/dict"
 	"github.com/ninegrid/ninegrid/engine/set"
+	"github.com/ninegrid/ninegrid/engine/store/dict"
 )
 
 func setFamily() family {

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/list"
 	"github.com/ninegrid/ninegrid/engine/set"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 func sortFamily() family {

@@ -2,8 +2,8 @@ package commands
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/internal/acl"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 // A family is a group of commands, with the data types that they bring.

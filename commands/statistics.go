@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/stat"
+	"github.com/ninegrid/ninegrid/engine/rollup"
 )
 
 func statisticFamily() family {
 	const periods = "(MINUTE|HOUR|DAY|WEEK|MONTH)"
-	return family{group: "stat", types: []*engine.Type{stat.Type}, specs: []spec{
+	return family{group: "stat", types: []*engine.Type{rollup.Type}, specs: []spec{
 		{name: "stat.create", arity: -2, flags: flagWrite | flagDenyOOM, keys: firstKey(writes), run: runStatCreate,
 			syntax:  "key [DIMS count name [name ...]] [ZONE zone] [KEEP " + periods + " count ...]",
 			summary: "Creates a statistic, which totals amounts by period and by dimension."},
@@ -27,9 +27,9 @@ func statisticFamily() family {
 	}}
 }
 
-func (c *call) period() stat.Period {
+func (c *call) period() rollup.Period {
 	word := c.operand("the period")
-	for p := range stat.AllTime {
+	for p := range rollup.AllTime {
 		if isWord(word, p.String()) {
 			return p
 		}
@@ -47,9 +47,9 @@ func stringsOf(args [][]byte) []string {
 }
 
 func runStatCreate(c *call) error {
-	key, settings := c.bytes(), stat.DefaultSettings()
+	key, settings := c.bytes(), rollup.DefaultSettings()
 	var zoneGiven bool
-	var keepGiven [stat.AllTime]bool
+	var keepGiven [rollup.AllTime]bool
 	for c.more() {
 		switch c.keyword() {
 		case "DIMS":
@@ -61,16 +61,16 @@ func runStatCreate(c *call) error {
 		case "KEEP":
 			p := c.period()
 			c.once(keepGiven[p], "KEEP "+p.String())
-			keepGiven[p], settings.Keep[p] = true, c.whole("KEEP", 0, stat.MaxKeep)
+			keepGiven[p], settings.Keep[p] = true, c.whole("KEEP", 0, rollup.MaxKeep)
 		default:
 			c.failUnknown()
 		}
 	}
-	schema, err := stat.NewSchema(settings)
+	schema, err := rollup.NewSchema(settings)
 	if err := cmp.Or(c.done(), err); err != nil {
 		return err
 	}
-	s, fx, err := engine.Create[*stat.Stat](c.tx, key, stat.Type)
+	s, fx, err := engine.Create[*rollup.Stat](c.tx, key, rollup.Type)
 	switch {
 	case err != nil:
 		return err
@@ -85,7 +85,7 @@ func runStatCreate(c *call) error {
 
 func runStatAdd(c *call) error {
 	key, amount, at := c.bytes(), c.number("amount"), int64(-1)
-	if math.Abs(amount) > stat.MaxAmount {
+	if math.Abs(amount) > rollup.MaxAmount {
 		c.fail(errorf("amount %s is outside -1e100..1e100", c.previous()))
 	}
 	var pairs [][]byte
@@ -93,7 +93,7 @@ func runStatAdd(c *call) error {
 		switch c.keyword() {
 		case "AT":
 			c.once(at >= 0, "AT")
-			at = c.whole("AT", 0, stat.MaxTime)
+			at = c.whole("AT", 0, rollup.MaxTime)
 		case "DIMS":
 			c.once(pairs != nil, "DIMS")
 			pairs = c.counted("DIMS", 2)
@@ -104,11 +104,11 @@ func runStatAdd(c *call) error {
 	if err := c.done(); err != nil {
 		return err
 	}
-	s, fx, err := engine.Write[*stat.Stat](c.tx, key)
+	s, fx, err := engine.Write[*rollup.Stat](c.tx, key)
 	if s == nil {
 		return cmp.Or(err, errorf("no such statistic; create it with STAT.CREATE"))
 	}
-	var values [stat.MaxDims][]byte
+	var values [rollup.MaxDims][]byte
 	if err := placeDimensions(s, pairs, &values); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func runStatAdd(c *call) error {
 	}
 	limit := c.inst.Settings().StatMaxGroups
 	err = s.Add(fx, c.tx.Now(), at, amount, values[:len(s.Settings().Dims)], limit)
-	if errors.Is(err, stat.ErrTooManyGroups) {
+	if errors.Is(err, rollup.ErrTooManyGroups) {
 		return errorf("a new combination of dimension values would pass stat-max-groups (%d)", limit)
 	}
 	c.out.OK()
@@ -125,16 +125,16 @@ func runStatAdd(c *call) error {
 }
 
 // placeDimensions puts the value of each pair at its dimension's position.
-func placeDimensions(s *stat.Stat, pairs [][]byte, values *[stat.MaxDims][]byte) error {
-	var given [stat.MaxDims]bool
+func placeDimensions(s *rollup.Stat, pairs [][]byte, values *[rollup.MaxDims][]byte) error {
+	var given [rollup.MaxDims]bool
 	for ; len(pairs) > 0; pairs = pairs[2:] {
 		switch dim, err := s.Dim(pairs[0]); {
 		case err != nil:
 			return err
 		case given[dim]:
 			return errorf("dimension '%s' is named twice", pairs[0])
-		case len(pairs[1]) > stat.MaxText:
-			return errorf("the value of dimension '%s' is longer than %d bytes", pairs[0], stat.MaxText)
+		case len(pairs[1]) > rollup.MaxText:
+			return errorf("the value of dimension '%s' is longer than %d bytes", pairs[0], rollup.MaxText)
 		default:
 			given[dim], values[dim] = true, pairs[1]
 		}
@@ -148,27 +148,27 @@ func (c *call) timeBound(name string) int64 {
 	case c.accept("-"):
 		return 0
 	case c.accept("+"):
-		return stat.MaxTime + 1
+		return rollup.MaxTime + 1
 	}
 	return c.whole(name, 0, math.MaxInt64)
 }
 
 func runStatQuery(c *call) error {
-	key, q := c.bytes(), stat.Query{From: c.timeBound("from"), To: c.timeBound("to"), By: stat.AllTime}
+	key, q := c.bytes(), rollup.Query{From: c.timeBound("from"), To: c.timeBound("to"), By: rollup.AllTime}
 	var filtered, grouped [][]byte
 	for c.more() {
 		switch c.keyword() {
 		case "BY":
-			c.once(q.By != stat.AllTime, "BY")
+			c.once(q.By != rollup.AllTime, "BY")
 			q.By = c.period()
 		case "WHERE":
 			if c.remaining() < 3 || !isWord(c.args[c.next+1], "=") && !isWord(c.args[c.next+1], "EQ") {
 				return errorf("syntax error: WHERE takes a name, = and a value")
-			} else if len(filtered) == stat.MaxDims {
-				return errorf("a query has at most %d WHERE clauses", stat.MaxDims)
+			} else if len(filtered) == rollup.MaxDims {
+				return errorf("a query has at most %d WHERE clauses", rollup.MaxDims)
 			}
 			clause := c.take(3)
-			filtered, q.Where = append(filtered, clause[0]), append(q.Where, stat.Match{Value: string(clause[2])})
+			filtered, q.Where = append(filtered, clause[0]), append(q.Where, rollup.Match{Value: string(clause[2])})
 		case "GROUPBY":
 			c.once(grouped != nil, "GROUPBY")
 			grouped = c.counted("GROUPBY", 1)
@@ -179,7 +179,7 @@ func runStatQuery(c *call) error {
 	if err := c.done(); err != nil {
 		return err
 	}
-	s, err := engine.Read[*stat.Stat](c.tx, key)
+	s, err := engine.Read[*rollup.Stat](c.tx, key)
 	if s == nil {
 		c.out.Array(0)
 		return err
@@ -201,7 +201,7 @@ func runStatQuery(c *call) error {
 	return err
 }
 
-func resolveDimensions(s *stat.Stat, q *stat.Query, filtered, grouped [][]byte) (err error) {
+func resolveDimensions(s *rollup.Stat, q *rollup.Query, filtered, grouped [][]byte) (err error) {
 	for i, name := range filtered {
 		if q.Where[i].Dim, err = s.Dim(name); err != nil {
 			return err
@@ -227,7 +227,7 @@ func (c *call) replyTexts(texts []string) {
 }
 
 func runStatInfo(c *call) error {
-	s, err := engine.Read[*stat.Stat](c.tx, c.bytes())
+	s, err := engine.Read[*rollup.Stat](c.tx, c.bytes())
 	if s == nil {
 		c.out.Null()
 		return err
@@ -240,8 +240,8 @@ func runStatInfo(c *call) error {
 	c.out.BulkString(settings.Zone)
 	c.out.BulkString("keep")
 	c.out.Map(len(settings.Keep))
-	for p := range stat.AllTime {
-		if c.out.BulkString(p.String()); settings.Keep[p] == stat.KeepAll {
+	for p := range rollup.AllTime {
+		if c.out.BulkString(p.String()); settings.Keep[p] == rollup.KeepAll {
 			c.out.Null()
 		} else {
 			c.out.Int(settings.Keep[p])

@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 const errStreamID replyError = "ERR Invalid stream ID specified as stream command argument"

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 const (

@@ -2,8 +2,8 @@ package commands
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/str"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 // storeString writes value into s, which keeps its deadline. If s is nil, a new string replaces what the key held.

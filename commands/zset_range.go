@@ -3,8 +3,8 @@ package commands
 import (
 	"bytes"
 
-	"github.com/ninegrid/ninegrid/engine/decimal"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 func zsetRangeSpecs() []spec {

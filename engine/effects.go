@@ -3,7 +3,7 @@ package engine
 import (
 	"strings"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // The keyspace's own classes of event.

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/ninegrid/ninegrid/engine/codec"
+import "github.com/ninegrid/ninegrid/internal/base/codec"
 
 // An Encoder receives the ops of one value.
 type Encoder struct {

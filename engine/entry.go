@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // The bits of Entry.stamp. The rest hold the last access in seconds, modulo 2^30.

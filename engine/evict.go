@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
 )
 
 // An Eviction says which key goes when memory is short.

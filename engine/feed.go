@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // Why a Feed ends. Its reader starts again with a new one.

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ninegrid/ninegrid/engine/table"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A Log takes one record for each command or transaction that changed something.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 const (

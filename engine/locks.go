@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // A Mode is how strongly a key is locked.

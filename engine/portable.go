@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // ErrEmptyValue is what Unmarshal says of a value that held nothing but definitions.

@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 const (

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
 )
 
 // A key's hash gives it a home stripe, which it shares with others. A command can be slow on a large value, and would

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
 )
 
 func homeOf(key string) int { return int(table.SumString(key) % homeCount) }

@@ -3,7 +3,7 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // A TypeID names a data type in the log and in snapshots. The numbers are part of the file format.

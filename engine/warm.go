@@ -3,9 +3,9 @@ package engine
 import (
 	"bytes"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ninegrid/ninegrid/engine/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 	"github.com/ninegrid/ninegrid/internal/peer"
 )
 

@@ -10,7 +10,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // syncEvery bounds a snapshot's unsynced bytes. A file system may make the log's sync wait for the snapshot's.

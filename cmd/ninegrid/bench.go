@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ninegrid/ninegrid/internal/bench"
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/bench"
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/importer"
 	"github.com/ninegrid/ninegrid/internal/endpoint"
-	"github.com/ninegrid/ninegrid/internal/importer"
 	"github.com/ninegrid/ninegrid/internal/peer"
 )
 

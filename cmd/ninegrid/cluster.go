@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ninegrid/ninegrid/internal/clusteradmin"
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/clusteradmin"
 )
 
 func newClusterCommand() *cobra.Command {

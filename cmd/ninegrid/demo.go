@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ninegrid/ninegrid/internal/demo"
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/demo"
 	"github.com/ninegrid/ninegrid/internal/resp"
 	"github.com/ninegrid/ninegrid/server"
 )

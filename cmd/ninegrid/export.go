@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/exporter"
 	"github.com/ninegrid/ninegrid/internal/endpoint"
-	"github.com/ninegrid/ninegrid/internal/exporter"
 )
 
 type exportFlags struct {

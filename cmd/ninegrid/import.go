@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/importer"
 	"github.com/ninegrid/ninegrid/internal/endpoint"
-	"github.com/ninegrid/ninegrid/internal/importer"
 )
 
 // badRowsShown bounds the list of faults when nothing is imported. With --skip-bad every skipped row is named.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/migrate"
 	"github.com/ninegrid/ninegrid/internal/endpoint"
-	"github.com/ninegrid/ninegrid/internal/migrate"
 )
 
 const sourcePasswordVariable = "NINEGRID_FROM_PASSWORD"

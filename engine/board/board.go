@@ -9,9 +9,9 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/table"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // A Place is a member where it stands. Higher tiers come first, then higher scores, then lower names.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A List is the order of a board, or of one of its tags, at one time. It is valid until the board changes.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unique"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // Tags is a set of names in byte order, each after its length as a varint. Members with the same tags share them.

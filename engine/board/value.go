@@ -6,8 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (

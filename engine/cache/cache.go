@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // The queries here are unsorted and have no limit. Their only error is ErrNoOrigin.

@@ -2,8 +2,8 @@ package geo
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // A tombstone is what an index remembers of a member that has gone, until the tombstone's own deadline. One that was

@@ -3,7 +3,7 @@ package geo
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // maxRounding is the most metres that rounding adds to a distance.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // inCity returns a point in one of two cities, so far apart that they share the cells of the shortcuts.

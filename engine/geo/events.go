@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
-	"github.com/ninegrid/ninegrid/engine/fence"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // A reason is why an event fired, as the event spells it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/fence"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // An occupant is a member inside a fence. One that has expired is inside until it is reclaimed.

@@ -2,8 +2,8 @@ package geo
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/fence"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // The ops of fences. Events are ops of their streams, so applying these fires none.

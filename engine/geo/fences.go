@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/fence"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // staysPerTick bounds the dwell events of one Tick.

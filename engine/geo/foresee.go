@@ -4,10 +4,10 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // A Foresight brings into the cache what a group of coming moves and searches will read. One by one, each would wait

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // Type describes an Index, which Redis's clients see as a sorted set.

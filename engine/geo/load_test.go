@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 func loadOps(ix *Index, ops []byte) error {

@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // The ops. A position is a Fixed64 of sphere.Point.Pack. Times are an Int deadline, a Bool, and an Int TS if it is

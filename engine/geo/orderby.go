@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // A FieldOrder ranks rows by a field as a number. Those that lack it, or whose value is no number, come last.

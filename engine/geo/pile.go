@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 const maxRun = 256

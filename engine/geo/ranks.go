@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // maxSweepBacklog is the most records that a read goes through, with the key to itself, to find those that have expired.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/sphere"
 	"github.com/ninegrid/ninegrid/engine/zset"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 func (w *world) sorted() zset.Sorted {

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // bytesPerRow is a row, with its copy and its bucket while rows are sorted.

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // ErrNoOrigin says that the member that a search starts from does not exist.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/polygon"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 type nameSet map[string]bool

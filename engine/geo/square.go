@@ -3,8 +3,8 @@ package geo
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // A spot is a position in the tree's own coordinates, which are those of Redis's scores with six more bits on each

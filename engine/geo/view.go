@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // A view is an index as it was at one instant, for a read that is too long to hold locks throughout. It needs neither

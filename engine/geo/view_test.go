@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // Writers work in the middle of the search itself, which they could not if it held a lock. They divide and join its

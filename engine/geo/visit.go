@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // A ranking is a query prepared for one pass over the tree.

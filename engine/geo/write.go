@@ -2,8 +2,8 @@ package geo
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/members"
-	"github.com/ninegrid/ninegrid/engine/sphere"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
 // An edit is one member, locked for a change.

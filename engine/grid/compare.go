@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // A Group is observers whose views are polled together. It remembers what each was last told, and nothing of what has

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // The ops. A position is a Float for each dimension.

@@ -3,7 +3,7 @@ package grid
 import (
 	"math"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // A Rule says what a viewer sees.

@@ -3,7 +3,7 @@ package grid
 import (
 	"unsafe"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // What a poll takes at its peak for an entity that enters a view, and for one that was in none.

@@ -1,6 +1,6 @@
 package grid
 
-import "github.com/ninegrid/ninegrid/engine/members"
+import "github.com/ninegrid/ninegrid/engine/store/members"
 
 // vacate gives the slot of an entity that has gone to the last one, so that slots stay dense and their arrays can
 // shrink. A watch group finds that entity again by its name.

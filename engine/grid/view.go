@@ -3,7 +3,7 @@ package grid
 import (
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // maxKeptHits bounds the memory that a View keeps between queries.

@@ -3,7 +3,7 @@ package grid
 import (
 	"bytes"
 
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // A ref numbers the slots of all the phases of a world in a row.

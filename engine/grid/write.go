@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/members"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
 // Define gives a new grid its settings, which must be within bounds.

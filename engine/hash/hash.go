@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/dict"
+	"github.com/ninegrid/ninegrid/engine/store/dict"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 const (

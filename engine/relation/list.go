@@ -3,8 +3,8 @@ package relation
 import (
 	"iter"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/table"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // A List is the edges of one node in one direction, newest first. It is valid until the relation changes.

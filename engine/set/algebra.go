@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // Each operation takes one or more sets, perhaps nil or repeated, and yields every member of its result once.

@@ -2,8 +2,8 @@ package str
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
-	"github.com/ninegrid/ninegrid/engine/hll"
+	"github.com/ninegrid/ninegrid/engine/str/hll"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // Sketch returns the HyperLogLog that the string holds, or one of hll's errors.

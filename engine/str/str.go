@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/decimal"
+	"github.com/ninegrid/ninegrid/internal/base/decimal"
 )
 
 // MaxLength is the length of the longest string that can be stored, whatever the settings.

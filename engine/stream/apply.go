@@ -2,7 +2,7 @@ package stream
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 func readID(r *codec.Reader) ID { return ID{Ms: r.Uint(), Seq: r.Uint()} }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A Consumer is one reader in a group. Times are Unix milliseconds.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // Unknown stands for a count or a time that a stream does not have.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A Definition is one version of a rule. It never changes, so its address identifies the version.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 func writeDefinition(w *codec.Writer, d *Definition) {

@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A Stream is a log of entries in the order of their IDs, and the groups that read it. Its key's lock guards it.

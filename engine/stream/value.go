@@ -2,7 +2,7 @@ package stream
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // The ops and their fields. An ID is two Uints, and a position an ID and the count of entries read.

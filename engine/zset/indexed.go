@@ -4,10 +4,10 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/ninegrid/ninegrid/engine/geoscore"
-	"github.com/ninegrid/ninegrid/engine/raw"
-	"github.com/ninegrid/ninegrid/engine/table"
-	"github.com/ninegrid/ninegrid/engine/tree"
+	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 )
 
 // An item holds its score inline, so that a search of the tree follows a pointer only to break a tie.

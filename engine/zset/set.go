@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/geoscore"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 )
 
 // A Set holds distinct members, each with a score that is neither NaN nor negative zero, in the order of

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/codec"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
 // model is a sorted set that sorts whenever it is asked.

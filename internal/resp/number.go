@@ -1,6 +1,6 @@
 package resp
 
-import "github.com/ninegrid/ninegrid/engine/decimal"
+import "github.com/ninegrid/ninegrid/internal/base/decimal"
 
 // maxFramedNumber is room for a decimal.Text and what frames it.
 const maxFramedNumber = len(decimal.Text{}) + len("$00\r\n\r\n")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sigurn/crc16"
 
-	"github.com/ninegrid/ninegrid/engine/raw"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // SlotCount is the number of hash slots.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ninegrid/ninegrid/cluster/member"
+	"github.com/ninegrid/ninegrid/cluster/raftnode"
 	"github.com/ninegrid/ninegrid/cluster/replication"
 	"github.com/ninegrid/ninegrid/internal/resp"
 	"github.com/ninegrid/ninegrid/internal/role"
@@ -17,7 +17,7 @@ func (n *Node) openCluster() (err error) {
 	if !settings.ClusterEnabled {
 		return nil
 	}
-	n.member, err = member.Open(member.Options{
+	n.member, err = raftnode.Open(raftnode.Options{
 		Host: &clusterHost{Node: n.replication, node: n}, Keyspace: n.Keyspace, Settings: n.Instance.Settings,
 		Logger: n.logger,
 	})

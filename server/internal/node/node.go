@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ninegrid/ninegrid/cluster/member"
+	"github.com/ninegrid/ninegrid/cluster/raftnode"
 	"github.com/ninegrid/ninegrid/cluster/replication"
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
@@ -50,7 +50,7 @@ type Node struct {
 	logLevel slog.LevelVar
 	logFile  *os.File
 	storage  *storage
-	member   *member.Member // nil outside a cluster
+	member   *raftnode.Member // nil outside a cluster
 	clients  clients
 	// replication is set with storage.
 	replication *replication.Node

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ninegrid/ninegrid/engine/polygon"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
 
 const (

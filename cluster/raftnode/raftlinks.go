@@ -1,0 +1,61 @@
+package raftnode
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ninegrid/ninegrid/internal/control"
+)
+
+// raftLinks carries Raft over client connections, so that it shares their port, passwords and TLS.
+type raftLinks struct {
+	member   *Member
+	arrivals chan net.Conn
+}
+
+func newRaftLinks(m *Member) *raftLinks { return &raftLinks{member: m, arrivals: make(chan net.Conn)} }
+
+// serve lends Raft a connection until Raft closes it.
+func (l *raftLinks) serve(conn net.Conn) {
+	returned := make(chan struct{})
+	select {
+	case l.arrivals <- lentConn{conn, sync.OnceFunc(func() { close(returned) })}:
+		<-returned
+	case <-l.member.stopping.Done():
+	}
+}
+
+type lentConn struct {
+	net.Conn
+	giveBack func()
+}
+
+func (c lentConn) Close() error {
+	c.giveBack()
+	return nil
+}
+
+func (l *raftLinks) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.arrivals:
+		return conn, nil
+	case <-l.member.stopping.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *raftLinks) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(l.member.stopping, timeout)
+	defer cancel()
+	return l.member.dial(ctx, nodeAt(address), control.ForRaft)
+}
+
+// Close has nothing to do: Accept ends when the member stops.
+func (l *raftLinks) Close() error { return nil }
+
+// Addr names the node by its id. Others take its address from Raft's configuration.
+func (l *raftLinks) Addr() net.Addr { return &net.UnixAddr{Net: "node", Name: l.member.id} }

@@ -1,0 +1,370 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/resp"
+)
+
+const (
+	usersKey = keyPrefix + "users"
+	freeKey  = keyPrefix + "free"
+
+	// The origins are many enough that their answers do not fit in a processor's cache.
+	originCount      = 1 << 15
+	queryConnections = 8
+	queryDepth       = 16
+
+	// How far a stored position may be from the one sent, in metres: Redis keeps 52 bits and ninegrid 64.
+	redisSlack    = 0.4
+	ninegridSlack = 0.02
+)
+
+// population is a geo key and the client's model of it.
+type population struct {
+	crowd
+	origins []place                // where queries are asked
+	roam    func(*rand.Rand) place // where an update puts a user
+	// peerRadius is the radius in which a peer, which cannot search without one, looks for the nearest 50.
+	peerRadius func(place) float64
+	moved      bool
+	// redisCommands says that ninegrid is asked as the peers are.
+	redisCommands bool
+	// idOf is nil if names are the users' numbers and rows are names alone. Otherwise it finds a name's user, or gives -1,
+	// and rows have a distance and a position.
+	idOf func(name string) int
+	idle float64 // the server's resident bytes before it was loaded
+}
+
+// populate makes up the users and the origins of the queries.
+func populate(t *turn, users int, home func(id int, rng *rand.Rand) place, origin func(*rand.Rand) place) *population {
+	p := &population{crowd: make(crowd, users), origins: make([]place, min(originCount, users))}
+	rng := t.random()
+	for id := range p.crowd {
+		p.crowd[id] = home(id, rng)
+	}
+	for i := range p.origins {
+		p.origins[i] = origin(rng)
+	}
+	return p
+}
+
+// load stores the users. status, if not nil, gives ninegrid the encoded value of each one's status field.
+func (p *population) load(t *turn, status func(id int) []byte) (err error) {
+	if p.idle, err = t.resident(); err != nil {
+		return err
+	}
+	if !t.native {
+		return p.loadRedis(t, usersKey, 1)
+	}
+	start, fields := opening(3, "GEOUPDATE", usersKey), appendStrings(nil, "FIELDS", "1", "status")
+	if status != nil {
+		start = opening(7, "GEOUPDATE", usersKey)
+	}
+	err = t.fill(len(p.crowd), func(out []byte, from, to int) ([]byte, int) {
+		for id := from; id < to; id++ {
+			if out = p.appendMember(append(out, start...), id); status != nil {
+				out = append(append(out, fields...), status(id)...)
+			}
+		}
+		return out, to - from
+	})
+	if err != nil {
+		return err
+	}
+	return t.expect(len(p.crowd), "ZCARD", usersKey)
+}
+
+// loadRedis stores every stride-th user with GEOADD.
+func (p *population) loadRedis(t *turn, key string, stride int) error {
+	count := (len(p.crowd) + stride - 1) / stride
+	err := t.fill(count, func(out []byte, from, to int) ([]byte, int) {
+		out = append(out, opening(3*(to-from), "GEOADD", key)...)
+		for i := from; i < to; i++ {
+			out = p.appendMember(out, i*stride)
+		}
+		return out, 1
+	})
+	if err != nil {
+		return err
+	}
+	return t.expect(count, "ZCARD", key)
+}
+
+func (p *population) appendMember(out []byte, id int) []byte {
+	return appendNumber(p.crowd[id].append(out), id, 0)
+}
+
+// query is a question and its request.
+type query struct {
+	question
+	request []byte
+}
+
+func newQuery(q question, before []string, after ...string) query {
+	return query{q, appendStrings(q.origin.append(opening(2+len(after), before...)), after...)}
+}
+
+func metres(radius float64) string { return strconv.FormatFloat(radius, 'f', -1, 64) }
+
+// geoSearch is the recipe for peers.
+func geoSearch(key string, q question, columns ...string) query {
+	options := []string{"BYRADIUS", metres(q.radius), "m"}
+	if q.count > 0 {
+		options = append(options, "ASC", "COUNT", strconv.Itoa(q.count))
+	}
+	return newQuery(q, []string{"GEOSEARCH", key, "FROMLONLAT"}, append(options, columns...)...)
+}
+
+func (p *population) columns() []string {
+	if p.idOf == nil {
+		return nil
+	}
+	return []string{"WITHDIST", "WITHCOORD"}
+}
+
+// nearby is the recipe for ninegrid.
+func (p *population) nearby(q question, options ...string) query {
+	return newQuery(q, []string{"NEARBY", usersKey}, append(options, p.columns()...)...)
+}
+
+func (p *population) nearest50Query(t *turn, origin place) query {
+	if !t.native || p.redisCommands {
+		return geoSearch(usersKey, question{origin: origin, radius: p.peerRadius(origin), count: 50}, p.columns()...)
+	}
+	return p.nearby(question{origin: origin, radius: math.Inf(1), count: 50}, "COUNT", "50")
+}
+
+func (p *population) nearest50(t *turn) (figures, error) {
+	return p.search(t, func(origin place) query { return p.nearest50Query(t, origin) })
+}
+
+func (p *population) nearest50OneByOne(t *turn) (figures, error) {
+	return p.searchFrom(t, 50, 1, func(origin place) query { return p.nearest50Query(t, origin) })
+}
+
+// within returns the workload that asks for everyone in a radius, unsorted.
+func within(radius float64) func(*population, *turn) (figures, error) {
+	return func(p *population, t *turn) (figures, error) {
+		return p.search(t, func(origin place) query {
+			q := question{origin: origin, radius: radius}
+			if !t.native || p.redisCommands {
+				return geoSearch(usersKey, q, p.columns()...)
+			}
+			return p.nearby(q, "BYRADIUS", metres(radius), "m", "UNSORTED")
+		})
+	}
+}
+
+func (p *population) within200mByGeoSearch(t *turn) (figures, error) {
+	return p.search(t, func(origin place) query { return geoSearch(usersKey, question{origin: origin, radius: 200}) })
+}
+
+func (p *population) queries(ask func(place) query) []query {
+	queries := make([]query, len(p.origins))
+	for i, origin := range p.origins {
+		queries[i] = ask(origin)
+	}
+	return queries
+}
+
+// sampler asks prepared queries at random, and keeps the first answer of rounds 1, 2, 4, 8 and so on.
+type sampler struct {
+	queries []query
+	rng     *rand.Rand
+	depth   int
+	rounds  uint
+	asked   []*query
+	answers []resp.Value
+}
+
+func (s *sampler) pick() *query { return &s.queries[s.rng.IntN(len(s.queries))] }
+
+func (s *sampler) next(out []byte) []byte { return append(out, s.pick().request...) }
+
+func (s *sampler) round(l *link) (int, error) {
+	first := s.pick()
+	l.out = append(l.out, first.request...)
+	if err := send(l, s.depth-1, s.next); err != nil {
+		return 0, err
+	}
+	if s.rounds++; bits.OnesCount(s.rounds) > 1 {
+		return s.depth, l.skim(s.depth)
+	}
+	answer, err := l.receive()
+	if err != nil {
+		return 0, err
+	}
+	s.asked, s.answers = append(s.asked, first), append(s.answers, answer)
+	return s.depth, l.skim(s.depth - 1)
+}
+
+// search measures a query, and checks a sample of the answers that were given under load.
+func (p *population) search(t *turn, ask func(place) query) (figures, error) {
+	return p.searchFrom(t, queryConnections, queryDepth, ask)
+}
+
+func (p *population) searchFrom(t *turn, connections, depth int, ask func(place) query) (figures, error) {
+	queries := p.queries(ask)
+	samplers, rounds := make([]*sampler, connections), make([]round, connections)
+	for i := range samplers {
+		samplers[i] = &sampler{queries: queries, rng: t.random(), depth: depth}
+		rounds[i] = samplers[i].round
+	}
+	done, err := t.closedLoop(rounds)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range samplers {
+		for i, q := range s.asked {
+			if err := p.verify(t, *q, s.answers[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return append(done.figures(),
+		figure{"rows", plain, float64(done.rows) / float64(done.operations)},
+		figure{"CPU ÷ (rows + 50)", seconds, done.cpu / float64(done.rows+50*done.operations)},
+	), nil
+}
+
+func (p *population) verify(t *turn, q query, answer resp.Value) (err error) {
+	slack := redisSlack
+	if t.native && !p.redisCommands && !bytes.Contains(q.request, []byte("GEOSEARCH")) {
+		slack = ninegridSlack
+	}
+	ids := answer.Strings()
+	if p.idOf != nil {
+		ids, err = p.checkRows(q.origin, answer.Elems, slack)
+	}
+	if err == nil {
+		err = p.check(q.question, ids, slack)
+	}
+	if err != nil {
+		return fmt.Errorf("wrong answer at %v: %w", q.origin, err)
+	}
+	return nil
+}
+
+// checkRows compares each row's distance and position with the model, and returns the rows' users.
+func (p *population) checkRows(origin place, rows []resp.Value, slack float64) (ids []string, err error) {
+	for _, row := range rows {
+		if len(row.Elems) != 3 || len(row.Elems[2].Elems) != 2 || p.idOf(row.Elems[0].Text) < 0 {
+			return nil, fmt.Errorf("the row %v is malformed, or of an unknown member", row)
+		}
+		id := p.idOf(row.Elems[0].Text)
+		distance, distanceErr := strconv.ParseFloat(row.Elems[1].Text, 64)
+		lon, lonErr := strconv.ParseFloat(row.Elems[2].Elems[0].Text, 64)
+		lat, latErr := strconv.ParseFloat(row.Elems[2].Elems[1].Text, 64)
+		if err := cmp.Or(distanceErr, lonErr, latErr); err != nil {
+			return nil, err
+		}
+		const roundedPlace = 0.08 // the most metres by which placeAt moves a position
+		at := p.crowd[id]
+		if math.Abs(distance-origin.metresTo(at)) > slack || placeAt(lon, lat).metresTo(at) > slack+roundedPlace {
+			return nil, fmt.Errorf("the row %v is of a member at %v, %.4f m away", row, at, origin.metresTo(at))
+		}
+		ids = append(ids, strconv.Itoa(id))
+	}
+	return ids, nil
+}
+
+// audit checks that the server has every user where the model does, by a count and a sample of queries.
+func (p *population) audit(t *turn) error {
+	rng := t.random()
+	for range 20 {
+		q := p.nearest50Query(t, p.origins[rng.IntN(len(p.origins))])
+		answer, err := t.ask(q.request)
+		if err == nil {
+			err = p.verify(t, q, answer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return t.expect(len(p.crowd), "ZCARD", usersKey)
+}
+
+// movers returns sources that send a random user to a random place. They share no user, so the model stays exact
+// in whatever order the server takes them. A prepared list would not do: its second pass would move nobody.
+func (p *population) movers(t *turn, count int) []source {
+	start := opening(3, "GEOADD", usersKey)
+	if t.native {
+		start = opening(3, "GEOUPDATE", usersKey)
+	}
+	p.moved = true
+	sources := make([]source, count)
+	for i := range sources {
+		rng, first, end := t.random(), i*len(p.crowd)/count, (i+1)*len(p.crowd)/count
+		var ids [32]int // drawn together, so that the client's waits for its model overlap
+		used := 0
+		sources[i] = func(out []byte) []byte {
+			if used%len(ids) == 0 {
+				for k := range ids {
+					ids[k] = first + rng.IntN(end-first)
+					raw.PrefetchToWrite(&p.crowd[ids[k]])
+				}
+			}
+			id, to := ids[used%len(ids)], p.roam(rng)
+			used++
+			p.crowd[id] = to
+			return appendNumber(to.append(append(out, start...)), id, 0)
+		}
+	}
+	return sources
+}
+
+// write measures sources that change the key, and audits it afterwards.
+func (p *population) write(t *turn, depth int, sources []source) (figures, error) {
+	var rounds []round
+	for _, next := range sources {
+		rounds = append(rounds, pipelined(depth, next))
+	}
+	done, err := t.closedLoop(rounds)
+	if err != nil {
+		return nil, err
+	}
+	return done.figures(), p.audit(t)
+}
+
+func (p *population) update(t *turn) (figures, error) { return p.write(t, 128, p.movers(t, 8)) }
+
+func (p *population) updateOneByOne(t *turn) (figures, error) { return p.write(t, 1, p.movers(t, 50)) }
+
+func (p *population) mixed(t *turn) (figures, error) {
+	queries := p.queries(func(origin place) query { return p.nearest50Query(t, origin) })
+	sources := p.movers(t, 8)
+	for i, move := range sources {
+		asker, sent := sampler{queries: queries, rng: t.random()}, 0
+		sources[i] = func(out []byte) []byte {
+			if sent++; sent%10 == 0 {
+				return asker.next(out)
+			}
+			return move(out)
+		}
+	}
+	return p.write(t, 128, sources)
+}
+
+// growth is read before any other workload.
+func (p *population) growth(t *turn) (figures, error) {
+	resident, err := t.resident()
+	return figures{{"a member", byteCount, (resident - p.idle) / float64(len(p.crowd))}}, err
+}
+
+// memory is read after a stream of updates, whose garbage counts.
+func (p *population) memory(t *turn) (figures, error) {
+	if !p.moved {
+		if _, err := p.update(t); err != nil {
+			return nil, err
+		}
+	}
+	return t.residentEach("member", len(p.crowd))
+}

@@ -1,0 +1,140 @@
+// Package members stores the members of a spatial key: for each name, a word that its index interprets as a position,
+// and optional fields, deadline and report time. It also holds the filters that queries apply to members. Nothing in
+// it is a pointer for each member, so the collector has next to nothing to scan. It is not a supported API.
+//
+// Members are striped by a hash of their name. A stripe's lock guards its table and its pages; a handle, and the record
+// behind it, may be read under any lock that the member's next change must take, or under a Pin.
+package members
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/base/codec"
+)
+
+// stripeCount is the number of bits in a StripeSet.
+const stripeCount = 64
+
+// A Store is the members of one key. It is set up by Init and must not be copied.
+type Store struct {
+	stripes []stripe
+	// Hashes are seeded for each store, so that no choice of names can crowd a piece.
+	seed  maphash.Seed
+	salt  uint64
+	large *large // nil without stripes
+
+	arena arena
+	// A plain move writes none of these.
+	count, timed atomic.Int64
+	earliest     engine.Alarm // no member expires before it
+	alarm        engine.Alarm
+	peak         atomic.Int32 // the most members that it has had without stripes
+	unmaintained atomic.Bool  // the alarm is set for Maintain
+	sweep
+}
+
+// large is what only a store with stripes needs.
+type large struct {
+	lists nameLists
+	pins  pins
+	// While a snapshot is saving the store, encode writes a member's op for it.
+	saving       atomic.Bool
+	encode       func(w *codec.Writer, h Handle, pos uint64)
+	maintainTurn int
+	survivor     atomic.Uint32 // the stripe in which Lapsed last found a live member
+	kept         int64         // the records that the pass of Reap has read and kept
+}
+
+// Init makes s an empty store.
+func (s *Store) Init() {
+	s.seed = maphash.MakeSeed()
+	s.salt = maphash.String(s.seed, "salt")
+	s.makeStripes(false)
+}
+
+func (s *Store) makeStripes(striped bool) {
+	if striped {
+		s.stripes, s.large = make([]stripe, stripeCount), new(large)
+	} else {
+		s.stripes, s.large = make([]stripe, 1), nil
+	}
+	for i := range s.stripes {
+		s.stripes[i].directory = []*piece{{deadlines: noDeadlines()}}
+		s.fill(s.stripes[i].directory[0], nil)
+	}
+}
+
+func mix(a, b uint64) uint64 {
+	high, low := bits.Mul64(a^b, 0x9E3779B97F4A7C15)
+	high, low = bits.Mul64(high^low, 0xD6E8FEB86659FD93)
+	return high ^ low
+}
+
+// hash also returns the name's inline handle, if it is short enough for one. From the top, a hash's bits choose the
+// piece; from the bottom, the slot and then the stripe.
+func (s *Store) hash(name []byte) (hash uint64, short Handle) {
+	if len(name) > maxInline {
+		return maphash.Bytes(s.seed, name), 0
+	}
+	short = inline(name)
+	return mix(uint64(short), s.salt), short
+}
+
+func (s *Store) stripeOf(hash uint64) int { return int(hash>>homeBits) & (len(s.stripes) - 1) }
+
+// Count is the number of members, expired or not.
+func (s *Store) Count() int { return int(s.count.Load()) }
+
+// Size estimates the bytes held.
+func (s *Store) Size() int64 {
+	const stripeSize = int64(unsafe.Sizeof(stripe{})+unsafe.Sizeof(piece{})) + 64
+	size := int64(len(s.stripes))*stripeSize + s.count.Load()*21 + s.arena.bytes.Load()
+	if s.Striped() {
+		size += s.large.lists.bytes.Load()
+	}
+	return size
+}
+
+// Striped reports whether the store has more than one lock.
+func (s *Store) Striped() bool { return s.large != nil }
+
+// MayEmpty reports, to the holder of a stripe, that removals under way might leave no member.
+func (s *Store) MayEmpty() bool { return s.Count() <= len(s.stripes) }
+
+// Peek finds a member whose stripe is held, or whose key is held exclusively. The handle is 0 if there is none.
+func (s *Store) Peek(name []byte) (h Handle, pos uint64) {
+	var r Ref
+	r.aim(s, name)
+	r.find()
+	return r.Handle, r.Pos
+}
+
+// A StripeSet is some of a store's stripes.
+type StripeSet uint64
+
+// StripeOf returns the stripe that holds a name.
+func (s *Store) StripeOf(name []byte) StripeSet {
+	hash, _ := s.hash(name)
+	return 1 << s.stripeOf(hash)
+}
+
+// AllStripes is the set whose holder has no writer beside it.
+func (s *Store) AllStripes() StripeSet { return 1<<len(s.stripes) - 1 }
+
+// LockStripes takes stripes in order, so that several members hold still at once.
+func (s *Store) LockStripes(set StripeSet) {
+	for ; set != 0; set &= set - 1 {
+		s.stripes[bits.TrailingZeros64(uint64(set))].mu.Lock()
+	}
+}
+
+// UnlockStripes undoes LockStripes.
+func (s *Store) UnlockStripes(set StripeSet) {
+	for ; set != 0; set &= set - 1 {
+		s.stripes[bits.TrailingZeros64(uint64(set))].mu.Unlock()
+	}
+}
