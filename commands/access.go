@@ -141,7 +141,8 @@ func (s *Session) authorize(c *call) error {
 	g.tracks = c.mode != callRetry && s.tracksReads(c.spec)
 	if rights := user.Rights(); !rights.Unrestricted {
 		var refused denial
-		if g.selectors, refused = allowing(rights, c, g.selectors); len(g.selectors) == 0 {
+		g.selectors, refused = allowing(rights, c, g.selectors)
+		if len(g.selectors) == 0 {
 			return g.deny(refused)
 		}
 		g.opens = reads

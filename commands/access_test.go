@@ -78,7 +78,8 @@ func TestEveryKeyOfEveryCommandObeysTheUsersRules(t *testing.T) {
 		c := admin.connect()
 		defer c.session.Close()
 		c.run("AUTH " + user + " x")
-		if c.sendArgs(words...); c.pending() == 0 {
+		c.sendArgs(words...)
+		if c.pending() == 0 {
 			return "(blocked)"
 		}
 		return c.receive().String()
@@ -160,7 +161,8 @@ func TestRightsLostWhileWaitingAreLost(t *testing.T) {
 	if !subscriber.disconnected.Load() || queued.disconnected.Load() {
 		t.Error("only the subscriber should have been dropped")
 	}
-	if admin.run("ACL DELUSER u"); !queued.disconnected.Load() {
+	admin.run("ACL DELUSER u")
+	if !queued.disconnected.Load() {
 		t.Error("a deleted user is still connected")
 	}
 }

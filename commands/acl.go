@@ -88,7 +88,8 @@ func (inst *Instance) LoadUsers() error {
 		if err != nil {
 			return fmt.Errorf("aclfile: %w", err)
 		}
-		if lines, err = acl.ParseFile(string(text)); err != nil {
+		lines, err = acl.ParseFile(string(text))
+		if err != nil {
 			return fmt.Errorf("%s: %w", settings.ACLFile, err)
 		}
 		source = settings.ACLFile

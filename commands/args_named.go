@@ -93,7 +93,8 @@ type memberOptions struct {
 // reset forgets the options and keeps the memory for a usual number of fields.
 func (o *memberOptions) reset() {
 	const maxKeptFields = 256
-	if clear(o.fields); cap(o.fields) > maxKeptFields {
+	clear(o.fields)
+	if cap(o.fields) > maxKeptFields {
 		o.fields = nil
 	}
 	*o = memberOptions{fields: o.fields[:0]}

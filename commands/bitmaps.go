@@ -85,12 +85,14 @@ func runBitCount(c *call) error {
 	}
 	start, end, unit := int64(0), int64(-1), []byte(nil)
 	if n := c.remaining(); n == 2 || n == 3 {
-		if start, end = c.integer(), c.integer(); c.err == nil && end < start && start < 0 {
+		start, end = c.integer(), c.integer()
+		if c.err == nil && end < start && start < 0 {
 			c.out.Int(0)
 			return nil
 		}
 		if n == 3 {
-			if unit = c.bytes(); !isBitUnit(unit) {
+			unit = c.bytes()
+			if !isBitUnit(unit) {
 				c.fail(errSyntax)
 			}
 		}
@@ -123,7 +125,8 @@ func runBitPos(c *call) error {
 		start = c.integer()
 	}
 	if given == 3 {
-		if unit = c.args[len(c.args)-1]; !isBitUnit(unit) {
+		unit = c.args[len(c.args)-1]
+		if !isBitUnit(unit) {
 			c.fail(errSyntax)
 		}
 	}
@@ -159,7 +162,8 @@ func runBitOp(c *call) error {
 	}
 	for i := range sources {
 		var err error
-		if sources[i], err = engine.Read[*str.String](c.tx, c.bytes()); err != nil {
+		sources[i], err = engine.Read[*str.String](c.tx, c.bytes())
+		if err != nil {
 			return err
 		}
 	}

@@ -129,7 +129,8 @@ func (step *bitFieldStep) run(c *call, s *str.String, fx *engine.Effects) (wrote
 			c.out.Null()
 			return false
 		}
-		if s.SetBits(fx, step.offset, step.width, uint64(n)); step.verb == bitFieldAdd {
+		s.SetBits(fx, step.offset, step.width, uint64(n))
+		if step.verb == bitFieldAdd {
 			reply = n
 		}
 	}

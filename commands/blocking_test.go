@@ -51,7 +51,8 @@ func eachBlockingForm(t *testing.T, test func(*testing.T, *testClient, blockingF
 func (srv *testServer) blockedOn(line string) *testClient {
 	srv.t.Helper()
 	c := srv.connect()
-	if c.send(line); c.outcome != Blocked {
+	c.send(line)
+	if c.outcome != Blocked {
 		srv.t.Fatalf("%s did not block: %s", line, c.receive())
 	}
 	return c

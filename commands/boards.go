@@ -92,7 +92,8 @@ func runRankSet(c *call) error {
 		return err
 	}
 	m, _ := b.Get(name, c.tx.Now())
-	if change.applyTo(&m, c.tx.Now()); math.IsNaN(m.Score) {
+	change.applyTo(&m, c.tx.Now())
+	if math.IsNaN(m.Score) {
 		return errorf("resulting score is not a number (NaN)")
 	}
 	c.out.Bool(b.Put(fx, name, m))
@@ -237,7 +238,8 @@ func runRankTop(c *call) (err error) {
 	key, q := c.bytes(), scratch[rankQuery](c)
 	defer q.reset()
 	q.parse(c)
-	if _, q.list, err = q.tag.open(c, key); err != nil {
+	_, q.list, err = q.tag.open(c, key)
+	if err != nil {
 		return err
 	}
 	if err := q.filters.open(c); err != nil {
@@ -249,7 +251,8 @@ func runRankTop(c *call) (err error) {
 	}
 	c.out.Array(len(q.pager.rows))
 	for _, place := range q.pager.rows {
-		if q.rows.beginRow(c, place.Name()); q.withTier {
+		q.rows.beginRow(c, place.Name())
+		if q.withTier {
 			c.out.Int(int64(place.Tier))
 		}
 		if q.withScore {

@@ -174,7 +174,8 @@ func TestFallbackSurvivesReplay(t *testing.T) {
 	c.skip(time.Second)
 	c.want("RANK.TOP board", `["here" "away"]`)
 	logged := len(c.log.records)
-	if c.advance(0); len(c.log.records) == logged {
+	c.advance(0)
+	if len(c.log.records) == logged {
 		t.Error("the fallback was not carried out")
 	}
 	c.now.Store(testEpoch) // so only the log can have dropped it

@@ -24,7 +24,8 @@ func cacheFamily() family {
 
 func replyCached(out *resp.Writer, status cache.Status, value []byte, token string) {
 	out.Array(3)
-	if out.BulkString(string(status)); status == cache.Miss {
+	out.BulkString(string(status))
+	if status == cache.Miss {
 		out.Null()
 	} else {
 		out.Bulk(value)

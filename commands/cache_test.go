@@ -67,7 +67,8 @@ func TestThousandCallersGetOneToken(t *testing.T) {
 			})
 		}
 		close(start)
-		if callers.Wait(); len(tokens) != 1 {
+		callers.Wait()
+		if len(tokens) != 1 {
 			t.Errorf("%d tokens for a %s entry", len(tokens), status)
 		}
 	}

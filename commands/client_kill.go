@@ -72,7 +72,8 @@ func (c *call) kill(matches sessionFilter) (killed int64) {
 		if !matches(s) {
 			continue
 		}
-		if killed++; s == c.session {
+		killed++
+		if s == c.session {
 			s.closing = true
 		} else {
 			s.ended.Store(true)
@@ -87,7 +88,8 @@ func runClientUnblock(c *call) error {
 	if c.remaining() > 2 {
 		return subcommandSyntax(c)
 	} else if c.remaining() == 2 {
-		if withError = isWord(c.args[3], "ERROR"); !withError && !isWord(c.args[3], "TIMEOUT") {
+		withError = isWord(c.args[3], "ERROR")
+		if !withError && !isWord(c.args[3], "TIMEOUT") {
 			return errorf("CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
 		}
 	}

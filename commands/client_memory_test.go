@@ -83,7 +83,8 @@ func TestATransactionAndAMailboxStayWithinClientMemory(t *testing.T) {
 	c.wantError("EXEC", "EXECABORT")
 	subscriber.run("SUBSCRIBE news")
 	for sent := 0; !subscriber.disconnected.Load(); sent++ {
-		if c.do("PUBLISH", "news", value); sent > 10 {
+		c.do("PUBLISH", "news", value)
+		if sent > 10 {
 			t.Fatal("the mailbox goes on growing")
 		}
 	}

@@ -84,7 +84,8 @@ func (f *fetcher) postpone(c *call, reason error, key []byte, patterns []*keyPat
 // fetchRemote answers the postponed lookups together. If there are any, it releases the locks.
 func (f *fetcher) fetchRemote(c *call) error {
 	lookups := f.remote
-	if f.remote = nil; len(lookups) == 0 {
+	f.remote = nil
+	if len(lookups) == 0 {
 		return nil
 	}
 	reads := make([][]string, len(lookups))

@@ -81,7 +81,8 @@ func (c *call) confine() error {
 	for _, channel := range c.shardChannels() {
 		include(channel)
 	}
-	if c.bounds.slot, c.tx.Bounds = slot, nil; crossed {
+	c.bounds.slot, c.tx.Bounds = slot, nil
+	if crossed {
 		return errCrossSlot
 	}
 	if slot != noSlot {

@@ -110,7 +110,8 @@ func runHello(c *call) error {
 	if c.more() {
 		asked := c.integerIn(math.MinInt64, math.MaxInt64,
 			replyError("ERR Protocol version is not an integer or out of range"))
-		if resp3 = asked == 3; asked != 2 && !resp3 {
+		resp3 = asked == 3
+		if asked != 2 && !resp3 {
 			c.fail(replyError("NOPROTO unsupported protocol version"))
 		}
 	}

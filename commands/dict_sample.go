@@ -36,7 +36,8 @@ func replyDictSample(c *call, d *dict.Dict, count int64, withValues bool) error 
 		if withValues && c.out.RESP3 {
 			c.out.Array(2)
 		}
-		if c.out.Bulk(key); withValues {
+		c.out.Bulk(key)
+		if withValues {
 			c.out.Bulk(value)
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Session) Execute(args [][]byte) (outcome Outcome) {
 	if s.ended.Load() {
 		return Close
 	}
-	if s.replyStart = len(s.Out.Buf); s.modes != 0 {
+	s.replyStart = len(s.Out.Buf)
+	if s.modes != 0 {
 		s.deliverFirst() // so that a reply never overtakes the invalidation of an earlier write
 	}
 	defer func() {
@@ -56,7 +57,8 @@ func (s *Session) advanceModes() {
 	if s.modes&(modeRepliesOff|modeSkipNext|modeSkipThis) != 0 {
 		s.Out.Buf = s.Out.Buf[:s.replyStart]
 	}
-	if s.modes &^= modeSkipThis; s.modes&modeSkipNext != 0 {
+	s.modes &^= modeSkipThis
+	if s.modes&modeSkipNext != 0 {
 		s.modes ^= modeSkipNext | modeSkipThis
 	}
 	if s.modes&modeCachingNext != 0 {

@@ -37,7 +37,8 @@ func fenceStreamKey(args [][]byte, found []keyRef) []keyRef {
 	for options := (cursor{args: args, next: min(3, len(args))}); options.more(); {
 		switch options.keyword() {
 		case "STREAM":
-			if options.bytes(); options.err == nil {
+			options.bytes()
+			if options.err == nil {
 				return append(found, keyRef{options.next - 1, writes})
 			}
 		case "BYGEOJSON":
@@ -97,7 +98,8 @@ func parseFence(c *call, key []byte) (*fence.Fence, error) {
 	case bytes.Equal(o.Stream, key):
 		c.fail(errorf("a fence's STREAM cannot be the geo key itself"))
 	}
-	if c.fail(o.shape.finish(o.hasOrigin)); c.err != nil {
+	c.fail(o.shape.finish(o.hasOrigin))
+	if c.err != nil {
 		return nil, c.err
 	}
 	o.Plan, o.Filter = o.shape.Plan, o.filters.Filter

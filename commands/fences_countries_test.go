@@ -98,7 +98,8 @@ func TestCountriesAsFences(t *testing.T) {
 	decided, visited := 0, map[string]bool{}
 	for _, at := range places {
 		holding := c.run(fmt.Sprint("GEOUPDATE k ", at, " traveller"), fmt.Sprint("FENCE.AT k ", at)).Strings()
-		if visits.read(c, "s"); len(visits.open) != len(holding) {
+		visits.read(c, "s")
+		if len(visits.open) != len(holding) {
 			t.Fatalf("at %v events say %v and FENCE.AT %v", at, visits.open, holding)
 		}
 		for _, country := range countries {

@@ -29,7 +29,8 @@ func runFenceGet(c *call) error {
 		}
 	}
 	number := func(name string, n int64, given bool) {
-		if c.out.BulkString(name); given {
+		c.out.BulkString(name)
+		if given {
 			c.out.Int(n)
 		} else {
 			c.out.Null()

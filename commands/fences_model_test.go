@@ -35,14 +35,16 @@ func (l *visitLedger) read(c *testClient, streams ...string) {
 		for _, e := range c.takeEvents(stream) {
 			key := visitKey{stream, e.fence, e.member}
 			visit, inside := l.open[key]
-			if l.events++; inside == (e.event == "enter") || visit.dwelled && e.event == "dwell" {
+			l.events++
+			if inside == (e.event == "enter") || visit.dwelled && e.event == "dwell" {
 				l.t.Fatalf("%+v follows %+v, inside: %v", e, visit, inside)
 			}
 			if e.event == "exit" {
 				delete(l.open, key)
 				continue
 			}
-			if visit.dwelled = inside; !inside {
+			visit.dwelled = inside
+			if !inside {
 				ms, _, _ := strings.Cut(e.id, "-")
 				visit.since, _ = strconv.ParseInt(ms, 10, 64)
 			}

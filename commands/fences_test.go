@@ -237,7 +237,8 @@ func TestAnEventWakesABlockedReaderAndSharesItsCausesRecord(t *testing.T) {
 	}
 	for end := start; end < len(c.log.records); end++ {
 		torn := engine.New(engine.Options{Types: Types()})
-		if _ = torn.NewApplier().Apply(c.log.records[:end]); torn.Digest() != before {
+		_ = torn.NewApplier().Apply(c.log.records[:end])
+		if torn.Digest() != before {
 			t.Fatalf("the first %d bytes of the move's record change the data", end-start)
 		}
 	}
@@ -271,7 +272,8 @@ func TestEventsAlternateUnderConcurrentWrites(t *testing.T) {
 	c := srv.connect()
 	c.advance(time.Minute)
 	visits := newVisitLedger(t)
-	if visits.read(c, "s0", "s1", "s2"); len(visits.open) != 0 || visits.events < 1000 {
+	visits.read(c, "s0", "s1", "s2")
+	if len(visits.open) != 0 || visits.events < 1000 {
 		t.Errorf("%d visits outlive their members, after %d events", len(visits.open), visits.events)
 	}
 }
@@ -289,7 +291,8 @@ func TestMemoryLevelsOffUnderChurnWithFences(t *testing.T) {
 			d.stepAs(1e8 + round*batch + i)
 		}
 		c.session.EndBatch()
-		if c.advance(600 * time.Millisecond); round == 3 {
+		c.advance(600 * time.Millisecond)
+		if round == 3 {
 			early = heapInUse()
 		}
 	}

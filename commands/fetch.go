@@ -70,7 +70,8 @@ func (f *fetcher) fetch(c *call, keys [][]byte, patterns []*keyPattern, cells []
 
 // settle gives a cell what has been held since from, and reports whether its kind is allowed.
 func (f *fetcher) settle(cell *fetched, kind valueKind, from int) bool {
-	if cell.kind, cell.text = kind, f.held.Buf[from:]; kind == otherType {
+	cell.kind, cell.text = kind, f.held.Buf[from:]
+	if kind == otherType {
 		cell.kind = noValue
 	}
 	return kind != otherType || f.lenient
@@ -102,7 +103,8 @@ func (f *fetcher) hold(p *keyPattern, v engine.Value) valueKind {
 		switch p.reads {
 		case fieldValue:
 			value, found := v.Get(p.field)
-			if f.held.Buf = append(f.held.Buf, value...); !found {
+			f.held.Buf = append(f.held.Buf, value...)
+			if !found {
 				return noValue
 			}
 			return fieldValue

@@ -236,11 +236,13 @@ func queryKeys(first int) func([][]byte, []keyRef) []keyRef {
 		for options.more() {
 			switch options.keyword() {
 			case "IN", "NOTIN":
-				if options.bytes(); options.err == nil {
+				options.bytes()
+				if options.err == nil {
 					found = append(found, keyRef{options.next - 1, reads})
 				}
 			case "INREL", "NOTINREL", "HOP":
-				if options.take(2); options.err == nil {
+				options.take(2)
+				if options.err == nil {
 					found = append(found, keyRef{options.next - 2, reads})
 				}
 			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG", "MEMBER", "ORDERBY", "GROUPBY":

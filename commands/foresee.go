@@ -19,26 +19,26 @@ const (
 	foreseenSize = 1 << 20
 )
 
-// A foresight is what a session keeps from one look ahead to the next.
-type foresight struct {
+// A lookahead is what a session keeps from one look ahead to the next.
+type lookahead struct {
 	// awaitsKey says that the group's value is to be warmed once a command has locked it.
 	awaitsKey bool
 	// begun is where the group that geo is working on starts in the run, or 0.
 	begun int
 	names [][]byte
-	geo   geo.Foresight
+	geo   geo.Lookahead
 }
 
-// Foresee is called before each command of a run, and warms the cache for those to come. It takes each one's first
+// Prefetch is called before each command of a run, and warms the cache for those to come. It takes each one's first
 // argument for a key. It changes nothing, so a wrong guess costs only time.
-func (s *Session) Foresee(run []resp.Command, next int) {
+func (s *Session) Prefetch(run []resp.Command, next int) {
 	if len(run) < minForeseen || len(run[next].Args) < 2 || !s.Authenticated() {
 		return
 	}
-	if s.foresight == nil {
-		s.foresight = new(foresight)
+	if s.lookahead == nil {
+		s.lookahead = new(lookahead)
 	}
-	f, key := s.foresight, run[next].Args[1]
+	f, key := s.lookahead, run[next].Args[1]
 	if next == 0 {
 		f.drop()
 	}
@@ -47,7 +47,8 @@ func (s *Session) Foresee(run []resp.Command, next int) {
 			f.warmKeys(s.tx, groupFrom(run, next))
 		}
 		value := s.tx.Held(key)
-		if f.awaitsKey = first && value == nil; value != nil && value.Size() >= foreseenSize {
+		f.awaitsKey = first && value == nil
+		if value != nil && value.Size() >= foreseenSize {
 			f.warmValue(value, run, next)
 		}
 	} else if f.begun != 0 {
@@ -60,14 +61,14 @@ func groupFrom(run []resp.Command, next int) []resp.Command {
 	return run[next:min(next-next%foreseenGroup+foreseenGroup, len(run))]
 }
 
-func (f *foresight) drop() {
+func (f *lookahead) drop() {
 	if f != nil && f.begun != 0 {
 		f.begun = 0
 		f.geo.Drop()
 	}
 }
 
-func (f *foresight) warmKeys(tx *engine.Tx, run []resp.Command) {
+func (f *lookahead) warmKeys(tx *engine.Tx, run []resp.Command) {
 	f.names = f.names[:0]
 	for _, command := range run {
 		if args := command.Args; len(args) > 1 && (len(f.names) == 0 || !bytes.Equal(args[1], f.names[0])) {
@@ -82,7 +83,7 @@ func (f *foresight) warmKeys(tx *engine.Tx, run []resp.Command) {
 
 // warmValue warms the rest of a group. In a geo key it also begins on the following group, whose waits then pass while
 // this one runs.
-func (f *foresight) warmValue(value engine.Value, run []resp.Command, next int) {
+func (f *lookahead) warmValue(value engine.Value, run []resp.Command, next int) {
 	key, group := run[next].Args[1], groupFrom(run, next)
 	switch value := value.(type) {
 	case *geo.Index:
@@ -90,7 +91,8 @@ func (f *foresight) warmValue(value engine.Value, run []resp.Command, next int) 
 			f.notePlaces(value, key, group)
 		}
 		f.geo.Finish()
-		if f.begun = 0; next+len(group) < len(run) {
+		f.begun = 0
+		if next+len(group) < len(run) {
 			f.begun = next + len(group)
 			f.notePlaces(value, key, groupFrom(run, f.begun))
 		}
@@ -100,7 +102,7 @@ func (f *foresight) warmValue(value engine.Value, run []resp.Command, next int) 
 }
 
 // warmElements takes the argument after the key for an element's name, or for ZADD the one after that.
-func (f *foresight) warmElements(warmer engine.Warmer, key []byte, run []resp.Command) {
+func (f *lookahead) warmElements(warmer engine.Warmer, key []byte, run []resp.Command) {
 	f.names = f.names[:0]
 	for _, command := range run {
 		switch args := command.Args; {
@@ -115,7 +117,7 @@ func (f *foresight) warmElements(warmer engine.Warmer, key []byte, run []resp.Co
 	clear(f.names)
 }
 
-func (f *foresight) notePlaces(index *geo.Index, key []byte, run []resp.Command) {
+func (f *lookahead) notePlaces(index *geo.Index, key []byte, run []resp.Command) {
 	f.geo.Begin(index)
 	defer f.geo.End()
 	for _, command := range run {

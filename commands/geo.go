@@ -85,7 +85,7 @@ func rehearseEach[T any](index *geo.Index, fx *engine.Effects, items iter.Seq[T]
 	if !index.HasDefinitions() {
 		return nil
 	}
-	return index.Rehearse(fx, func() error { return untilError(items, change) })
+	return index.DryRun(fx, func() error { return untilError(items, change) })
 }
 
 // changeEach makes a change for each item, or none.
@@ -115,7 +115,8 @@ func runGeoGet(c *call) error {
 		found = v.View(member, c.tx, c.replyGeoMember)
 	case *zset.Set:
 		var score float64
-		if score, found = v.Score(member); found && !geoscore.Valid(score) {
+		score, found = v.Score(member)
+		if found && !geoscore.Valid(score) {
 			return errNotPositions
 		} else if found {
 			c.replyGeoMember(pointOfScore(geoscore.Score(score)), members.Extras{})

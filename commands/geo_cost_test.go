@@ -46,7 +46,8 @@ func (d *cityDriver) stepAs(id int) {
 			d.args[i] = strconv.AppendInt(d.args[i][:0], int64(id), 10)
 		}
 	}
-	if d.session.Execute(d.args); d.session.Out.Buf[0] == '-' {
+	d.session.Execute(d.args)
+	if d.session.Out.Buf[0] == '-' {
 		panic(string(d.session.Out.Buf))
 	}
 	d.session.Out.Buf = d.session.Out.Buf[:0]

@@ -198,12 +198,14 @@ func (g *globeModel) populate(c *testClient, count int) map[string]modelMember {
 		name := []string{strconv.Itoa(id), "driver:" + strconv.Itoa(id), uuidOf(id)}[id%3]
 		m := modelMember{at.stored(), g.IntN(20), id < friends, false}
 		line := fmt.Sprintf("GEOUPDATE k %s %s FIELDS 1 rank %d", at, name, m.rank)
-		if m.gone = g.IntN(10) == 0; m.gone {
+		m.gone = g.IntN(10) == 0
+		if m.gone {
 			line += " PX 1"
 		} else if id%2 == 0 {
 			line += " EX 900"
 		}
-		if c.run(line); m.friend {
+		c.run(line)
+		if m.friend {
 			c.run("SADD friends " + name)
 		}
 		all[name] = m
@@ -236,7 +238,8 @@ func checkQuery(
 		if !exists || returned[row.name] || side(m) < 0 || math.Abs(row.metres-halfStep-want) > halfStep+slackAt(want) {
 			c.t.Fatalf("%s: got %v for %+v, %v m away", query, row, m, want)
 		}
-		if returned[row.name] = true; i > 0 && compareRows(1)(rows[i-1], row) >= 0 {
+		returned[row.name] = true
+		if i > 0 && compareRows(1)(rows[i-1], row) >= 0 {
 			c.t.Fatalf("%s: %v comes before %v", query, rows[i-1], row)
 		}
 	}
@@ -257,7 +260,8 @@ func compareRows(sign float64) func(a, b distanceRow) int {
 // checkPage compares one page of a query with its whole answer.
 func (g *globeModel) checkPage(c *testClient, query string, rows []distanceRow) {
 	count := 1 << g.IntN(7)
-	if query += fmt.Sprint(" COUNT ", count); len(rows) > 0 && g.IntN(2) == 0 {
+	query += fmt.Sprint(" COUNT ", count)
+	if len(rows) > 0 && g.IntN(2) == 0 {
 		last := g.IntN(len(rows))
 		query, rows = query+fmt.Sprint(" AFTER ", rows[last].metres, " ", rows[last].name), rows[last+1:]
 	}
@@ -282,11 +286,13 @@ func TestNearbyEqualsBruteForce(t *testing.T) {
 				rows := checkQuery(c, query+" COUNT 9999", origin, all, func(m modelMember) int {
 					return min(sideIf(!m.gone && keeps(m)), shape.side(m.at))
 				})
-				if g.checkPage(c, query, rows); shape.arguments == "" {
+				g.checkPage(c, query, rows)
+				if shape.arguments == "" {
 					continue
 				}
 				unsorted := c.distanceRows(query + " UNSORTED")
-				if slices.SortFunc(unsorted, compareRows(1)); !slices.Equal(unsorted, rows) {
+				slices.SortFunc(unsorted, compareRows(1))
+				if !slices.Equal(unsorted, rows) {
 					t.Fatalf("%s: UNSORTED gives %d rows for %d, or others", query, len(unsorted), len(rows))
 				}
 				slices.SortFunc(rows, compareRows(-1))

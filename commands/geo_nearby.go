@@ -55,7 +55,8 @@ func (a *cursor) atNumber() bool {
 // parseOrigin reads the short form of the origin and the radius, if it comes next.
 func (q *nearby) parseOrigin(c *call) {
 	if c.atNumber() {
-		if q.hasOrigin, q.query.Origin = true, c.point(); c.atNumber() {
+		q.hasOrigin, q.query.Origin = true, c.point()
+		if c.atNumber() {
 			q.shape.parse(c, "BYRADIUS")
 		}
 	}
@@ -99,7 +100,8 @@ func (q *nearby) parseOption(c *call, keyword string) {
 		query.Limit = int(min(c.whole("COUNT", 1, math.MaxInt64), math.MaxInt))
 	case "AFTER", "AFTERMEMBER":
 		c.once(query.HasAfter, "of AFTER and AFTERMEMBER")
-		if query.HasAfter, q.afterMember = true, keyword != "AFTER"; !q.afterMember {
+		query.HasAfter, q.afterMember = true, keyword != "AFTER"
+		if !q.afterMember {
 			query.AfterDistance = c.length("AFTER's distance")
 		}
 		query.AfterName = c.operand("the member to page after")

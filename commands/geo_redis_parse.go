@@ -47,7 +47,8 @@ type geosearchQuery struct {
 // parse opens the key first, and finds FROMMEMBER's member as it meets it, as the order of Redis's errors demands.
 func (q *geosearchQuery) parse(c *call, form geosearchForm) (err error) {
 	*q = geosearchQuery{form: form, unit: 1}
-	if q.stores = form == searchForm && c.spec.is(flagWrite); q.stores {
+	q.stores = form == searchForm && c.spec.is(flagWrite)
+	if q.stores {
 		q.destination = c.bytes()
 	}
 	q.source, err = c.tx.ReadLive(c.bytes())
@@ -93,7 +94,8 @@ func (q *geosearchQuery) parseOption(c *call) {
 	case word == "DESC":
 		q.order = geo.FarthestFirst
 	case word == "COUNT":
-		if q.count = int(min(c.integer(), math.MaxInt32)); q.count <= 0 {
+		q.count = int(min(c.integer(), math.MaxInt32))
+		if q.count <= 0 {
 			c.fail(replyError("ERR COUNT must be > 0"))
 		}
 	case (word == "STORE" || word == "STOREDIST") && writes && q.form != searchForm:
@@ -131,18 +133,21 @@ func (q *geosearchQuery) parseArea(c *call, word string) {
 }
 
 func (q *geosearchQuery) parseMember(c *call) {
-	if q.fromMember, q.member = true, c.bytes(); q.source == nil {
+	q.fromMember, q.member = true, c.bytes()
+	if q.source == nil {
 		return
 	}
 	set, _ := c.asSortedSet(q.source, nil) // parse has checked the type
 	score, found := set.Score(q.member)
-	if q.origin = geoscore.Truncate(score).Centre(); !found {
+	q.origin = geoscore.Truncate(score).Centre()
+	if !found {
 		c.fail(errUnknownMember)
 	}
 }
 
 func (q *geosearchQuery) parseRadius(c *call) {
-	if q.radius = c.doubleOr(replyError("ERR need numeric radius")); q.radius < 0 {
+	q.radius = c.doubleOr(replyError("ERR need numeric radius"))
+	if q.radius < 0 {
 		c.fail(replyError("ERR radius cannot be negative"))
 	}
 	q.byRadius, q.unit = true, c.redisUnit()

@@ -150,7 +150,8 @@ func (s *geosearch) findInIndex(c *call, index *geo.Index, use func()) error {
 	}
 	keepsKey := s.keepsKey || s.stores
 	s.keepsKey = false
-	if s.limit = 0; s.count > 0 {
+	s.limit = 0
+	if s.count > 0 {
 		s.limit = s.count + s.count/16 + 4
 	}
 	for settled := false; !settled; s.limit *= 4 {
@@ -198,7 +199,8 @@ func (s *geosearch) aim() {
 	// The members of a polar cap are far from where they are clamped to, so the index can neither test nor rank them.
 	polar := slices.ContainsFunc(s.bounds, func(r sphere.Rect) bool { return r.MinY == 0 || r.MaxY == math.MaxUint32 })
 	if radius, isCircle := s.area.Radius(); isCircle && !polar {
-		if q.Shape = sphere.Circle(q.Origin, radius+snapError, 1); radius > snapError {
+		q.Shape = sphere.Circle(q.Origin, radius+snapError, 1)
+		if radius > snapError {
 			s.centre, s.surelyInside = sphere.From(q.Origin), sphere.HaversineOf(radius-snapError)
 		}
 	}

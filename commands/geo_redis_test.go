@@ -15,7 +15,8 @@ func bothForms(t *testing.T, fill func(*testClient), test func(*testing.T, *test
 	for _, form := range []string{"indexed", "plain"} {
 		t.Run(form, func(t *testing.T) {
 			c := newClient(t)
-			if fill(c); form == "plain" {
+			fill(c)
+			if form == "plain" {
 				c.run("ZRANGESTORE k k 0 -1")
 			}
 			test(t, c)
@@ -143,7 +144,8 @@ func checkGeoSearch(c *testClient, random *rand.Rand, centres map[string][2]floa
 		}
 	}
 	order, count := []string{"ASC", "DESC"}[random.IntN(2)], []int{1, 10, 1000}[random.IntN(3)]
-	if slices.Sort(want); order == "DESC" {
+	slices.Sort(want)
+	if order == "DESC" {
 		slices.Reverse(want)
 	}
 	line := fmt.Sprintf("GEOSEARCH k %s %s m", from, shape)

@@ -16,10 +16,12 @@ const (
 )
 
 func (c *call) degrees() (lon, lat float64) {
-	if lon = c.number("longitude"); math.Abs(lon) > 180 {
+	lon = c.number("longitude")
+	if math.Abs(lon) > 180 {
 		c.fail(errorf("longitude %s is outside -180..180", c.previous()))
 	}
-	if lat = c.number("latitude"); math.Abs(lat) > 90 {
+	lat = c.number("latitude")
+	if math.Abs(lat) > 90 {
 		c.fail(errorf("latitude %s is outside -90..90; longitude comes first", c.previous()))
 	}
 	return lon, lat

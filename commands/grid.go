@@ -66,7 +66,8 @@ type position struct {
 func (a *cursor) position(dim int) (p position) {
 	for p.dim < max(dim, 2) || dim == 0 && p.dim == 2 && a.atNumber() {
 		axis := "xyz"[p.dim : p.dim+1]
-		if p.Point[p.dim] = a.number(axis); math.IsInf(p.Point[p.dim], 0) {
+		p.Point[p.dim] = a.number(axis)
+		if math.IsInf(p.Point[p.dim], 0) {
 			a.fail(errorf("%s %s is not finite", axis, a.previous()))
 		}
 		p.dim++

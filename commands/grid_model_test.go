@@ -60,7 +60,8 @@ func (m *gridModel) name() string {
 // point favours the borders of cells, ties, and one spawn point.
 func (m *gridModel) point() (p gridPoint) {
 	for axis := range m.dim * min(m.rng.IntN(10), 1) {
-		switch p[axis] = (2*m.rng.Float64() - 1) * m.spread; m.rng.IntN(6) {
+		p[axis] = (2*m.rng.Float64() - 1) * m.spread
+		switch m.rng.IntN(6) {
 		case 0:
 			p[axis] = math.Round(p[axis]/modelCell) * modelCell
 		case 1:
@@ -152,9 +153,11 @@ func (m *gridModel) merged() map[string]gridPoint {
 // sight returns a random rule and its options.
 func (m *gridModel) sight(hides, counts bool) (s modelSight, options string) {
 	s.ring, s.radius = []int{0, 1, 1, 1, 2, 9, 1 << 30}[m.rng.IntN(7)], -1
-	if options = fmt.Sprint(" RING ", s.ring); m.rng.IntN(2) == 0 {
+	options = fmt.Sprint(" RING ", s.ring)
+	if m.rng.IntN(2) == 0 {
 		s.radius = []float64{0, 1, 5, modelCell, 13, 1e200}[m.rng.IntN(6)]
-		if s.hide, options = s.radius, fmt.Sprint(" RADIUS ", s.radius); hides {
+		s.hide, options = s.radius, fmt.Sprint(" RADIUS ", s.radius)
+		if hides {
 			s.hide *= 2
 			options += fmt.Sprint(" HIDE ", s.hide)
 		}

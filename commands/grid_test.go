@@ -173,7 +173,8 @@ func (p *poller) wantReply(full int64, changes string) {
 
 func (p *poller) startWaiting(timeout string) {
 	p.t.Helper()
-	if p.sendArgs("GRID.POLL", "w", "g", p.frame, "BLOCK", timeout); p.pending() != 0 {
+	p.sendArgs("GRID.POLL", "w", "g", p.frame, "BLOCK", timeout)
+	if p.pending() != 0 {
 		p.t.Fatalf("the poll did not wait: %s", p.receive())
 	}
 }

@@ -35,7 +35,8 @@ func (o *sightOption) parse(c *call, keyword string) bool {
 
 // rule fills in the defaults.
 func (o *sightOption) rule() *grid.Rule {
-	if o.Hide = max(o.Hide, o.Radius); !o.hasRange {
+	o.Hide = max(o.Hide, o.Radius)
+	if !o.hasRange {
 		o.Ring = 1
 	}
 	return &o.Rule

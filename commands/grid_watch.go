@@ -164,7 +164,8 @@ func (g *watchGroup) waitFor(key []byte, options pollOptions) wait {
 	return wait{
 		keys: append([][]byte{key}, g.phases...), timeout: options.timeout, onDelete: true, stillWaiting: g.polled.Store,
 		timedOut: func(out *resp.Writer) {
-			if beginPollReply(out, frame, false); options.packed {
+			beginPollReply(out, frame, false)
+			if options.packed {
 				out.Bulk(grid.AppendNoChanges(nil, dim))
 			} else {
 				out.Array(0)

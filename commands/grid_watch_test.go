@@ -18,7 +18,8 @@ type gateway struct {
 }
 
 func (g *gateway) apply(t *testing.T, reply resp.Value) {
-	if g.frame = reply.Elems[0].Text; reply.Elems[1].Int == 1 {
+	g.frame = reply.Elems[0].Text
+	if reply.Elems[1].Int == 1 {
 		g.views = map[string]map[string]gridPoint{}
 	}
 	for _, change := range reply.Elems[2].Elems {
@@ -31,14 +32,16 @@ func (g *gateway) apply(t *testing.T, reply resp.Value) {
 			for _, entry := range entries.Elems {
 				name, at := entry.Text, gridPoint{}
 				for i, field := range entry.Elems {
-					if name = entry.Elems[0].Text; i > 0 {
+					name = entry.Elems[0].Text
+					if i > 0 {
 						at[i-1], _ = strconv.ParseFloat(field.Text, 64)
 					}
 				}
 				if was, held := view[name]; held == (kind == 0) || kind == 1 && was == at {
 					t.Fatalf("%s holds %v and is told %s", observer, view, change)
 				}
-				if view[name], news = at, news+1; kind == 2 {
+				view[name], news = at, news+1
+				if kind == 2 {
 					delete(view, name)
 				}
 			}

@@ -176,7 +176,8 @@ func (c *testClient) do(words ...string) resp.Value {
 func (c *testClient) run(lines ...string) (last resp.Value) {
 	c.t.Helper()
 	for _, line := range lines {
-		if last = c.do(c.words(line)...); last.Err() != nil {
+		last = c.do(c.words(line)...)
+		if last.Err() != nil {
 			c.t.Fatalf("%s: %v", line, last.Err())
 		}
 	}

@@ -191,7 +191,8 @@ func runHIncrBy(c *call) error {
 	if !ok {
 		return errorf("hash value is not an integer")
 	}
-	if n, ok = decimal.AddInt(n, amount); !ok {
+	n, ok = decimal.AddInt(n, amount)
+	if !ok {
 		return errIncrOverflow
 	}
 	var digits [decimal.MaxIntLength]byte

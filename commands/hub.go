@@ -51,7 +51,8 @@ func (h *hub) unsubscribe(s *Session, kind subscriptionKind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(s.subscriptions[kind], name)
-	if delete(h.subscribers[kind][name], s); len(h.subscribers[kind][name]) == 0 {
+	delete(h.subscribers[kind][name], s)
+	if len(h.subscribers[kind][name]) == 0 {
 		delete(h.subscribers[kind], name)
 	}
 }

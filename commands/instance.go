@@ -84,7 +84,7 @@ func NewInstance(options Options) *Instance {
 	inst.users = acl.NewUsers(inst.table.catalog)
 	inst.requirePassword(options.Settings.RequirePass)
 	inst.userFiles.configured.password = *inst.userFiles.password.Load()
-	inst.keyspace.SetSummoner(inst.attendToRules)
+	inst.keyspace.SetWorkerNotifier(inst.attendToRules)
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()
 		inst.reviewObserver(tx)

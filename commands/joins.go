@@ -46,7 +46,8 @@ func (c *call) joiner() *joiner {
 func (c *call) dropJoins() {
 	const maxKeptCells, maxKeptBytes = 4096, 256 << 10
 	j := c.joins
-	if c.joins = nil; cap(j.cells)+cap(j.steps) > maxKeptCells ||
+	c.joins = nil
+	if cap(j.cells)+cap(j.steps) > maxKeptCells ||
 		cap(j.text)+cap(j.keyText)+cap(j.held.Buf)+cap(j.reply) > maxKeptBytes {
 		*j = joiner{}
 	}
@@ -99,7 +100,8 @@ func (j *joiner) resolve(c *call, members [][]byte, chains []chain) ([]fetched, 
 	}
 	for depth := 0; slices.ContainsFunc(chains, func(ch chain) bool { return ch.from+depth < ch.to }); depth++ {
 		for column := 0; column < len(chains); column += max(len(j.patterns), 1) {
-			if j.choosePatterns(chains[column:], depth); len(j.patterns) > 0 {
+			j.choosePatterns(chains[column:], depth)
+			if len(j.patterns) > 0 {
 				if err := j.advance(c, column, len(chains)); err != nil {
 					return nil, err
 				}
@@ -133,7 +135,8 @@ func (j *joiner) advance(c *call, column, columns int) error {
 			*cell = fetched{}
 		} else if cell.kind != noValue {
 			from := len(text)
-			if text = append(append(append(text, p.prefix...), cell.text...), p.suffix...); int64(len(text)) > limit {
+			text = append(append(append(text, p.prefix...), cell.text...), p.suffix...)
+			if int64(len(text)) > limit {
 				return joinTooLong(limit)
 			}
 			keys, targets = append(keys, text[from:]), append(targets, at)

@@ -53,7 +53,8 @@ func (o *restoreOptions) parse(c *call) error {
 		case word == "ABSTTL":
 			o.expiry = atMillisecond
 		case word == "IDLETIME" && !o.hasFrequency:
-			if o.hasIdle, o.idle = true, c.integer(); o.idle < 0 {
+			o.hasIdle, o.idle = true, c.integer()
+			if o.idle < 0 {
 				return errorf("Invalid IDLETIME value, must be >= 0")
 			}
 		case word == "FREQ" && !o.hasIdle: // checked and dropped, as by a Redis without an LFU policy

@@ -114,7 +114,8 @@ func TestRandomPicksComeFromTheValueAndReachAllOfIt(t *testing.T) {
 			t.Errorf("4 distinct fields: %v", got)
 		}
 		popped := slices.Concat(distinct("SPOP s 3"), []string{c.run("SPOP s").Text}, distinct("SPOP s 9999"))
-		if slices.Sort(popped); !slices.Equal(popped, members) {
+		slices.Sort(popped)
+		if !slices.Equal(popped, members) {
 			t.Errorf("popped %d of %d", len(popped), size)
 		}
 		c.want("EXISTS s", "0")

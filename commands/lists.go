@@ -93,7 +93,8 @@ func listSpan(l *list.List, start, stop int64) (before, within int) {
 	if stop < 0 {
 		stop += length
 	}
-	if stop = min(stop, length-1); start > stop {
+	stop = min(stop, length-1)
+	if start > stop {
 		return int(length), 0
 	}
 	return int(start), int(stop - start + 1)
@@ -101,12 +102,14 @@ func listSpan(l *list.List, start, stop int64) (before, within int) {
 
 // listElements replies with n elements, after skipping some. There must be that many.
 func (c *call) listElements(l *list.List, from list.End, skip, n int) {
-	if c.out.Array(n); n == 0 {
+	c.out.Array(n)
+	if n == 0 {
 		return
 	}
 	for element := range l.Walk(from, skip) {
 		c.out.Bulk(element)
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			break
 		}
 	}
@@ -139,7 +142,8 @@ func runLRange(c *call) error {
 
 // directedCount reads a count whose sign says from which end of a list to look.
 func (c *call) directedCount() (from list.End, count int64) {
-	if count = c.integer(); count == math.MinInt64 {
+	count = c.integer()
+	if count == math.MinInt64 {
 		c.fail(errorf("value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64))
 	}
 	if count < 0 {
@@ -160,7 +164,8 @@ func (c *call) listSearch() listSearch {
 	for c.more() {
 		switch c.keyword() {
 		case "RANK":
-			if s.from, s.rank = c.directedCount(); s.rank == 0 {
+			s.from, s.rank = c.directedCount()
+			if s.rank == 0 {
 				c.fail(replyError("ERR RANK can't be zero: use 1 to start from the first match, 2 from the second " +
 					"... or use negative to start from the end of the list"))
 			}
@@ -183,12 +188,14 @@ func (s listSearch) find(l *list.List, wanted []byte, visit func(index int64)) (
 	var seen, matches int64
 	for element := range l.Walk(s.from, 0) {
 		if bytes.Equal(element, wanted) {
-			if matches++; matches >= s.rank {
+			matches++
+			if matches >= s.rank {
 				found++
 				visit([...]int64{list.Left: seen, list.Right: listLength(l) - 1 - seen}[s.from])
 			}
 		}
-		if seen++; seen == s.maxLen || found > 0 && int64(found) == s.count {
+		seen++
+		if seen == s.maxLen || found > 0 && int64(found) == s.count {
 			break
 		}
 	}

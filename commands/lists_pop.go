@@ -138,7 +138,8 @@ func runLMPop(c *call) error {
 	if c.accept("COUNT") {
 		count = c.integerIn(1, math.MaxInt64, replyError("ERR count should be greater than 0"))
 	}
-	if c.fail(c.done()); blocking {
+	c.fail(c.done())
+	if blocking {
 		c.next = 1
 		timeout = c.timeoutSeconds()
 	}

@@ -108,7 +108,8 @@ func (inst *Instance) evict(share int64) bool {
 		}
 		share -= size
 		e.evicted.Add(1)
-		if e.unchecked += size; e.unchecked > uncheckedLimit {
+		e.unchecked += size
+		if e.unchecked > uncheckedLimit {
 			e.unchecked = 0
 			inst.host.AwaitMemory()
 		}

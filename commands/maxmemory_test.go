@@ -109,7 +109,8 @@ func TestTheRunningTotalEqualsTheSumOfTheKeys(t *testing.T) {
 			line = "FLUSHDB"
 		}
 		c.do(c.words(line)...)
-		if c.advance(time.Millisecond); c.inst.keyspace.Bytes() != c.datasetBytes() {
+		c.advance(time.Millisecond)
+		if c.inst.keyspace.Bytes() != c.datasetBytes() {
 			t.Fatalf("after %s: %d, but the keys sum to %d", line, c.inst.keyspace.Bytes(), c.datasetBytes())
 		}
 	}

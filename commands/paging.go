@@ -53,7 +53,8 @@ func (p *pager[T]) begin(c *call) { p.end(); p.limit = c.inst.Settings().QueryMa
 // end lets go of the rows.
 func (p *pager[T]) end() {
 	const maxKeptRows = 4096
-	if clear(p.rows); cap(p.rows) > maxKeptRows {
+	clear(p.rows)
+	if cap(p.rows) > maxKeptRows {
 		p.rows = nil
 	}
 	*p = pager[T]{rows: p.rows[:0]}
@@ -61,7 +62,8 @@ func (p *pager[T]) end() {
 
 // spend counts members that were examined.
 func (p *pager[T]) spend(n int) error {
-	if p.work += n; p.work > p.limit {
+	p.work += n
+	if p.work > p.limit {
 		return errorf("the query examines more than query-max-work (%d) members or edges; narrow it", p.limit)
 	}
 	return nil
@@ -109,7 +111,8 @@ func (p *pager[T]) take(m T, w *window) bool {
 // scan reads in order, and returns how many members it examined: more than budget if it gave up.
 func (p *pager[T]) scan(list ranking[T], filter *members.Filter, w window, budget int) (examined int) {
 	list.Each(0, func(m T) bool {
-		if examined++; examined > budget || !p.within(m) {
+		examined++
+		if examined > budget || !p.within(m) {
 			return false
 		}
 		if !filter.KeepsName(m.Name()) {

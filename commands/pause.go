@@ -52,7 +52,8 @@ func runClientPause(c *call) error {
 	if c.remaining() > 2 {
 		return subcommandSyntax(c)
 	} else if c.remaining() == 2 {
-		if all = isWord(c.args[3], "ALL"); !all && !isWord(c.args[3], "WRITE") {
+		all = isWord(c.args[3], "ALL")
+		if !all && !isWord(c.args[3], "WRITE") {
 			return errorf("CLIENT PAUSE mode must be WRITE or ALL")
 		}
 	}

@@ -26,7 +26,8 @@ func (o *phaseOption) parse(c *call, keyword string) bool {
 		return false
 	}
 	c.once(o.given, "PHASES")
-	if o.keys, o.given = c.counted("PHASES", 1), true; len(o.keys) > maxPhases {
+	o.keys, o.given = c.counted("PHASES", 1), true
+	if len(o.keys) > maxPhases {
 		c.fail(errorf("PHASES takes at most %d keys", maxPhases))
 	}
 	return true

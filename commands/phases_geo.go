@@ -78,7 +78,8 @@ func (q *nearby) findOrigin(c *call, indexes []*geo.Index) error {
 	for _, index := range indexes {
 		if at, found := index.Position(query.FromMember, c.tx); found {
 			query.Origin, query.Centre = at, nil
-			if q.centreOn(at); !query.WithSelf {
+			q.centreOn(at)
+			if !query.WithSelf {
 				q.filters.In(oneName(query.FromMember), false)
 			}
 			return nil
@@ -140,7 +141,7 @@ func (c *call) moveBetweenGeoKeys(source, destination, member []byte) (found boo
 		}
 		return to.Put(toFx, member, at, &extras, c.tx)
 	}
-	if err := cmp.Or(from.Rehearse(fromFx, leave), to.Rehearse(toFx, arrive)); err != nil {
+	if err := cmp.Or(from.DryRun(fromFx, leave), to.DryRun(toFx, arrive)); err != nil {
 		return false, err
 	}
 	if err := leave(); err != nil {

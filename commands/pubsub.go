@@ -90,7 +90,8 @@ func (kind subscriptionKind) unsubscribe(c *call) error {
 func (kind subscriptionKind) confirm(c *call, name *string) {
 	s := c.session
 	counts := c.inst.hub.countsOf(s)
-	if s.modes &^= modeSubscribed; counts != [subscriptionKinds]int{} {
+	s.modes &^= modeSubscribed
+	if counts != [subscriptionKinds]int{} {
 		s.modes |= modeSubscribed
 	}
 	c.out.Push(3)

@@ -53,7 +53,8 @@ func (q *edgeQuery) prepare(c *call, key []byte, option func(keyword string) boo
 	}
 	err = c.done()
 	for i := 0; i <= q.last && err == nil; i++ {
-		if q.steps[i].relation, err = engine.Read[*relation.Relation](c.tx, q.steps[i].key); err == nil {
+		q.steps[i].relation, err = engine.Read[*relation.Relation](c.tx, q.steps[i].key)
+		if err == nil {
 			err = q.filters[i].open(c)
 		}
 	}
@@ -87,7 +88,8 @@ func (q *edgeQuery) follow(step int, node []byte, w window) error {
 func (q *edgeQuery) reply(c *call) {
 	c.out.Array(len(q.pager.rows))
 	for _, e := range q.pager.rows {
-		if q.rows.beginRow(c, e.Name()); q.withTime {
+		q.rows.beginRow(c, e.Name())
+		if q.withTime {
 			c.out.Int(e.Time)
 		}
 		q.rows.endRow(c, e.Name())
@@ -178,7 +180,8 @@ func (q *edgeQuery) advance(step int, frontier [][]byte) error {
 			return err
 		}
 		if len(p.rows) >= 2*wanted {
-			if q.keepNewest(wanted); len(p.rows) == wanted {
+			q.keepNewest(wanted)
+			if len(p.rows) == wanted {
 				p.bounded, p.bound = true, p.rows[wanted-1]
 			}
 		}

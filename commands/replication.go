@@ -171,7 +171,8 @@ func runReplicaOf(c *call) error {
 	primary, change := "", c.inst.replication.Promote
 	if !isWord(c.args[1], "NO") || !isWord(c.args[2], "ONE") {
 		var err error
-		if primary, err = config.JoinAddress(string(c.args[1]), string(c.args[2])); err != nil {
+		primary, err = config.JoinAddress(string(c.args[1]), string(c.args[2]))
+		if err != nil {
 			return err
 		}
 		change = func() error { return c.inst.replication.Follow(primary) }

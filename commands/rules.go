@@ -131,7 +131,8 @@ func runRuleSet(c *call) error {
 			c.failUnknown()
 		}
 	}
-	if c.checkRuleLength(name, d); c.err != nil {
+	c.checkRuleLength(name, d)
+	if c.err != nil {
 		return c.err
 	}
 	if err := c.checkRule(string(key), d); err != nil {
@@ -201,7 +202,8 @@ func (c *call) checkRule(key string, d *stream.Definition) error {
 func runRuleDel(c *call) error {
 	s, fx, err := c.openStream(c.bytes(), false)
 	r := ruleOf(s, string(c.bytes()))
-	if c.out.Bool(r != nil); r != nil {
+	c.out.Bool(r != nil)
+	if r != nil {
 		r.Delete(fx)
 	}
 	return err
@@ -293,7 +295,8 @@ func runRuleTest(c *call) error {
 	} else if (name != nil) == (d.Condition != "" || d.Commands != nil) {
 		c.fail(errorf("syntax error: give either NAME, or IF and DO"))
 	}
-	if c.checkRuleLength("", d); c.err != nil {
+	c.checkRuleLength("", d)
+	if c.err != nil {
 		return c.err
 	}
 	s, err := engine.Read[*stream.Stream](c.tx, key)

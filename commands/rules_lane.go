@@ -85,7 +85,8 @@ func (l *ruleLane) attempt(ctx context.Context, awaitLog func() error) (rest tim
 			l.tx.Abandon()
 			err = errInternal
 		}
-		if l.release(); err == nil {
+		l.release()
+		if err == nil {
 			l.obstacle.Store(nil)
 		} else {
 			l.obstacle.Store(new(err))

@@ -65,7 +65,8 @@ func (m *ruleMatcher) match(_ context.Context, awaitLog func() error) (rest time
 	d, status := r.Definition(), r.Status()
 	if m.compiled == nil || m.compiled.definition != d {
 		m.release()
-		if m.compiled, err = m.inst.compileRule(d); err != nil {
+		m.compiled, err = m.inst.compileRule(d)
+		if err != nil {
 			m.compiled = nil
 			return 0, fmt.Errorf("paused: %w", err)
 		}
@@ -139,7 +140,8 @@ func (m *ruleMatcher) evaluate(batch []ruleOutcome) ([]ruleOutcome, error) {
 		for j, args := range m.output.Commands[o.first:] {
 			m.claim(m.compiled.specs[j], args)
 		}
-		if o.end = len(m.queued); o.end > o.first && o.depth >= maxRuleDepth {
+		o.end = len(m.queued)
+		if o.end > o.first && o.depth >= maxRuleDepth {
 			o.err = errChainTooLong
 		}
 		if m.output.Size() > ruleBatchBytes {
@@ -188,7 +190,8 @@ func (m *ruleMatcher) isNext(r *stream.Rule, batch []ruleOutcome) bool {
 		if e.ID != batch[0].ID {
 			break
 		}
-		if batch = batch[1:]; len(batch) == 0 {
+		batch = batch[1:]
+		if len(batch) == 0 {
 			return true
 		}
 	}
@@ -200,7 +203,7 @@ func (m *ruleMatcher) claim(sp *spec, args [][]byte) {
 	const lookBack = 4
 	m.queued = append(m.queued, queuedCommand{sp, args})
 	m.prepare(sp, args)
-	m.roams = m.roams || sp.roams() || m.mayJoin()
+	m.roams = m.roams || sp.opensUndeclaredKeys() || m.mayJoin()
 	for _, k := range m.keys {
 		key := args[k.index]
 		isKey := func(other []byte) bool { return bytes.Equal(key, other) }
@@ -253,7 +256,8 @@ func (m *ruleMatcher) runBatch(r *stream.Rule, fx *engine.Effects, batch []ruleO
 	m.tx.EndCommand()
 	for i := range batch {
 		o := &batch[i]
-		if m.tx.Depth = o.depth + 1; o.err != nil {
+		m.tx.Depth = o.depth + 1
+		if o.err != nil {
 			m.fail(d, o.ruleEvent, replyText(o.err))
 		} else if reason := m.runCommands(m.queued[o.first:o.end]); reason != "" {
 			m.fail(d, o.ruleEvent, reason)

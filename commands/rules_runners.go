@@ -46,7 +46,8 @@ func (inst *Instance) attendToRule(id ruleID, r *stream.Rule) *ruleRunner {
 	defer rs.mu.Unlock()
 	runner := rs.byID[id]
 	if runner == nil {
-		if runner = new(ruleRunner); rs.byID == nil {
+		runner = new(ruleRunner)
+		if rs.byID == nil {
 			rs.byID = map[ruleID]*ruleRunner{}
 		}
 		rs.byID[id], runner.matching = runner, newRuleMatcher(inst.newRuleLane(id, runner)).ruleLane

@@ -43,7 +43,8 @@ func (p *scanPage) parse(c *call, takesType bool) error {
 		case word == "MATCH":
 			p.pattern = string(c.bytes())
 		case word == "COUNT":
-			if p.count = int(min(c.integer(), math.MaxInt32)); p.count < 1 {
+			p.count = int(min(c.integer(), math.MaxInt32))
+			if p.count < 1 {
 				c.fail(errSyntax)
 			}
 		case word == "TYPE" && takesType:
@@ -116,7 +117,8 @@ func scanDict(c *call, withValues bool, open func(c *call, key []byte) (*dict.Di
 	// The Dict holds still until the reply is written, so its bytes need no copy.
 	next := d.Scan(uint32(min(position, math.MaxUint32)), page.count, func(name, value []byte) {
 		if glob.Match(page.pattern, raw.String(name)) {
-			if page.found = append(page.found, raw.String(name)); withValues {
+			page.found = append(page.found, raw.String(name))
+			if withValues {
 				page.found = append(page.found, raw.String(value))
 			}
 		}

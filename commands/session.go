@@ -32,7 +32,7 @@ type Session struct {
 	conn      Conn
 	tx        *engine.Tx
 	call      call
-	foresight *foresight // nil until the client pipelines
+	lookahead *lookahead // nil until the client pipelines
 	// closing makes the connection close after this command's reply.
 	closing   bool
 	successor func(net.Conn) // see takeOver
@@ -102,7 +102,7 @@ func (inst *Instance) NewSession(conn Conn) *Session {
 // EndBatch releases the locks that the last command left.
 func (s *Session) EndBatch() {
 	s.tx.Release()
-	s.foresight.drop()
+	s.lookahead.drop()
 	s.flushCounts()
 	s.showActivity()
 	s.clock, s.call.args = 0, nil
@@ -120,7 +120,8 @@ func (s *Session) Poll() Outcome {
 		return s.Execute(args)
 	}
 	if b := s.blocked.Load(); b != nil {
-		if s.replyStart = len(s.Out.Buf); !b.collect() {
+		s.replyStart = len(s.Out.Buf)
+		if !b.collect() {
 			return Blocked
 		}
 		s.advanceModes()

@@ -117,7 +117,8 @@ func runSPop(c *call) error {
 		return err
 	}
 	s, fx, err := engine.Write[*set.Set](c.tx, key)
-	if count = min(count, int64(s.Len())); counted {
+	count = min(count, int64(s.Len()))
+	if counted {
 		c.out.Set(int(count))
 	} else if s == nil {
 		c.out.Null()
@@ -199,7 +200,8 @@ func readSets(c *call, keys [][]byte) ([]*set.Set, error) {
 	sets := make([]*set.Set, len(keys))
 	for i, key := range keys {
 		var err error
-		if sets[i], err = engine.Read[*set.Set](c.tx, key); err != nil {
+		sets[i], err = engine.Read[*set.Set](c.tx, key)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -259,7 +261,8 @@ func runSInterCard(c *call) error {
 		return err
 	}
 	for range set.Intersection(sets) {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			break
 		}
 	}

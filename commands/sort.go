@@ -124,7 +124,8 @@ func (q *sortQuery) spanOf(c *call, key []byte, set sortedSet, choose func(all z
 func (q *sortQuery) page(c *call, key []byte) ([][]byte, error) {
 	v, err := c.tx.Read(key)
 	if _, isSet := v.(*set.Set); isSet && q.unsorted {
-		if q.desc = q.desc && q.stores; q.stores { // what is stored does not depend on the set's layout
+		q.desc = q.desc && q.stores
+		if q.stores { // what is stored does not depend on the set's layout
 			q.unsorted, q.alpha, q.by = false, true, keyPattern{self: true}
 		}
 	}
@@ -208,7 +209,8 @@ func (q *sortQuery) sort(c *call, elements [][]byte) (page [][]byte, err error) 
 	}
 	keys := make([]sortKey, len(elements))
 	for i, element := range elements {
-		if keys[i], err = q.keyOf(element, weights[i]); err != nil {
+		keys[i], err = q.keyOf(element, weights[i])
+		if err != nil {
 			return nil, err
 		}
 		keys[i].position = i

@@ -133,9 +133,9 @@ func (sp *spec) lockMode(a access) engine.Mode {
 	return engine.Shared
 }
 
-// roams reports whether the command may open keys that it does not declare. One that declares none is taken to,
+// opensUndeclaredKeys reports whether the command may open keys that it does not declare. One that declares none is taken to,
 // unless it is quick and has nothing to do with data.
-func (sp *spec) roams() bool {
+func (sp *spec) opensUndeclaredKeys() bool {
 	keyless := sp.keys == nil && sp.moreKeys == nil
 	return sp.is(flagAnyKey) || keyless && (sp.is(flagWrite|flagReadOnly) || !sp.is(flagFast|flagPubSub))
 }

@@ -203,7 +203,8 @@ func runStatQuery(c *call) error {
 
 func resolveDimensions(s *rollup.Stat, q *rollup.Query, filtered, grouped [][]byte) (err error) {
 	for i, name := range filtered {
-		if q.Where[i].Dim, err = s.Dim(name); err != nil {
+		q.Where[i].Dim, err = s.Dim(name)
+		if err != nil {
 			return err
 		}
 	}
@@ -241,7 +242,8 @@ func runStatInfo(c *call) error {
 	c.out.BulkString("keep")
 	c.out.Map(len(settings.Keep))
 	for p := range rollup.AllTime {
-		if c.out.BulkString(p.String()); settings.Keep[p] == rollup.KeepAll {
+		c.out.BulkString(p.String())
+		if settings.Keep[p] == rollup.KeepAll {
 			c.out.Null()
 		} else {
 			c.out.Int(settings.Keep[p])

@@ -48,7 +48,8 @@ func (t *trimOptions) accept(c *call) bool {
 		return false
 	}
 	if c.accept("LIMIT") {
-		if t.Limit, t.limitGiven = c.integer(), true; t.Limit < 0 {
+		t.Limit, t.limitGiven = c.integer(), true
+		if t.Limit < 0 {
 			c.fail(replyError("ERR The LIMIT argument must be >= 0."))
 		}
 		return true
@@ -159,7 +160,8 @@ func runXAdd(c *call) error {
 	if err != nil {
 		return err
 	}
-	if s.Add(fx, id, fields); trim.given {
+	s.Add(fx, id, fields)
+	if trim.given {
 		s.Trim(fx, trim.Trim)
 	}
 	c.replyID(id)
@@ -253,11 +255,13 @@ func runXSetID(c *call) error {
 	for c.more() {
 		switch c.keyword() {
 		case "ENTRIESADDED":
-			if marks.Added = c.integer(); marks.Added < 0 {
+			marks.Added = c.integer()
+			if marks.Added < 0 {
 				c.fail(replyError("ERR entries_added must be positive"))
 			}
 		case "MAXDELETEDID":
-			if marks.MaxDeleted = c.streamID(); marks.LastID.Less(marks.MaxDeleted) {
+			marks.MaxDeleted = c.streamID()
+			if marks.LastID.Less(marks.MaxDeleted) {
 				c.fail(errorf(smaller + "the provided max_deleted_entry_id"))
 			}
 		default:

@@ -45,7 +45,8 @@ func (c *call) groupOptions(creating bool) (entriesRead int64, makeStream bool) 
 		case creating && c.accept("MKSTREAM"):
 			makeStream = true
 		case c.remaining() > 1 && c.accept("ENTRIESREAD"):
-			if entriesRead = c.integer(); entriesRead < stream.Unknown {
+			entriesRead = c.integer()
+			if entriesRead < stream.Unknown {
 				c.fail(replyError("ERR value for ENTRIESREAD must be positive or -1"))
 			}
 		default:

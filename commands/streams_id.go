@@ -32,7 +32,8 @@ func parseStreamID(text []byte, missingSeq uint64) (id stream.ID, ok bool) {
 	const maxLength = 127
 	ms, seq, hasSeq := bytes.Cut(text, []byte("-"))
 	id.Seq = missingSeq
-	if id.Ms, ok = parseIDPart(ms); ok && hasSeq {
+	id.Ms, ok = parseIDPart(ms)
+	if ok && hasSeq {
 		id.Seq, ok = parseIDPart(seq)
 	}
 	return id, ok && len(text) <= maxLength
@@ -111,7 +112,8 @@ func replyEach[T any](c *call, items func(yield func(T) bool), limit int64, repl
 	mark := c.out.Begin()
 	for item := range items {
 		reply(item)
-		if n++; int64(n) == limit {
+		n++
+		if int64(n) == limit {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (c *call) labelledText(label, text string) {
 }
 
 func (c *call) labelledIfKnown(label string, n int64, known bool) {
-	if c.out.BulkString(label); known {
+	c.out.BulkString(label)
+	if known {
 		c.out.Int(n)
 	} else {
 		c.out.Null()
@@ -55,7 +56,8 @@ func runXInfoStream(c *call) error {
 	}
 	full, count := c.accept("FULL"), int64(defaultCount)
 	if full && c.remaining() == 2 && c.accept("COUNT") {
-		if count = c.integer(); count < 0 {
+		count = c.integer()
+		if count < 0 {
 			count = defaultCount
 		}
 	}

@@ -112,7 +112,8 @@ func (c *call) listPending(g *stream.Group, q pendingQuery) {
 
 func (c *call) sumUpPending(g *stream.Group) {
 	c.out.Array(4)
-	if c.out.Int(int64(g.PendingCount())); g.PendingCount() == 0 {
+	c.out.Int(int64(g.PendingCount()))
+	if g.PendingCount() == 0 {
 		c.out.Null()
 		c.out.Null()
 		c.out.NullArray()
@@ -146,7 +147,8 @@ type streamClaim struct {
 
 func (k *streamClaim) open(c *call, key, group []byte) (err error) {
 	k.stream, k.fx, err = c.openStream(key, false)
-	if k.group = groupOf(k.stream, group); k.group == nil && err == nil {
+	k.group = groupOf(k.stream, group)
+	if k.group == nil && err == nil {
 		return noSuchGroup(key, group, "")
 	}
 	return err
@@ -285,7 +287,8 @@ func (k *streamClaim) scan(c *call, start stream.ID, count, looks int64) (
 	due []stream.Pending, gone []stream.ID, next stream.ID,
 ) {
 	for p := range k.group.PendingFrom(start) {
-		if looks--; looks < 0 || int64(len(due)+len(gone)) == count {
+		looks--
+		if looks < 0 || int64(len(due)+len(gone)) == count {
 			return due, gone, p.ID
 		}
 		if _, found := k.stream.Get(p.ID); !found {

@@ -70,7 +70,8 @@ func (c *call) streamRead() streamRead {
 			r.blocks, r.timeout = true, c.timeoutMillis()
 		case option == "STREAMS":
 			n := int64(c.remaining() / 2)
-			if r.keys, r.ids = c.take(n), c.take(n); c.more() {
+			r.keys, r.ids = c.take(n), c.take(n)
+			if c.more() {
 				c.fail(errorf("Unbalanced '%s' list of streams: for each stream key an ID or '%s' must be specified.",
 					c.spec.name, r.newEntries()))
 			}
@@ -152,7 +153,8 @@ func runXRead(c *call) error {
 		if !c.out.RESP3 {
 			c.out.Array(2)
 		}
-		if c.out.Bulk(r.keys[i]); r.serve(c, s) {
+		c.out.Bulk(r.keys[i])
+		if r.serve(c, s) {
 			served++
 		} else {
 			c.out.Buf = c.out.Buf[:start]

@@ -153,7 +153,8 @@ func clampSpan(start, end, length int64) (from, to int64) {
 	if end < 0 {
 		end = max(end+length, 0)
 	}
-	if end = min(end, length-1); start > end {
+	end = min(end, length-1)
+	if start > end {
 		return 0, 0
 	}
 	return start, end + 1
@@ -229,7 +230,8 @@ func addToString(c *call, key []byte, amount int64) error {
 	if !ok {
 		return errNotInteger
 	}
-	if n, ok = decimal.AddInt(n, amount); !ok {
+	n, ok = decimal.AddInt(n, amount)
+	if !ok {
 		return errIncrOverflow
 	}
 	var digits [decimal.MaxIntLength]byte

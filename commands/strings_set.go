@@ -37,7 +37,8 @@ func (o *setOptions) parse(c *call, isSet bool) error {
 			if form == 0 || o.expiry != 0 && o.expiry != form {
 				return errSyntax
 			}
-			if o.expiry = form; form.takesTime() {
+			o.expiry = form
+			if form.takesTime() {
 				o.expiryArg = c.bytes()
 			}
 		}
@@ -124,7 +125,8 @@ func (o *setOptions) set(c *call, key, value []byte) error {
 	}
 	s, _ := held.(*str.String)
 	storeString(s, fx, value)
-	if fx.SetDeadline(deadline); o.expiry.takesTime() {
+	fx.SetDeadline(deadline)
+	if o.expiry.takesTime() {
 		fx.Notify(classKeyspace, "expire")
 	}
 	if !o.get {
@@ -140,7 +142,8 @@ func runGetEx(c *call) error {
 		return err
 	}
 	s, err := engine.Read[*str.String](c.tx, key)
-	if c.replyString(s); s == nil || options.expiry == 0 {
+	c.replyString(s)
+	if s == nil || options.expiry == 0 {
 		return err
 	}
 	deadline, err := options.deadline(c)

@@ -120,7 +120,8 @@ func (t *table) resolve(args [][]byte) (*spec, error) {
 	}
 	if sp.sub != nil && len(args) > 1 {
 		parent := sp
-		if sp = parent.subcommand(args[1]); sp == nil {
+		sp = parent.subcommand(args[1])
+		if sp == nil {
 			return nil, errorf("unknown subcommand '%s'. Try %s HELP.", excerpt(args[1]), strings.ToUpper(parent.name))
 		}
 	}

@@ -93,7 +93,8 @@ func (tr *tracking) keys() int {
 func (tr *tracking) add(t *tracker) {
 	tr.mu.Lock()
 	defer tr.unlock()
-	if tr.trackers = put(tr.trackers, t.session.id, t); t.broadcast {
+	tr.trackers = put(tr.trackers, t.session.id, t)
+	if t.broadcast {
 		tr.broadcasts = put(tr.broadcasts, t.session.id, t)
 	}
 }
@@ -103,7 +104,8 @@ func (tr *tracking) remove(id uint64) bool {
 	tr.mu.Lock()
 	defer tr.unlock()
 	delete(tr.broadcasts, id)
-	if delete(tr.trackers, id); len(tr.trackers) == 0 {
+	delete(tr.trackers, id)
+	if len(tr.trackers) == 0 {
 		tr.readers = nil
 	}
 	return len(tr.trackers) == 0

@@ -48,7 +48,8 @@ func (c *call) trackingOptions() *tracker {
 			if t.redirect != nil {
 				c.fail(errorf("A client can only redirect to a single other client"))
 			}
-			if t.redirect = c.inst.sessionByID(uint64(c.integer())); t.redirect == nil {
+			t.redirect = c.inst.sessionByID(uint64(c.integer()))
+			if t.redirect == nil {
 				c.fail(errorf("The client ID you want redirect to does not exist"))
 			}
 		case "PREFIX":

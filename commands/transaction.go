@@ -176,7 +176,8 @@ func runExec(c *call) error {
 // lockAll takes, exclusively, every key that the commands can open, since none of them can be started again.
 func (c *call) lockAll(commands []queuedCommand) {
 	for _, q := range commands {
-		if c.prepare(q.spec, q.args); q.spec.roams() || c.mayJoin() {
+		c.prepare(q.spec, q.args)
+		if q.spec.opensUndeclaredKeys() || c.mayJoin() {
 			c.tx.WantAll(engine.Exclusive)
 		}
 		for _, k := range c.keys {

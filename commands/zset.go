@@ -171,7 +171,8 @@ func (c *call) replyEntry(e zset.Entry, layout entryLayout) {
 	if layout == pairedScores {
 		c.out.Array(2)
 	}
-	if c.out.Bulk(e.Member); layout != membersOnly {
+	c.out.Bulk(e.Member)
+	if layout != membersOnly {
 		c.out.Double(e.Score)
 	}
 }

@@ -62,7 +62,8 @@ func (o *zaddOptions) resolve(set scoreSource, e zset.Entry) (score float64, app
 	if !exists {
 		return e.Score, !o.onlyExisting
 	}
-	if score = e.Score; o.increment {
+	score = e.Score
+	if o.increment {
 		score += old
 	}
 	return score, !(o.onlyNew || o.onlyGreater && score <= old || o.onlyLesser && score >= old)
@@ -97,7 +98,8 @@ func zaddWith(preset zaddOptions) func(*call) error {
 		if applies && math.IsNaN(score) {
 			return errScoreNaN
 		}
-		if c.replyScore(score, applies); applies {
+		c.replyScore(score, applies)
+		if applies {
 			set.Put(fx.Named("zincr"), entries[0].Member, score)
 		}
 		return nil
@@ -119,7 +121,8 @@ func (o *zaddOptions) putAll(set sortedSet, fx *engine.Effects, entries []zset.E
 func (c *call) spareEntries() []zset.Entry { return (*scratch[[]zset.Entry](c))[:0] }
 
 func (c *call) keepEntries(entries []zset.Entry) {
-	if clear(entries); cap(entries) <= maxKeptEntries {
+	clear(entries)
+	if cap(entries) <= maxKeptEntries {
 		*scratch[[]zset.Entry](c) = entries
 	}
 }

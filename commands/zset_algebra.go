@@ -239,7 +239,8 @@ func runZInterCard(c *call) error {
 	}
 	var count int64
 	for range a.common() {
-		if count++; count == a.limit {
+		count++
+		if count == a.limit {
 			break
 		}
 	}

@@ -45,7 +45,8 @@ type zpop struct {
 // open chooses what to pop, and reports whether any of the keys exists.
 func (p *zpop) open(c *call) (found bool, err error) {
 	for _, p.key = range p.keys {
-		if p.set, p.fx, err = c.writeSortedSet(p.key, false); err != nil {
+		p.set, p.fx, err = c.writeSortedSet(p.key, false)
+		if err != nil {
 			return false, err
 		}
 		p.order = p.set.order()
@@ -79,7 +80,8 @@ func zpopFrom(reverse bool) func(*call) error {
 			return err
 		}
 		found, err := p.open(c)
-		if c.beginEntries(p.span.Len(), layout); found {
+		c.beginEntries(p.span.Len(), layout)
+		if found {
 			return p.take(c, layout)
 		}
 		return err
@@ -107,7 +109,8 @@ func bzpopFrom(reverse bool) func(*call) error {
 func parseZMPop(c *call) zpop {
 	p := zpop{count: 1}
 	p.keys = c.take(c.integerIn(1, math.MaxInt64, replyError("ERR numkeys should be greater than 0")))
-	if p.reverse = c.accept("MAX"); !p.reverse && !c.accept("MIN") {
+	p.reverse = c.accept("MAX")
+	if !p.reverse && !c.accept("MIN") {
 		c.fail(errSyntax)
 	}
 	if c.accept("COUNT") {
@@ -122,7 +125,8 @@ func (p *zpop) popWithKey(c *call) (found bool, err error) {
 	if err := c.done(); err != nil {
 		return false, err
 	}
-	if found, err = p.open(c); found {
+	found, err = p.open(c)
+	if found {
 		c.out.Array(2)
 		c.out.Bulk(p.key)
 		c.beginEntries(p.span.Len(), pairedScores)

@@ -63,7 +63,8 @@ type rangeEnd struct {
 func parseRangeEnd(by rangeKind, arg []byte) (end rangeEnd, err error) {
 	if by == byRank {
 		var ok bool
-		if end.rank, ok = decimal.ParseInt(arg); !ok {
+		end.rank, ok = decimal.ParseInt(arg)
+		if !ok {
 			return end, errNotInteger
 		}
 		return end, nil
@@ -72,7 +73,8 @@ func parseRangeEnd(by rangeKind, arg []byte) (end rangeEnd, err error) {
 	switch {
 	case by == byScore:
 		var ok bool
-		if end.score, _, ok = decimal.ParseLenientDouble(arg); !ok {
+		end.score, _, ok = decimal.ParseLenientDouble(arg)
+		if !ok {
 			return end, replyError("ERR min or max is not a float")
 		}
 	case end.exclusive:
@@ -112,7 +114,8 @@ type zsetRange struct {
 
 func parseZSetRange(by rangeKind, low, high []byte) (r zsetRange, err error) {
 	r.by = by
-	if r.low, err = parseRangeEnd(by, low); err == nil {
+	r.low, err = parseRangeEnd(by, low)
+	if err == nil {
 		r.high, err = parseRangeEnd(by, high)
 	}
 	return r, err
@@ -130,7 +133,8 @@ func (r *zsetRange) span(order zset.Order) zset.Span {
 	if last < 0 {
 		last += size
 	}
-	if last = min(last, size-1); first > last {
+	last = min(last, size-1)
+	if first > last {
 		return zset.Span{}
 	}
 	return zset.Span{From: int(first), To: int(last) + 1}

@@ -14,7 +14,8 @@ import (
 func runZRandMember(c *call) error {
 	key, counted, count := c.bytes(), c.more(), int64(1)
 	if counted {
-		if count = c.integer(); count == math.MinInt64 {
+		count = c.integer()
+		if count == math.MinInt64 {
 			return errorf("value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
 		}
 	}

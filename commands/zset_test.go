@@ -83,7 +83,8 @@ func TestZRandMemberDrawsEvenly(t *testing.T) {
 			for _, member := range drawn {
 				draws[member]++
 			}
-			if slices.Sort(drawn); len(drawn) != 4 || count > 0 && len(slices.Compact(drawn)) != 4 {
+			slices.Sort(drawn)
+			if len(drawn) != 4 || count > 0 && len(slices.Compact(drawn)) != 4 {
 				t.Fatalf("count %d drew %q", count, drawn)
 			}
 		}

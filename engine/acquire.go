@@ -118,7 +118,8 @@ func (tx *Tx) takePatiently(c claim) (kept bool) {
 		close(released)
 	})
 	tx.ks.lock(c)
-	if kept = timer.Stop(); !kept {
+	kept = timer.Stop()
+	if !kept {
 		<-released
 	}
 	tx.toggle(c)

@@ -44,7 +44,8 @@ func (a *Applier) Apply(records []byte) error {
 			foreseen = start + a.foresee(records[start:])
 		}
 		var err error
-		if a.effects, err = readRecord(&r, a.effects[:0]); err == nil {
+		a.effects, err = readRecord(&r, a.effects[:0])
+		if err == nil {
 			err = a.applyRecord(records[start : len(records)-r.Len()])
 		}
 		if err != nil {
@@ -63,7 +64,8 @@ func (a *Applier) applyRecord(record []byte) error {
 	defer tx.Commit()
 	for _, e := range a.effects {
 		err := a.applyEffect(e)
-		if tx.EndCommand(); err != nil {
+		tx.EndCommand()
+		if err != nil {
 			return fmt.Errorf("key %.64q: %w", e.key, err)
 		}
 	}
@@ -94,7 +96,8 @@ func (a *Applier) database(db uint64) (int, error) {
 }
 
 func (a *Applier) open(db uint64, key []byte) (fx *Effects, err error) {
-	if a.tx.DB, err = a.database(db); err != nil {
+	a.tx.DB, err = a.database(db)
+	if err != nil {
 		return nil, err
 	}
 	return a.tx.open(raw.String(key), Exclusive)

@@ -31,7 +31,8 @@ func (tx *Tx) EndCommand() {
 		fx.close()
 		*fx = Effects{tx: tx}
 	}
-	if tx.opened = tx.opened[:0]; cap(tx.opened) > maxPooled {
+	tx.opened = tx.opened[:0]
+	if cap(tx.opened) > maxPooled {
 		tx.opened = nil
 	}
 	tx.record.openedBy = nil
@@ -85,7 +86,8 @@ func (tx *Tx) appendRecord() {
 
 func (tx *Tx) deliverNotices() {
 	notices, observer := tx.notices, tx.ks.observer
-	if tx.notices = notices[:0]; cap(notices) > maxPooled {
+	tx.notices = notices[:0]
+	if cap(notices) > maxPooled {
 		tx.notices = nil
 	}
 	if observer == nil {

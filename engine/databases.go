@@ -42,7 +42,8 @@ func (tx *Tx) Scan(cursor uint64, count int, visit func(*Entry)) (next uint64, e
 	err = tx.eachPair(int(min(cursor>>32, homeCount)), func(home int) bool {
 		if count > 0 || tx.ks.keysIn(home, tx.DB)+tx.ks.keysIn(partnerOf(home), tx.DB) == 0 {
 			from = tx.ks.scanPair(home, tx.DB, from, count, func(e *Entry) {
-				if count--; tx.listed(e) {
+				count--
+				if tx.listed(e) {
 					visit(e)
 				}
 			})

@@ -6,9 +6,9 @@ type parked struct {
 	entry *Entry
 }
 
-// SetDormant marks the keys that are here although another node answers for them. Time does not change them, and
+// SetNotOwned marks the keys that are here although another node answers for them. Time does not change them, and
 // listings leave them out. It returns once no command that began under the former rule still runs.
-func (ks *Keyspace) SetDormant(dormant func(key string) bool) {
+func (ks *Keyspace) SetNotOwned(dormant func(key string) bool) {
 	ks.stopTheWorld(func() {
 		ks.dormant = dormant
 		for i := range ks.stripes {
@@ -24,10 +24,10 @@ func (ks *Keyspace) SetDormant(dormant func(key string) bool) {
 	})
 }
 
-// Dormant reports whether a key is. The Tx holds some key.
-func (tx *Tx) Dormant(key string) bool { return tx.ks.dormant != nil && tx.ks.dormant(key) }
+// NotOwned reports whether a key is. The Tx holds some key.
+func (tx *Tx) NotOwned(key string) bool { return tx.ks.dormant != nil && tx.ks.dormant(key) }
 
-func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.Dormant(e.Key()) }
+func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.NotOwned(e.Key()) }
 
 // park takes an entry's timers out of the way of those behind them.
 func (s *stripe) park(sh *shard, e *Entry) {

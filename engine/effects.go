@@ -154,7 +154,8 @@ func (fx *Effects) CreateFor(t *Type, size int) Value {
 
 func (fx *Effects) link(e *Entry) {
 	ks := fx.tx.ks
-	if fx.shard = ks.stripes[fx.stripe].shard(fx.db); fx.shard == nil {
+	fx.shard = ks.stripes[fx.stripe].shard(fx.db)
+	if fx.shard == nil {
 		fx.shard = new(shard)
 		ks.stripes[fx.stripe].setShard(fx.db, fx.shard)
 	}
@@ -254,7 +255,8 @@ func (fx *Effects) remove(op Op) bool {
 // opened twice, so an entry that is gone is marked by its nil value.
 func (fx *Effects) unlink() bool {
 	e := fx.entry
-	if fx.entry = nil; e == nil || e.value == nil {
+	fx.entry = nil
+	if e == nil || e.value == nil {
 		return false
 	}
 	fx.shard.keys.DeleteString(e.Key())

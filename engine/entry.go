@@ -115,7 +115,8 @@ func (ks *Keyspace) recount(sh *shard, e *Entry, size int64) {
 	units := uint32(min((size+sizeUnit-1)/sizeUnit, 1<<32-1))
 	if units != e.size.Load() {
 		change := (int64(units) - int64(e.size.Swap(units))) * sizeUnit
-		if sh.bytes.Add(change); ks.metered {
+		sh.bytes.Add(change)
+		if ks.metered {
 			ks.bytes.Add(change)
 		}
 		if size >= largeKey {

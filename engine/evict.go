@@ -94,7 +94,7 @@ func (tx *Tx) Evict(policy Eviction) (size int64, evicted bool) {
 		}
 		tx.DB, tx.now = search.best.db, 0
 		fx, _ := tx.open(search.best.key, Exclusive) // the stripe is held
-		if e := fx.entry; e != nil && !tx.Dormant(e.Key()) && (e.deadline != 0 || !policy.Volatile) {
+		if e := fx.entry; e != nil && !tx.NotOwned(e.Key()) && (e.deadline != 0 || !policy.Volatile) {
 			size, evicted = e.Size(), fx.remove(opDelete)
 			fx.Notify(classEvicted, "evicted")
 		}
@@ -141,7 +141,7 @@ func (sm *sampling) sampleStripe(index int) (candidates int, free bool) {
 	defer s.mu.RUnlock()
 	for db, sh := range s.shards {
 		e := sm.sample(sh, sm.random)
-		if e == nil || sm.tx.Dormant(e.Key()) {
+		if e == nil || sm.tx.NotOwned(e.Key()) {
 			continue
 		}
 		if rank := sm.rank(e, sm.now, sm.random); sm.sampled == 0 || rank < sm.bestRank {

@@ -84,7 +84,8 @@ func (f *Feed) offer(record []byte) {
 				f.err = ErrFeedOverrun
 			}
 		}
-		if last = len(f.pending); replaced {
+		last = len(f.pending)
+		if replaced {
 			f.err = ErrFeedReplaced
 		}
 		if f.err != nil {
@@ -102,7 +103,8 @@ func (f *Feed) offer(record []byte) {
 // crossedBy reports a keyspace effect that cannot be applied to the Feed's keys alone.
 func (f *Feed) crossedBy(e effect, kept bool) bool {
 	var r codec.Reader
-	switch r.Reset(e.ops); Op(r.Byte()) {
+	r.Reset(e.ops)
+	switch Op(r.Byte()) {
 	case opRename, opCopy:
 		r.Uint()
 		return f.keep(raw.String(r.Bytes())) != kept

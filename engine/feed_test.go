@@ -74,16 +74,17 @@ func TestDormantKeysExpireOnlyOnceAwake(t *testing.T) {
 			return err
 		})
 	}
-	f.SetDormant(isEven)
+	f.SetNotOwned(isEven)
 	listed := 0
 	if _, err := f.NewTx().Scan(0, 100, func(*Entry) { listed++ }); err != nil || listed != 5 {
 		t.Errorf("Scan listed %d keys, error %v", listed, err)
 	}
 	f.now.Add(10)
 	for _, want := range []int64{5, 10} {
-		if f.Sweep(0); f.ExpiredKeys() != want {
+		f.Sweep(0)
+		if f.ExpiredKeys() != want {
 			t.Errorf("%d keys expired, want %d", f.ExpiredKeys(), want)
 		}
-		f.SetDormant(nil)
+		f.SetNotOwned(nil)
 	}
 }

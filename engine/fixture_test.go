@@ -94,7 +94,8 @@ func (f *fixture) run(db int, command func(*Tx) error) {
 	for ; errors.Is(err, ErrRelock); err = command(tx) {
 		tx.Relock()
 	}
-	if tx.Commit(); err != nil {
+	tx.Commit()
+	if err != nil {
 		f.t.Error(err)
 	}
 }

@@ -181,7 +181,8 @@ func (s *stripe) setShard(db int, sh *shard) {
 		if s.shards == nil {
 			s.shards = s.first[:0]
 		}
-		if s.shards = append(s.shards, make([]*shard, db+1-len(s.shards))...); db > 0 {
+		s.shards = append(s.shards, make([]*shard, db+1-len(s.shards))...)
+		if db > 0 {
 			s.first[0] = nil
 		}
 	}

@@ -73,7 +73,8 @@ func randomChange(random *rand.Rand, keys int, now int64) change {
 	return change{db, func(tx *Tx) error { return add(tx, key, n) }, func(m *model) {
 		k := m[db][key]
 		k.n += n
-		if m[db][key] = k; k.n == 0 {
+		m[db][key] = k
+		if k.n == 0 {
 			delete(m[db], key)
 		}
 	}}
@@ -155,7 +156,8 @@ func TestSnapshotUnderLoadEqualsTheLogToItsCut(t *testing.T) {
 			if len(saved) == 0 {
 				load()
 			}
-			if saved = append(saved, chunk...); round == 3 {
+			saved = append(saved, chunk...)
+			if round == 3 {
 				return failed
 			}
 			return nil
@@ -237,11 +239,13 @@ func TestAReplicaHidesExpiredKeysAndRemovesNone(t *testing.T) {
 	})
 	f.SetReplica(true)
 	f.now.Add(11)
-	if f.Sweep(0); f.get(0, "k") != 0 || f.Digest() == 0 {
+	f.Sweep(0)
+	if f.get(0, "k") != 0 || f.Digest() == 0 {
 		t.Error("the key must be hidden and still held")
 	}
 	f.SetReplica(false)
-	if f.Sweep(0); f.Digest() != 0 || f.ExpiredKeys() != 1 {
+	f.Sweep(0)
+	if f.Digest() != 0 || f.ExpiredKeys() != 1 {
 		t.Error("a primary must reclaim the key")
 	}
 }

@@ -125,7 +125,8 @@ func (tx *Tx) Intact(w *Watch) bool {
 	defer func(db int) { tx.DB = db }(tx.DB)
 	for k, existed := range w.existed {
 		var p place
-		if tx.DB = k.db; tx.locate(&p, k.key, table.SumString(k.key), Exclusive) != nil || existed != tx.visible(p.entry) {
+		tx.DB = k.db
+		if tx.locate(&p, k.key, table.SumString(k.key), Exclusive) != nil || existed != tx.visible(p.entry) {
 			return false
 		}
 	}

@@ -49,7 +49,8 @@ func (l *Loader) Load(records []byte) error {
 	var r codec.Reader
 	for r.Reset(records); r.Len() > 0; {
 		var err error
-		if l.effects, err = readRecord(&r, l.effects[:0]); err != nil {
+		l.effects, err = readRecord(&r, l.effects[:0])
+		if err != nil {
 			return err
 		}
 		for _, e := range l.effects {
@@ -82,7 +83,8 @@ func (l *Loader) take(e effect) error {
 
 func (l *Loader) flush() error {
 	e := l.held
-	if l.held.ops = e.ops[:0]; len(e.ops) == 0 {
+	l.held.ops = e.ops[:0]
+	if len(e.ops) == 0 {
 		return nil
 	}
 	return l.apply(e)

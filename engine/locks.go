@@ -130,7 +130,8 @@ func (tx *Tx) lockWanted() {
 		slices.Reverse(tx.wanted)
 	}
 	tx.now = 0
-	if tx.reused++; tx.reused > maxReuse || !slices.Equal(tx.wanted, tx.held) {
+	tx.reused++
+	if tx.reused > maxReuse || !slices.Equal(tx.wanted, tx.held) {
 		tx.Unlock()
 		tx.wanted, tx.held = tx.held, tx.wanted
 		tx.acquire()

@@ -9,15 +9,15 @@ const (
 	maxLodged = 64
 )
 
-// A Lodge makes an entry together with its empty value and room for size bytes of it. A small key is then one
+// A NewInline makes an entry together with its empty value and room for size bytes of it. A small key is then one
 // allocation in place of three: it is rounded up once, and a lookup waits for memory once.
-type Lodge func(key string, size int) *Entry
+type NewInline func(key string, size int) *Entry
 
-// Lodger returns the Lodge of a type whose values are *V. settle makes a zero V empty, with the capacity of room.
-func Lodger[V any, P interface {
+// InlineAllocator returns the NewInline of a type whose values are *V. settle makes a zero V empty, with the capacity of room.
+func InlineAllocator[V any, P interface {
 	*V
 	Value
-}](settle func(v P, room []byte)) Lodge {
+}](settle func(v P, room []byte)) NewInline {
 	return func(key string, size int) *Entry {
 		v, e, tail := allocateLodged[V](1 + len(key) + size)
 		tail[0] = byte(copy(tail[1:], key))
@@ -32,13 +32,13 @@ func Lodger[V any, P interface {
 }
 
 func (t *Type) newEntry(key string, size int) *Entry {
-	if t.Lodge == nil || len(key) > maxInlineKey {
+	if t.NewInline == nil || len(key) > maxInlineKey {
 		return newEntry(key, t.New())
 	}
 	if size > maxLodged {
 		size = 0
 	}
-	return t.Lodge(key, size)
+	return t.NewInline(key, size)
 }
 
 // allocateLodged returns a value, an entry and at least size bytes that follow the entry. Each total fills one of the

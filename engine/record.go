@@ -66,7 +66,8 @@ func (r *record) end() {
 
 // reset empties the buffer, and lets go of one that a large record grew.
 func (r *record) reset() {
-	if r.Buf = r.Buf[:0]; cap(r.Buf) > 1<<20 {
+	r.Buf = r.Buf[:0]
+	if cap(r.Buf) > 1<<20 {
 		r.Buf = nil
 	}
 	r.ops, r.openedBy = 0, nil

@@ -2,12 +2,12 @@ package engine
 
 import "time"
 
-// A Tender is a Timed value whose Tick also does work that changes none of its data, such as freeing memory. A replica
-// never ticks, so it calls Tend instead.
-type Tender interface {
-	// Tend does a bounded share of that work, with the key held exclusively, and reports whether there is more. It may
+// A Maintainer is a Timed value whose Tick also does work that changes none of its data, such as freeing memory. A replica
+// never ticks, so it calls Maintain instead.
+type Maintainer interface {
+	// Maintain does a bounded share of that work, with the key held exclusively, and reports whether there is more. It may
 	// put the alarm off, but not past a change that is due.
-	Tend(now int64) (more bool)
+	Maintain(now int64) (more bool)
 }
 
 // tend is a replica's Sweep.
@@ -46,14 +46,14 @@ func (tx *Tx) tend(index int) (more bool) {
 			if t.at > tx.Now() || len(due) == sweepBatch {
 				break
 			}
-			if _, ok := t.entry.value.(Tender); ok {
+			if _, ok := t.entry.value.(Maintainer); ok {
 				due = append(due, t.entry)
 			}
 		}
 		tx.DB = db
 		for _, e := range due {
 			fx, _ := tx.open(e.Key(), Exclusive) // the stripe is held
-			more = e.value.(Tender).Tend(tx.Now()) || more
+			more = e.value.(Maintainer).Maintain(tx.Now()) || more
 			fx.Resized()
 			sh.unscheduleAlarm(e)
 			s.scheduleAlarm(sh, e)

@@ -35,7 +35,8 @@ func (s *stripe) setDeadline(sh *shard, e *Entry, at int64) {
 	if e.deadline != 0 {
 		sh.deadlines.Delete(timer{e.deadline, e})
 	}
-	if e.deadline = at; at != 0 {
+	e.deadline = at
+	if at != 0 {
 		sh.deadlines.Insert(timer{at, e})
 		s.expect(at)
 	}
@@ -86,7 +87,7 @@ func (s *stripe) unschedule(sh *shard, e *Entry) {
 
 // Sweep reclaims expired keys and ticks the values whose alarm is due, for about the budget of real time, or until
 // nothing is due if the budget is 0. It reports whether more may be due. A server calls it several times a second.
-// On a replica it changes no data, and only tends the values that are a Tender.
+// On a replica it changes no data, and only tends the values that are a Maintainer.
 //
 // A call waits for a stripe that a slow command holds. Calls with a budget may overlap, and a later one passes that
 // stripe by, so the other keys need not wait.
@@ -138,7 +139,7 @@ func (tx *Tx) sweep(index int) (now int64) {
 		if first.at == 0 || first.at > tx.Now() || tx.ks.replica.Load() {
 			break
 		}
-		if tx.Dormant(first.entry.Key()) {
+		if tx.NotOwned(first.entry.Key()) {
 			s.park(s.shards[db], first.entry)
 			continue
 		}

@@ -104,7 +104,8 @@ func (tx *Tx) locate(p *place, key string, sum uint64, mode Mode) error {
 		tx.want(sum, mode)
 		return ErrRelock
 	}
-	if p.shard = tx.ks.stripes[p.stripe].shard(p.db); p.shard != nil {
+	p.shard = tx.ks.stripes[p.stripe].shard(p.db)
+	if p.shard != nil {
 		p.entry, _ = p.shard.keys.GetHashed(p.hash, key)
 	}
 	return nil

@@ -36,8 +36,8 @@ type Type struct {
 	Name string
 	// New returns an empty value.
 	New func() Value
-	// Lodge, if set, takes the place of New for the value of a new key. See Lodger.
-	Lodge Lodge
+	// NewInline, if set, takes the place of New for the value of a new key. See InlineAllocator.
+	NewInline NewInline
 	// Class is the type's letter in notify-keyspace-events.
 	Class byte
 	// Events gives the keyspace event of each Op, by index. An Op without one is silent.

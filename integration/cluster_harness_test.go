@@ -149,13 +149,15 @@ func (c *testCluster) router() *router {
 func (r *router) at(addr string, args ...string) (reply resp.Value, err error) {
 	client := r.clients[addr]
 	if client == nil {
-		if client, err = resp.Dial(addr); err != nil {
+		client, err = resp.Dial(addr)
+		if err != nil {
 			return reply, err
 		}
 		r.clients[addr] = client
 	}
 	_ = client.Conn.SetDeadline(time.Now().Add(r.timeout))
-	if reply, err = client.Do(args...); err != nil {
+	reply, err = client.Do(args...)
+	if err != nil {
 		client.Close()
 		delete(r.clients, addr)
 	}
@@ -179,7 +181,8 @@ func (r *router) try(args ...string) (resp.Value, error) {
 		if err == nil {
 			return reply, nil
 		}
-		if r.owners[slot] = ""; !strings.HasPrefix(err.Error(), "MOVED") {
+		r.owners[slot] = ""
+		if !strings.HasPrefix(err.Error(), "MOVED") {
 			return reply, err
 		}
 		r.owners[slot] = r.board.direct(strings.Fields(err.Error())[2])
@@ -266,7 +269,8 @@ func (l *tally) audit() {
 			if _, err := fmt.Sscan(text, &n); err != nil || n <= last || !confirmed[n] && !l.doubtful[key][n] {
 				t.Fatalf("%s holds %s after %d", key, text, last)
 			}
-			if last = n; confirmed[n] {
+			last = n
+			if confirmed[n] {
 				found++
 			}
 		}

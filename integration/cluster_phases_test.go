@@ -17,7 +17,8 @@ type sights struct {
 }
 
 func (s *sights) apply(reply resp.Value) {
-	if s.frame = reply.Elems[0].Text; reply.Elems[1].Int == 1 {
+	s.frame = reply.Elems[0].Text
+	if reply.Elems[1].Int == 1 {
 		s.seen = map[string]string{}
 	}
 	for _, change := range reply.Elems[2].Elems {
@@ -90,7 +91,8 @@ func TestPhasesOnThreeNodesLookLikeOneKey(t *testing.T) {
 	added := startNodes(t, 1).nodes[0]
 	cluster.admin("add", cluster.nodes[0].Addr, added.Addr)
 	cluster.admin("rebalance", cluster.nodes[0].Addr)
-	if ours("EXISTS %s", phases[2]); r.last != added.Addr {
+	ours("EXISTS %s", phases[2])
+	if r.last != added.Addr {
 		t.Fatal("the third phase has not moved")
 	}
 	ours("GRID.WATCH %s gate %s %s", phases[0], merged, watchers) // a group stays with its node

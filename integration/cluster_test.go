@@ -104,7 +104,8 @@ func testJoinsAcrossNodes(t *testing.T, cluster *testCluster) {
 	}
 	for i := range 60 {
 		both("RANK.SET top %d SCORE %d", i, i*7%60)
-		if both("RPUSH {top}ids %d", i); i%10 != 0 {
+		both("RPUSH {top}ids %d", i)
+		if i%10 != 0 {
 			both("HSET user:%d post %d", i, i*3)
 			both("HSET post:%d title t%d", i*3, i)
 			both("SET weight:%d %d", i, i*11%60)

@@ -162,7 +162,8 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 		}
 		c, places := dial(t, server.Addr), 0
 		for _, w := range writers {
-			if w.audit(t, c); w.plain {
+			w.audit(t, c)
+			if w.plain {
 				places += w.acked
 			}
 		}

@@ -161,7 +161,8 @@ func TestEveryRedisDataCommandHasAGenerator(t *testing.T) {
 			continue
 		}
 		if flags := info.Elems[2].Strings(); slices.Contains(flags, "write") || slices.Contains(flags, "readonly") {
-			if checked++; !covered[name] {
+			checked++
+			if !covered[name] {
 				t.Errorf("%s has no generator", name)
 			}
 		}

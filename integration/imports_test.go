@@ -37,7 +37,8 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s imports %s, but the engine has no files or sockets", paths[0], path)
 			}
 			if to := layer(path); own && to != from {
-				if seen++; !slices.Contains(allowed[from], to) {
+				seen++
+				if !slices.Contains(allowed[from], to) {
 					t.Errorf("%s imports %s", paths[0], path)
 				}
 			}

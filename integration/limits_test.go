@@ -147,7 +147,8 @@ func TestChurningIDsLevelsOff(t *testing.T) {
 	half := len(resident) / 2
 	for name, figures := range map[string][]int{"resident memory": resident, "the key": dataset} {
 		early, late := slices.Max(figures[:half]), slices.Min(figures[len(figures)-half/2:])
-		if t.Logf("%s: %d, then %d bytes after %d ids", name, early, late, step/3); late > early*5/4 {
+		t.Logf("%s: %d, then %d bytes after %d ids", name, early, late, step/3)
+		if late > early*5/4 {
 			t.Errorf("%s keeps growing", name)
 		}
 	}
@@ -186,7 +187,8 @@ func TestIdleAndSlowClientsLeaveOthersServed(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	peak := memoryOf(t, server, "VmHWM")
-	if t.Logf("at most %d MB resident", peak>>20); peak > 256<<20 {
+	t.Logf("at most %d MB resident", peak>>20)
+	if peak > 256<<20 {
 		t.Error("that is more than 256")
 	}
 }
@@ -207,7 +209,8 @@ func fillGeo(t *testing.T, c *resp.Client, members int) {
 
 func checkPeak(t *testing.T, server *peer.Server, maxMemory int) {
 	peak, promised := memoryOf(t, server, "VmHWM"), max(maxMemory*3/2, maxMemory+80<<20)
-	if t.Logf("at most %d MB resident", peak>>20); peak > promised {
+	t.Logf("at most %d MB resident", peak>>20)
+	if peak > promised {
 		t.Errorf("that is more than %d", promised>>20)
 	}
 }

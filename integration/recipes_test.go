@@ -43,7 +43,8 @@ func (rc recipe) check(err error) {
 func (rc recipe) wantMembers(got, want []string) {
 	rc.Helper()
 	slices.Sort(got)
-	if slices.Sort(want); len(want) == 0 || !slices.Equal(got, want) {
+	slices.Sort(want)
+	if len(want) == 0 || !slices.Equal(got, want) {
 		rc.Errorf("got %v, want %v, and at least one", got, want)
 	}
 }
@@ -83,7 +84,8 @@ func (rc recipe) geohashCells() {
 			Lat float64 `redis:"lat"`
 			Lon float64 `redis:"lon"`
 		}
-		if rc.check(rc.db.HGetAll(ctx, user).Scan(&at)); geohash.EncodeWithPrecision(at.Lat, at.Lon, 6) != cells[user] {
+		rc.check(rc.db.HGetAll(ctx, user).Scan(&at))
+		if geohash.EncodeWithPrecision(at.Lat, at.Lon, 6) != cells[user] {
 			rc.Errorf("%s is at %v, outside %s", user, at, cells[user])
 		}
 	}
@@ -158,7 +160,8 @@ func (rc recipe) commonFriends() {
 		}
 	}
 	stored, err := rc.db.SInterStore(ctx, "common", "friends:ann", "friends:bob").Result()
-	if rc.check(err); stored != int64(len(want)) {
+	rc.check(err)
+	if stored != int64(len(want)) {
 		rc.Errorf("stored %d common friends, want %d", stored, len(want))
 	}
 	rc.wantMembers(rc.db.SMembers(ctx, "common").Val(), want)

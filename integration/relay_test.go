@@ -73,7 +73,8 @@ func (r *relay) carry(replica net.Conn) {
 		r.stalled.RLock()
 		_, writeErr := replica.Write(buf[:n])
 		r.stalled.RUnlock()
-		if passed += int64(n); writeErr != nil {
+		passed += int64(n)
+		if writeErr != nil {
 			return
 		}
 	}

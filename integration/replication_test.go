@@ -114,7 +114,8 @@ func TestShortBreaksResyncPartially(t *testing.T) {
 		a.awaitCopies(b, c)
 		a.wantSyncs("after a replica's restart", 2, 3)
 
-		if a.relay.sever(); appendOnly == "yes" {
+		a.relay.sever()
+		if appendOnly == "yes" {
 			a.do("INCR unsent") // which only the log can give back to the backlog
 		}
 		stop(a)

@@ -111,7 +111,8 @@ func (l *ruleLoad) audit(t *testing.T, c *resp.Client, mayHaveMore bool) {
 	var all, told []string
 	for _, entry := range mustDo(t, c, "XRANGE", "events", "-", "+").Elems {
 		n := entry.Elems[1].Elems[1].Text
-		if all = append(all, n); len(n) > 2 && n[len(n)-2:] == "00" {
+		all = append(all, n)
+		if len(n) > 2 && n[len(n)-2:] == "00" {
 			told = append(told, n)
 		}
 	}

@@ -38,7 +38,8 @@ func newIdentity(t *testing.T, name string) identity {
 		return writeFile(t, t.TempDir(), name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	id := identity{certFile: save("CERTIFICATE", certificate), keyFile: save("PRIVATE KEY", key)}
-	if id.pair, err = tls.LoadX509KeyPair(id.certFile, id.keyFile); err != nil {
+	id.pair, err = tls.LoadX509KeyPair(id.certFile, id.keyFile)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return id

@@ -68,7 +68,8 @@ func TestRestartKeepsDataPositionAndHistory(t *testing.T) {
 		digest, cut := n.Keyspace.Digest(), n.Cut()
 		must(t, n.Close())
 		n = start(t, dir)
-		if n.wantDigest(digest); n.Cut() != cut {
+		n.wantDigest(digest)
+		if n.Cut() != cut {
 			t.Fatalf("round %d: restarted at %+v, want %+v", round, n.Cut(), cut)
 		}
 	}

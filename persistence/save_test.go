@@ -94,7 +94,8 @@ func TestSnapshotUnderLoadEqualsTheLogAtItsCut(t *testing.T) {
 	for _, snapshot := range snapshots {
 		ks := newKeyspace()
 		report, err := Check(snapshot.write(t), ks)
-		if must(t, err); ks.Digest() != tapped.digestAt(t, report.Position) {
+		must(t, err)
+		if ks.Digest() != tapped.digestAt(t, report.Position) {
 			t.Fatalf("the snapshot differs from the log at %d", report.Position)
 		}
 	}
@@ -194,7 +195,8 @@ func TestReceiveReplacesEverythingAndFollowsOn(t *testing.T) {
 		if name == "no log" {
 			must(t, replica.Save())
 		}
-		if must(t, replica.Close()); dir != "" {
+		must(t, replica.Close())
+		if dir != "" {
 			replica = start(t, dir, mode)
 			replica.wantDigest(primary.Keyspace.Digest())
 		}
@@ -215,7 +217,8 @@ func TestDamagedStreamLeavesTheDataAsItWas(t *testing.T) {
 		if _, err := n.Receive("primary", bufio.NewReader(strings.NewReader(bad))); err == nil {
 			t.Fatalf("accepted %q", bad)
 		}
-		if n.wantDigest(digest); n.Cut() != cut || !maps.Equal(readFiles(t, dir), before) {
+		n.wantDigest(digest)
+		if n.Cut() != cut || !maps.Equal(readFiles(t, dir), before) {
 			t.Fatalf("%q changed the position or the files", bad)
 		}
 	}

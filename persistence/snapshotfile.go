@@ -57,7 +57,8 @@ func (w *snapshotWriter) records(chunk []byte) error {
 func (w *snapshotWriter) finish(t trailer) error { return w.write(entryEnd, t.payload()) }
 
 func (w *snapshotWriter) write(kind entryKind, payload []byte) error {
-	if w.buf = w.buf[:0]; w.size == 0 {
+	w.buf = w.buf[:0]
+	if w.size == 0 {
 		w.buf = header{kind: snapshotFile}.frame()
 	}
 	w.buf = binary.AppendUvarint(w.buf, uint64(entryPrefix+len(payload)))

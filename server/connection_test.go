@@ -39,7 +39,8 @@ func TestLimitsAreTightBeforeAuth(t *testing.T) {
 	srv := start(t, settings{"requirepass": "secret"})
 	for frame, setting := range map[string]string{"*11\r\n": "preauth-max-args", "*1\r\n$16385\r\n": "preauth-max-bulk"} {
 		c := dial(t, srv)
-		if c.write(frame); !strings.Contains(c.rest(), setting) {
+		c.write(frame)
+		if !strings.Contains(c.rest(), setting) {
 			t.Errorf("%q did not meet %s", frame, setting)
 		}
 	}

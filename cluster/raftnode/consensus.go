@@ -56,7 +56,8 @@ func openConsensus(m *Member, dir string) (c *consensus, err error) {
 	}
 	id := make([]byte, 20)
 	_, _ = rand.Read(id) // never fails
-	if m.id, err = keepFirst(store, "node", hex.EncodeToString(id)); err != nil {
+	m.id, err = keepFirst(store, "node", hex.EncodeToString(id))
+	if err != nil {
 		return nil, err
 	}
 	logger := newRaftLogger(m)

@@ -95,7 +95,8 @@ func (s *feedSource) run() error {
 	asks := make(chan feedAsk)
 	go s.readAsks(ctx, cancel, asks)
 	for frame := (feedFrame{Mark: true}); ; {
-		if frame.Records, err = feed.Take(frame.Records); err != nil {
+		frame.Records, err = feed.Take(frame.Records)
+		if err != nil {
 			return err
 		}
 		if err := s.send(ctx, frame); err != nil {
@@ -105,7 +106,8 @@ func (s *feedSource) run() error {
 		case <-feed.Ready():
 			frame.Mark = false
 		case ask := <-asks:
-			if frame.Mark = true; ask.Hold && s.move != nil {
+			frame.Mark = true
+			if ask.Hold && s.move != nil {
 				s.hold(s.move)
 			}
 		case <-ctx.Done():
@@ -174,7 +176,8 @@ func (r *feedReader) applyToMark() error {
 		if frame.Err != "" {
 			return errors.New(frame.Err)
 		}
-		if err = r.applier.Apply(frame.Records); len(frame.Records) > 0 {
+		err = r.applier.Apply(frame.Records)
+		if len(frame.Records) > 0 {
 			wakeup.Send(r.applied)
 		}
 		if err != nil || frame.Mark {

@@ -61,7 +61,8 @@ func (m *Member) fetchFrom(ctx context.Context, addr string, reads [][]string, i
 	var err error
 	client := m.pool.take(addr)
 	if client == nil {
-		if client, err = m.Host.Dial(ctx, addr); err != nil {
+		client, err = m.Host.Dial(ctx, addr)
+		if err != nil {
 			return err
 		}
 	}

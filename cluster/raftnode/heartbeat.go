@@ -45,7 +45,8 @@ func (m *Member) sendHeartbeats() {
 			pause(m.stopping, m.tick()/10)
 		}
 		if view, leased := m.View(); view.Own != nil && leased == cutOff {
-			if cutOff = !leased; cutOff {
+			cutOff = !leased
+			if cutOff {
 				m.Logger.Warn("out of touch with the cluster; serving no slots", "error", err)
 				m.releaseHeld(view)
 			} else {

@@ -117,7 +117,8 @@ func (t *term) finishRound() error {
 	defer close(r.done)
 	began := time.Now()
 	// Nodes wait for the round before they report again, so a slow one says nothing of their health.
-	if r.err = t.confirm(); r.err == nil && time.Since(began) < t.timeout/2 {
+	r.err = t.confirm()
+	if r.err == nil && time.Since(began) < t.timeout/2 {
 		r.err = t.change(t.review)
 	}
 	if r.err != nil {

@@ -102,7 +102,8 @@ func Open(options Options) (*Member, error) {
 	m.troubles.logger = m.Logger
 	m.stopping, m.stop = context.WithCancel(context.Background())
 	var err error
-	if m.raft, err = openConsensus(m, settings.Dir); err != nil {
+	m.raft, err = openConsensus(m, settings.Dir)
+	if err != nil {
 		m.stop()
 		return nil, fmt.Errorf("opening the cluster's state: %w", err)
 	}
@@ -214,7 +215,7 @@ func (m *Member) changeView(change func(old *topology.View) *topology.View) {
 	defer m.viewMu.Unlock()
 	view := change(m.view.Load())
 	m.view.Store(view)
-	m.Keyspace.SetDormant(view.Dormant)
+	m.Keyspace.SetNotOwned(view.NotOwned)
 	close(m.viewChanged)
 	m.viewChanged = make(chan struct{})
 }

@@ -71,7 +71,8 @@ func (m *Member) AwaitMirrors(keys []string) error {
 	copies := make([]*mirror, len(keys))
 	for i, key := range keys {
 		var err error
-		if copies[i], err = m.startMirror(key); err != nil {
+		copies[i], err = m.startMirror(key)
+		if err != nil {
 			return err
 		}
 	}

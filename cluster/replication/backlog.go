@@ -100,7 +100,8 @@ func (b *backlog) continueAt(cut persistence.Cut) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.history = cut.History
-	if b.dropReaders(); cut.Position != b.end {
+	b.dropReaders()
+	if cut.Position != b.end {
 		b.clear(cut.Position)
 	}
 }

@@ -30,7 +30,8 @@ func Dial(ctx context.Context, addr string, settings *config.Settings) (net.Conn
 		return conn, err
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	if err = logIn(conn, settings); !stop() {
+	err = logIn(conn, settings)
+	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {

@@ -108,7 +108,8 @@ func (f *feed) synchronize(request role.Request) error {
 		n.Logger.Info("a replica resumes", "replica", f.name(), "offset", request.Offset)
 		return f.wire.send(frame{frameContinue, request.Offset, history.Marshal()})
 	}
-	if n.feeds.fullSyncs.Add(1); request.Offset > 0 {
+	n.feeds.fullSyncs.Add(1)
+	if request.Offset > 0 {
 		n.feeds.refusedPartials.Add(1)
 	}
 	n.Logger.Info("sending a snapshot to a replica", "replica", f.name())

@@ -149,7 +149,8 @@ func (s *feedSet) dueMessages(f *feed, sent int64) []frame {
 		f.messageBytes -= int64(len(f.messages[n].payload)) + messageOverhead
 	}
 	due := f.messages[:n]
-	if f.messages = f.messages[n:]; len(f.messages) == 0 {
+	f.messages = f.messages[n:]
+	if len(f.messages) == 0 {
 		f.messages = nil
 	}
 	return due

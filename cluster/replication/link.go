@@ -88,7 +88,8 @@ func (l *link) noteDown(err error) (reached role.Link) {
 	l.node.update(func(st *role.Status) {
 		reached, isNew = st.Link, st.LinkError != cause
 		st.Refusing = errors.Is(err, errUnrelated)
-		if st.Link, st.LinkError = role.Connecting, cause; reached == role.Connected {
+		st.Link, st.LinkError = role.Connecting, cause
+		if reached == role.Connected {
 			st.DownSince = time.Now()
 		}
 	})
@@ -252,7 +253,8 @@ func (l *link) stream(ctx context.Context, w *wire) error {
 		if err != nil {
 			return err
 		}
-		if position, err = l.handle(f, position); err != nil {
+		position, err = l.handle(f, position)
+		if err != nil {
 			return err
 		}
 	}

@@ -152,7 +152,8 @@ func (w *wire) receive(maxPayload uint64) (frame, error) {
 		return f, fmt.Errorf("%w: a frame's header is wrong", errDamaged)
 	}
 	_, _ = w.in.Discard(frameHeader) // it has been peeked
-	if f.payload, err = w.readPayload(int64(length)); err != nil {
+	f.payload, err = w.readPayload(int64(length))
+	if err != nil {
 		return f, err
 	}
 	if xxhash.Sum64(f.payload) != sum {
@@ -162,7 +163,8 @@ func (w *wire) receive(maxPayload uint64) (frame, error) {
 }
 
 func (w *wire) readPayload(length int64) ([]byte, error) {
-	if w.payload.Reset(); w.payload.Cap() > 4*piece {
+	w.payload.Reset()
+	if w.payload.Cap() > 4*piece {
 		w.payload = bytes.Buffer{}
 	}
 	_, err := io.CopyN(&w.payload, w.in, length)

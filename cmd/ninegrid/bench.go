@@ -83,7 +83,8 @@ func (f *benchFlags) run(cmd *cobra.Command) (err error) {
 	if f.measureRunning {
 		f.Running = &f.server
 	}
-	if f.Ninegrid, err = os.Executable(); err != nil {
+	f.Ninegrid, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(f.findPeers(), f.readTowns()); err != nil {

@@ -89,7 +89,8 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(write(file), file.Close()); partial == path {
+	err = errors.Join(write(file), file.Close())
+	if partial == path {
 		return err
 	} else if err != nil {
 		return errors.Join(err, os.Remove(partial))

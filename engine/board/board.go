@@ -115,7 +115,8 @@ func (b *Board) Get(name []byte, now int64) (m Member, found bool) {
 // Put gives a name the tier, score, tags and fallback of m, and reports whether it is new.
 func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 	old, found := b.members.Get(name)
-	if m.nameData, m.nameLength = old.nameData, uint32(len(name)); !found {
+	m.nameData, m.nameLength = old.nameData, uint32(len(name))
+	if !found {
 		m.nameData = unsafe.StringData(string(name))
 	} else if m == old {
 		return false
@@ -194,7 +195,8 @@ func (b *Board) tag(m Member) {
 func (b *Board) untag(m Member) {
 	for tag := range m.Tags.All() {
 		list := b.tagged[tag]
-		if list.Delete(m.Place); list.Len() == 0 {
+		list.Delete(m.Place)
+		if list.Len() == 0 {
 			delete(b.tagged, tag)
 			b.bytes -= listSize + int64(len(tag))
 		}

@@ -26,7 +26,8 @@ type List struct {
 func (b *Board) List(tag []byte, byTag bool, now int64) List {
 	l := List{board: b, order: &b.order, tag: tag, byTag: byTag, now: now}
 	if byTag {
-		if l.order = b.tagged[string(tag)]; l.order == nil {
+		l.order = b.tagged[string(tag)]
+		if l.order == nil {
 			l.order = new(tree.Tree[Place])
 		}
 	}

@@ -75,7 +75,8 @@ func (e *Entry) Store(fx *engine.Effects, value []byte, freshEnd, valueEnd int64
 // Lease makes token the one that holds. The value is kept until valueEnd at most, or dropped if that is 0.
 func (e *Entry) Lease(fx *engine.Effects, token string, leaseEnd, valueEnd int64) {
 	fx.Op(opLease).String(token).Int(leaseEnd).Int(valueEnd)
-	if e.token, e.leaseEnd, e.valueEnd = token, leaseEnd, min(e.valueEnd, valueEnd); e.valueEnd == 0 {
+	e.token, e.leaseEnd, e.valueEnd = token, leaseEnd, min(e.valueEnd, valueEnd)
+	if e.valueEnd == 0 {
 		e.value, e.freshEnd = nil, 0
 	}
 }

@@ -74,7 +74,8 @@ func TestCostFollowsTheAnswerAndNotTheKey(t *testing.T) {
 			costs[size] = append(costs[size], work)
 		}
 		costs[size] = append(costs[size], w.rankWork())
-		if t.Log(plain, costs[size]); slices.Max(costs[size]) > 30*plain {
+		t.Log(plain, costs[size])
+		if slices.Max(costs[size]) > 30*plain {
 			t.Errorf("with %d members the work is %v, and that of a plain query %d", population, costs[size], plain)
 		}
 	}
@@ -109,7 +110,8 @@ func TestOnlyTheRowsDeadlinesAreRead(t *testing.T) {
 	q := Query{Origin: inCity(w.Rand), Order: NearestFirst, Limit: 50}
 	run(&s, w.ix, &q)
 	without := s.Work()
-	if run(&s, timed.ix, &q); s.Work() > without*3/2 {
+	run(&s, timed.ix, &q)
+	if s.Work() > without*3/2 {
 		t.Errorf("the work is %d with deadlines and %d without", s.Work(), without)
 	}
 }

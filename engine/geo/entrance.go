@@ -17,7 +17,7 @@ type entrance struct {
 	hub       *node
 	hubSquare square
 	// shortcuts is nil, or a grid of cells of cellBits that repeats over the globe. Each has one of the regions that
-	// cover it, or none. They are atomic for a Foresight, which reads them without the key.
+	// cover it, or none. They are atomic for a Lookahead, which reads them without the key.
 	shortcuts *shortcuts
 	cellBits  uint8
 }
@@ -59,7 +59,8 @@ func (e *entrance) layShortcuts(grid *shortcuts, count int) {
 	if count < minShortcutMembers {
 		return
 	}
-	if e.shortcuts = grid; grid == nil {
+	e.shortcuts = grid
+	if grid == nil {
 		e.shortcuts = new(shortcuts)
 	}
 	for x := range e.shortcuts {

@@ -25,7 +25,8 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 	w.spots = []sphere.Point{w.inCity(), w.inCity()}
 	verify := func(wantShortcuts bool) {
 		t.Helper()
-		if w.ix.check(t); (w.ix.trunk != nil && w.ix.trunk.shortcuts != nil) != wantShortcuts {
+		w.ix.check(t)
+		if (w.ix.trunk != nil && w.ix.trunk.shortcuts != nil) != wantShortcuts {
 			t.Fatalf("%d members: shortcuts are %v", len(w.people), !wantShortcuts)
 		}
 		for range 3 {
@@ -47,11 +48,11 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 	verify(false)
 }
 
-// A Foresight holds no lock between steps, so it must stand any change, and make none.
+// A Lookahead holds no lock between steps, so it must stand any change, and make none.
 func TestForesightStepsThroughAChangingIndex(t *testing.T) {
 	const population = minShortcutMembers * 3 / 2
 	w := newWorld(2)
-	groups, done := make(chan *Foresight, 4), make(chan struct{})
+	groups, done := make(chan *Lookahead, 4), make(chan struct{})
 	go func() {
 		defer close(done)
 		for f := range groups {
@@ -61,7 +62,7 @@ func TestForesightStepsThroughAChangingIndex(t *testing.T) {
 	for step := range 3 * population {
 		id := strconv.Itoa(step % population)
 		if step%64 == 0 {
-			f := new(Foresight)
+			f := new(Lookahead)
 			f.Begin(w.ix)
 			for ahead := range 8 {
 				f.Move([]byte(strconv.Itoa((step+ahead)%population)), w.point())
@@ -82,7 +83,8 @@ func TestForesightStepsThroughAChangingIndex(t *testing.T) {
 	}
 	close(groups)
 	<-done
-	if w.ix.check(t); w.ix.Len(now) != population/16 {
+	w.ix.check(t)
+	if w.ix.Len(now) != population/16 {
 		t.Errorf("%d members are left, want %d", w.ix.Len(now), population/16)
 	}
 }

@@ -98,9 +98,9 @@ func (ix *Index) step(found []crossing, from sphere.Point, before *members.Field
 	return found
 }
 
-// clearStreams makes sure that the events can be written, before anything changes. It asks for all the locks that
+// checkStreamsWritable makes sure that the events can be written, before anything changes. It asks for all the locks that
 // are missing at once.
-func clearStreams(tx *engine.Tx, crossings []crossing) (err error) {
+func checkStreamsWritable(tx *engine.Tx, crossings []crossing) (err error) {
 	for _, c := range crossings {
 		err = cmp.Or(err, tx.Need(c.fence.Stream, engine.Exclusive))
 	}
@@ -175,7 +175,8 @@ func (a *announcer) settleStay(f *fence.Fence, member []byte, deadline int64, at
 }
 
 func (a *announcer) endStay(v fence.Visit) (due int64, found bool) {
-	if due, found = a.ix.fences.EndStay(v); found {
+	due, found = a.ix.fences.EndStay(v)
+	if found {
 		a.fx.Op(opEndStay).String(v.Fence).String(v.Member)
 	}
 	return due, found

@@ -132,7 +132,8 @@ func (ix *Index) RemoveFences(fx *engine.Effects, names [][]byte) (int, error) {
 	edits := make([]*fenceEdit, len(fences))
 	for i, f := range fences {
 		var err error
-		if edits[i], err = ix.planEdit(fx.Tx(), f, nil); err != nil {
+		edits[i], err = ix.planEdit(fx.Tx(), f, nil)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -159,7 +160,7 @@ func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
 			return err
 		}
 	}
-	if err := ix.Rehearse(fx, reclaim); err != nil {
+	if err := ix.DryRun(fx, reclaim); err != nil {
 		return err
 	}
 	if err := reclaim(); err != nil {

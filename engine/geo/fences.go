@@ -31,7 +31,8 @@ func (ix *Index) Links() []string {
 // Fence returns a fence, or nil, and the number of its events that were dropped.
 func (ix *Index) Fence(name []byte) (f *fence.Fence, dropped int64) {
 	if ix.fences != nil {
-		if f = ix.fences.Get(string(name)); f != nil {
+		f = ix.fences.Get(string(name))
+		if f != nil {
 			dropped = ix.fences.Dropped(f)
 		}
 	}
@@ -57,10 +58,10 @@ func (ix *Index) FencesAt(p sphere.Point) []*fence.Fence {
 	return found
 }
 
-// Rehearse comes before a command that makes several changes, of which a fence could refuse a later one or need more
+// DryRun comes before a command that makes several changes, of which a fence could refuse a later one or need more
 // locks for it. It runs write, which makes those changes and returns their first error, without changing anything.
 // If that passes, so will the changes. A key that is held shared takes only one change, and needs no rehearsal.
-func (ix *Index) Rehearse(fx *engine.Effects, write func() error) error {
+func (ix *Index) DryRun(fx *engine.Effects, write func() error) error {
 	if ix.fences == nil || fx.Shared() {
 		return nil
 	}
@@ -77,7 +78,8 @@ func (ix *Index) putFence(f *fence.Fence) {
 }
 
 func (ix *Index) deleteFence(f *fence.Fence) {
-	if ix.fences.Delete(f); ix.fences.Len() == 0 {
+	ix.fences.Delete(f)
+	if ix.fences.Len() == 0 {
 		ix.fences = nil
 	}
 }

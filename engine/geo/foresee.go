@@ -10,13 +10,13 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// A Foresight brings into the cache what a group of coming moves and searches will read. One by one, each would wait
+// A Lookahead brings into the cache what a group of coming moves and searches will read. One by one, each would wait
 // for memory about seven times in a row. Each Step takes all of them one wait further, and other work can go on
 // between steps.
 //
 // Steps hold no lock. So they read only single words of what may be changing, and check each before use. The zero
 // value is ready.
-type Foresight struct {
+type Lookahead struct {
 	store    *members.Store
 	entrance entrance
 	steps    int
@@ -46,7 +46,7 @@ const (
 )
 
 // Begin starts a group, and drops what is left of the last. The key is held until the group has been noted.
-func (f *Foresight) Begin(ix *Index) {
+func (f *Lookahead) Begin(ix *Index) {
 	f.Drop()
 	f.store, f.entrance = &ix.store, entranceTo(ix.root)
 	if ix.trunk != nil {
@@ -55,33 +55,33 @@ func (f *Foresight) Begin(ix *Index) {
 }
 
 // Drop lets go of the index.
-func (f *Foresight) Drop() {
+func (f *Lookahead) Drop() {
 	clear(f.movers)
 	clear(f.paths[:cap(f.paths)])
 	f.store, f.entrance, f.steps, f.movers, f.paths = nil, entrance{}, 0, f.movers[:0], f.paths[:0]
 }
 
 // Move notes a member's move.
-func (f *Foresight) Move(name []byte, to sphere.Point) {
+func (f *Lookahead) Move(name []byte, to sphere.Point) {
 	f.movers = append(f.movers, members.Forecast{})
 	f.movers[len(f.movers)-1].Aim(&f.batch, f.store, name)
 	f.follow(spotOf(to), appendsTo)
 }
 
 // End follows the last Move or Search of the group.
-func (f *Foresight) End() { f.batch.Flush() }
+func (f *Lookahead) End() { f.batch.Flush() }
 
 // Search notes a search from an origin.
-func (f *Foresight) Search(origin sphere.Point) { f.follow(spotOf(origin), searchesAround) }
+func (f *Lookahead) Search(origin sphere.Point) { f.follow(spotOf(origin), searchesAround) }
 
-func (f *Foresight) follow(to spot, use leafUse) {
+func (f *Lookahead) follow(to spot, use leafUse) {
 	r := f.entrance.guess(to)
 	raw.PrefetchToWrite(r)
 	f.paths = append(f.paths, path{to: to, region: r, use: use})
 }
 
 // Step reports whether there is more to do.
-func (f *Foresight) Step() bool {
+func (f *Lookahead) Step() bool {
 	defer f.batch.Flush()
 	for i := len(f.paths) - 1; i >= 0; i-- { // backwards, so that new paths wait for the next step
 		if !f.advance(&f.paths[i]) {
@@ -89,7 +89,8 @@ func (f *Foresight) Step() bool {
 			f.paths[i], f.paths = f.paths[last], f.paths[:last]
 		}
 	}
-	switch f.steps++; f.steps {
+	f.steps++
+	switch f.steps {
 	case 1:
 		for i := range f.movers {
 			f.movers[i].Approach(&f.batch)
@@ -107,7 +108,7 @@ func (f *Foresight) Step() bool {
 }
 
 // Finish takes the steps that are left, just before the group is run.
-func (f *Foresight) Finish() {
+func (f *Lookahead) Finish() {
 	for f.Step() {
 	}
 	for i := range f.movers {
@@ -119,7 +120,7 @@ func (f *Foresight) Finish() {
 // advance takes a path one level down, or asks for its leaf's entries and reports that it has ended.
 //
 //go:norace
-func (f *Foresight) advance(p *path) bool {
+func (f *Lookahead) advance(p *path) bool {
 	n := p.node
 	if n == nil {
 		n, p.bits = f.top(p)
@@ -139,7 +140,7 @@ func (f *Foresight) advance(p *path) bool {
 	return true
 }
 
-func (f *Foresight) top(p *path) (*node, uint8) {
+func (f *Lookahead) top(p *path) (*node, uint8) {
 	if r := p.region; r != nil && r.square().holds(p.to) {
 		return r.root, r.bits
 	}
@@ -148,7 +149,7 @@ func (f *Foresight) top(p *path) (*node, uint8) {
 }
 
 //go:norace
-func (f *Foresight) arrive(p path) {
+func (f *Lookahead) arrive(p path) {
 	count, tags := p.node.count, p.node.tags
 	switch {
 	case p.use == appendsTo:
@@ -173,7 +174,7 @@ func (f *Foresight) arrive(p path) {
 }
 
 //go:norace
-func (f *Foresight) fetchEntry(leaf *node, i int) {
+func (f *Lookahead) fetchEntry(leaf *node, i int) {
 	if b := leaf.blocks[uint(i)/blockSize%leafBlocks]; b != nil {
 		f.batch.Add(raw.Address(b) + uintptr(i)%blockSize*unsafe.Sizeof(entry{}))
 	}
@@ -181,7 +182,7 @@ func (f *Foresight) fetchEntry(leaf *node, i int) {
 
 // NewForesee implements engine.Foreseer.
 func (ix *Index) NewForesee() func(effects [][]byte) {
-	var f Foresight
+	var f Lookahead
 	return func(effects [][]byte) {
 		var r codec.Reader
 		f.Begin(ix)

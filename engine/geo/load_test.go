@@ -37,7 +37,8 @@ func (w *world) inBatches(ops []byte) (batches [][]byte) {
 	for r.Reset(ops); r.Len() > 0; {
 		op := engine.Op(r.Byte())
 		r.Bytes()
-		if readMember(op, &r); r.Len() == 0 || w.IntN(len(w.people)) < 3 {
+		readMember(op, &r)
+		if r.Len() == 0 || w.IntN(len(w.people)) < 3 {
 			end := len(ops) - r.Len()
 			batches, start = append(batches, ops[start:end]), end
 		}
@@ -60,7 +61,8 @@ func TestLoadedIndexIsLikeOneBuiltByWrites(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if w.ix.check(t); engine.DigestValue(w.ix) != engine.DigestValue(built) || w.ix.Len(now) != built.Len(now) {
+		w.ix.check(t)
+		if engine.DigestValue(w.ix) != engine.DigestValue(built) || w.ix.Len(now) != built.Len(now) {
 			t.Fatalf("%d members differ once loaded", population)
 		}
 		for range 5 {

@@ -175,7 +175,8 @@ func (ix *Index) applyMemberOp(op engine.Op, r *codec.Reader) error {
 		next.Fields = ed.extras.Fields
 	case op == opValues:
 		var fit bool
-		if next.Fields, fit = ed.extras.Fields.WithValues(values); !fit {
+		next.Fields, fit = ed.extras.Fields.WithValues(values)
+		if !fit {
 			return r.Fail("the values are not those of the geo member's fields")
 		}
 	default:

@@ -348,7 +348,8 @@ func (s *Search) nameKey(h members.Handle) float64 {
 func (s *Search) measure(found []row, entries []entry) (count int) {
 	if s.sign == 0 && s.inner < 0 {
 		for _, e := range entries {
-			if found[count] = (row{entry: e}); s.query.Shape.Contains(e.Point) {
+			found[count] = (row{entry: e})
+			if s.query.Shape.Contains(e.Point) {
 				count++
 			}
 		}

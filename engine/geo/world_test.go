@@ -74,7 +74,8 @@ func (w *world) churnUnchecked(t *testing.T, population, steps, removalsInTen in
 	for range steps {
 		name := w.name(population)
 		old, existed := w.people[name]
-		if existed = existed && old.live(); !existed {
+		existed = existed && old.live()
+		if !existed {
 			old = person{}
 		}
 		if w.IntN(10) < removalsInTen {
@@ -146,14 +147,16 @@ func (ix *Index) check(t *testing.T) {
 		if within != nil && n.region != nil {
 			t.Fatal("a region lies inside another")
 		}
-		if within = cmp.Or(within, n.region); n.children != nil {
+		within = cmp.Or(within, n.region)
+		if n.children != nil {
 			for i := range uint32(4) {
 				count += walk(&n.children[i], sq.child(i), within)
 			}
 		} else {
 			n.runs(func(run []entry) {
 				for _, e := range run {
-					if count++; !sq.holds(spotOf(e.Point)) || !sphere.Holds(sq.rect(), e.Point) || ix.regionOf(spotOf(e.Point)) != within {
+					count++
+					if !sq.holds(spotOf(e.Point)) || !sphere.Holds(sq.rect(), e.Point) || ix.regionOf(spotOf(e.Point)) != within {
 						t.Fatalf("%v is misplaced in %v", e, sq)
 					}
 					inTree[e.handle] = e.Pack()

@@ -49,7 +49,7 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	var crossings []crossing
 	if ix.fences != nil && fx != nil {
 		crossings = ix.crossings(make([]crossing, 0, 4), ed, to, next)
-		if err := clearStreams(fx.Tx(), crossings); err != nil || ix.fences.rehearsing {
+		if err := checkStreamsWritable(fx.Tx(), crossings); err != nil || ix.fences.rehearsing {
 			return err
 		}
 	}
@@ -184,8 +184,8 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	return nil
 }
 
-// Tend implements engine.Tender.
-func (ix *Index) Tend(now int64) (more bool) {
+// Maintain implements engine.Maintainer.
+func (ix *Index) Maintain(now int64) (more bool) {
 	more = ix.store.Reap(now, nil)
 	if ix.untidy() {
 		ix.tidy()

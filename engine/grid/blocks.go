@@ -83,7 +83,8 @@ func (t *blocks) link(b *block) {
 
 // recount keeps from two to sixteen buckets for each block.
 func (t *blocks) recount(change int) {
-	if t.count += change; 2*t.count > len(t.buckets) || 16*(t.count+1) < len(t.buckets) {
+	t.count += change
+	if 2*t.count > len(t.buckets) || 16*(t.count+1) < len(t.buckets) {
 		old := *t
 		t.buckets = make([]*block, 4*t.count+2)
 		for b := range old.all {
@@ -131,7 +132,8 @@ func (t *blocks) remove(entities []entity, slot int32, c Cell) {
 	if b.starts[cell] == b.starts[cell+1] {
 		t.cells--
 	}
-	switch b.slots = b.slots[:hole]; {
+	b.slots = b.slots[:hole]
+	switch {
 	case hole == 0:
 		link := t.bucket(b.key)
 		for *link != b {

@@ -53,7 +53,8 @@ type viewer struct {
 
 func (w *worker) begin(p *poll) {
 	w.poll, w.world, w.lookup, w.jumps = p, p.world, p.lookup, 0
-	if w.held = resized(w.held, len(p.sightings)); len(p.observers) >= manyObservers {
+	w.held = resized(w.held, len(p.sightings))
+	if len(p.observers) >= manyObservers {
 		w.crowds = &p.crowds
 	}
 }
@@ -70,7 +71,8 @@ func (w *worker) compareShare(share int) {
 	w.locate(observers)
 	for i := range observers {
 		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
-			if w.report(); p.exceeded() {
+			w.report()
+			if p.exceeded() {
 				break
 			}
 		}
@@ -91,7 +93,8 @@ func (w *worker) report() {
 func (w *worker) prefetch(observers []observer) {
 	for i := range observers {
 		o := &observers[i]
-		if raw.PrefetchAll(&w.poll.sightings[o.sighting]); o.count > 0 {
+		raw.PrefetchAll(&w.poll.sightings[o.sighting])
+		if o.count > 0 {
 			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*int(o.count))
 		}
 	}
@@ -108,7 +111,8 @@ func (w *worker) locate(observers []observer) {
 			continue
 		}
 		e, r := w.poll.findObserver(w.world, o, w.poll.trusted)
-		if v.ref, v.sighting = r, 0; e != nil {
+		v.ref, v.sighting = r, 0
+		if e != nil {
 			v.at, v.sighting = e.at, w.lookup[r]
 		}
 		o.sighting = v.sighting
@@ -236,7 +240,8 @@ func (w *worker) enter(o *observer, index int32, firstWord int) {
 // spell sets a word to its sighting's row, or leaves that for later.
 func (w *worker) spell(g gap) {
 	row := w.poll.frame.rowOf[g.sighting]
-	if w.out.words[g.word] = row; row == noRow || g.joins {
+	w.out.words[g.word] = row
+	if row == noRow || g.joins {
 		w.out.gaps = append(w.out.gaps, g)
 	}
 }

@@ -55,7 +55,8 @@ func newCrowd(g *Grid, b *block) crowd {
 		return g.store.Compare(g.entities[a.slot].handle, g.entities[b.slot].handle)
 	})
 	for i := len(c) - 1; i >= 0; i-- {
-		if c[i].pileEnd = int32(i + 1); i+1 < len(c) && c[i].at == c[i+1].at {
+		c[i].pileEnd = int32(i + 1)
+		if i+1 < len(c) && c[i].at == c[i+1].at {
 			c[i].pileEnd = c[i+1].pileEnd
 		}
 	}
@@ -88,7 +89,8 @@ func (s *seeker) pilesWithin(c crowd, from int, limit float64) []int32 {
 	for i := from; i < len(c); i++ {
 		piles[n] = int32(i)
 		n += oneIf(squaredDistance(&centre, &c[i].at) <= limit)
-		if tried++; int(c[i].pileEnd) > i+1 {
+		tried++
+		if int(c[i].pileEnd) > i+1 {
 			i = int(c[i].pileEnd) - 1
 		}
 	}

@@ -18,7 +18,8 @@ func TestMemoryLevelsOffUnderChurn(t *testing.T) {
 		g.Move(nil, []byte("entity:"+strconv.Itoa(id)), &Move{To: Point{rng.Float64() * 99, float64(id) / 10}}, instant(0))
 		g.Remove(nil, []byte("entity:"+strconv.Itoa(id-live)), instant(0))
 		group.Watch(Rule{ByRadius: true, Radius: 5, Hide: 5 + rng.Float64()}, []byte("entity:"+strconv.Itoa(id)))
-		if group.Unwatch([]byte("entity:" + strconv.Itoa(id-observers))); id%50 != 0 {
+		group.Unwatch([]byte("entity:" + strconv.Itoa(id-observers)))
+		if id%50 != 0 {
 			continue
 		}
 		world.Reset(1)

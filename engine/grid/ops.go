@@ -24,7 +24,8 @@ func (g *Grid) writeEntity(w *codec.Writer, op engine.Op, name []byte, at *Point
 	for _, coordinate := range at[:g.space.Dim] {
 		w.Float(coordinate)
 	}
-	if w.Int(x.Deadline); op == opPut {
+	w.Int(x.Deadline)
+	if op == opPut {
 		x.Fields.Write(w)
 	}
 }

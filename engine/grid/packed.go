@@ -86,7 +86,8 @@ func (s Space) checkRows(rows []byte) (batch Batch, count int, err error) {
 	surelyHeld := s.Size * (1 << 30)
 	for rest := rows; len(rest) > 0; count++ {
 		name, after, ok := cutRow(rest, s.Dim, &at)
-		if rest = after; !ok {
+		rest = after
+		if !ok {
 			return Batch{}, 0, fmt.Errorf("the blob ends inside its entity number %d", count+1)
 		}
 		if math.Abs(at[0])+math.Abs(at[1])+math.Abs(at[2]) < surelyHeld {
@@ -156,7 +157,8 @@ func (c *Changes) Decode(packed []byte) error {
 	for i := range c.Rows {
 		row := &c.Rows[i]
 		row.At[2] = 0
-		if row.Name, rest, ok = cutRow(rest, dim, &row.At); !ok {
+		row.Name, rest, ok = cutRow(rest, dim, &row.At)
+		if !ok {
 			return errDamagedChanges
 		}
 	}

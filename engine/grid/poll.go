@@ -62,7 +62,8 @@ type poll struct {
 // or take far longer to find than so many would, or more memory than the Budget allows.
 func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error) {
 	dim := cmp.Or(w.space.Dim, g.dim, 2)
-	if full = restart || !g.sound || dim != g.dim; full {
+	full = restart || !g.sound || dim != g.dim
+	if full {
 		g.forget()
 	} else if g.idle(w) {
 		g.frame.hasNews = false
@@ -151,7 +152,8 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 	p.prefetchEntities(sightings)
 	for i := range sightings {
 		s := &sightings[i]
-		if rows[i] = noRow; s.viewers <= 0 {
+		rows[i] = noRow
+		if s.viewers <= 0 {
 			if s.viewers == 0 {
 				*s, unseen = sighting{viewers: -1}, append(unseen, first+int32(i))
 			}
@@ -164,7 +166,8 @@ func (p *poll) refreshShare(share int) (moved int32, unseen []int32) {
 		if e == nil {
 			continue
 		}
-		if p.lookup[r] = first + int32(i); e.at != s.at {
+		p.lookup[r] = first + int32(i)
+		if e.at != s.at {
 			s.at, rows[i], table = e.at, moved, AppendRow(table, p.nameOf(s), &e.at, p.dim)
 			moved++
 		}
@@ -220,7 +223,8 @@ func (p *poll) settle() {
 		for _, g := range n.gaps {
 			n.words[g.word] = p.fill(g)
 		}
-		if n.gaps = n.gaps[:0]; cap(n.gaps) > 4*observerShare { // only a full poll has so many
+		n.gaps = n.gaps[:0]
+		if cap(n.gaps) > 4*observerShare { // only a full poll has so many
 			n.gaps = nil
 		}
 	}
@@ -349,7 +353,8 @@ func inParallelOn(workers, shares int, do func(worker, share int)) {
 		})
 	}
 	defer func() {
-		if helpers.Wait(); fault.Load() != nil {
+		helpers.Wait()
+		if fault.Load() != nil {
 			panic(*fault.Load())
 		}
 	}()

@@ -79,7 +79,8 @@ func (s *seeker) seek(guess float64) (next float64) {
 	}
 	reach := farthest
 	if rule.Count > 0 {
-		if reach = guess; guess == 0 {
+		reach = guess
+		if guess == 0 {
 			reach = s.estimateReach()
 		}
 	}

@@ -44,7 +44,8 @@ func (v *View) fill(w *World, centre Point, self ref, rule *Rule, filter *member
 // Reset empties the view and lets go of the world.
 func (v *View) Reset() {
 	clear(v.blocks[:cap(v.blocks)])
-	if v.hits = v.hits[:0]; max(cap(v.hits), cap(v.refs), 256*cap(v.blocks)) > maxKeptHits {
+	v.hits = v.hits[:0]
+	if max(cap(v.hits), cap(v.refs), 256*cap(v.blocks)) > maxKeptHits {
 		*v = View{}
 	}
 }

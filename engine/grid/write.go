@@ -38,8 +38,10 @@ func (g *Grid) Move(fx *engine.Effects, name []byte, move *Move, clock members.C
 		next.Fields, _ = ref.Merge(old.Fields, move.Fields, false)
 	}
 	op := opPut
-	if added = ref.Handle == 0; !added && old.Fields.Equal(next.Fields) {
-		if op = opRenew; old.Deadline == next.Deadline && g.entities[ref.Pos].at == move.To {
+	added = ref.Handle == 0
+	if !added && old.Fields.Equal(next.Fields) {
+		op = opRenew
+		if old.Deadline == next.Deadline && g.entities[ref.Pos].at == move.To {
 			return false
 		}
 	}
@@ -51,7 +53,8 @@ func (g *Grid) Move(fx *engine.Effects, name []byte, move *Move, clock members.C
 // lockLive locks a name for a change, once it has removed an entity of that name that has expired.
 func (g *Grid) lockLive(ref *members.Ref, fx *engine.Effects, name []byte, clock members.Clock) {
 	g.rebuildStore()
-	if g.store.Lock(ref, name); g.store.Expired(ref.Handle, clock) {
+	g.store.Lock(ref, name)
+	if g.store.Expired(ref.Handle, clock) {
 		ref.Unlock()
 		g.expire(fx, name)
 		g.store.Lock(ref, name)
@@ -122,7 +125,8 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 		x := g.store.Extras(ref.Handle)
 		added += oneIf(ref.Handle == 0)
 		slot = g.put(&ref, &to, &x)
-		if ref.Unlock(); previous >= 0 {
+		ref.Unlock()
+		if previous >= 0 {
 			g.follower[previous] = slot
 		}
 	}
@@ -163,8 +167,8 @@ func (g *Grid) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	return nil
 }
 
-// Tend implements engine.Tender.
-func (g *Grid) Tend(now int64) (more bool) {
+// Maintain implements engine.Maintainer.
+func (g *Grid) Maintain(now int64) (more bool) {
 	more = g.store.Reap(now, nil)
 	g.rebuildStore()
 	return g.store.Maintain(now, g.moveRecord) || more

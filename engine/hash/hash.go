@@ -19,7 +19,7 @@ var Type = &engine.Type{
 	ID:   engine.TypeHash,
 	Name: "hash",
 	New:  func() engine.Value { return &Hash{dict.WithValues()} },
-	Lodge: engine.Lodger(func(h *Hash, room []byte) {
+	NewInline: engine.InlineAllocator(func(h *Hash, room []byte) {
 		h.Dict = dict.WithValues()
 		h.Use(room)
 	}),

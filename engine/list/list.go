@@ -63,11 +63,13 @@ func (l *List) walk(from End, skip int, yield func([]byte) bool) {
 	for {
 		for len(run) > 0 {
 			var element []byte
-			if element, run = cut(run, from); !yield(element) {
+			element, run = cut(run, from)
+			if !yield(element) {
 				return
 			}
 		}
-		if at += step; at < 0 || at == len(pages) {
+		at += step
+		if at < 0 || at == len(pages) {
 			return
 		}
 		run = pages[at].items()
@@ -287,7 +289,8 @@ func (l *List) removeWithin(at int, from End, limit int, element []byte) int {
 	matches := 0
 	for run := p.items(); len(run) > 0; {
 		var candidate []byte
-		if candidate, run = cut(run, Left); bytes.Equal(candidate, element) {
+		candidate, run = cut(run, Left)
+		if bytes.Equal(candidate, element) {
 			matches++
 		}
 	}

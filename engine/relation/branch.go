@@ -85,7 +85,8 @@ func (b *branch) descend(c *change) {
 	}
 	i := b.kidFor(c.edge, c.compare)
 	kid := &b.kids[i]
-	switch kid.descend(c); {
+	kid.descend(c)
+	switch {
 	case kid.overfull():
 		b.kids = slices.Insert(b.kids, i+1, kid.split())
 	case kid.count == 0:

@@ -231,7 +231,8 @@ func (r *Relation) changeHub(h *hub, d Direction, e Edge, insert bool) {
 		r.hubs.Put(h)
 	}
 	c := change{edge: e, insert: insert, compare: Edge.Compare, generation: r.generation}
-	if h.lists[d].apply(&c); d == Out {
+	h.lists[d].apply(&c)
+	if d == Out {
 		c.compare = byName
 		h.outByName.apply(&c)
 	}
@@ -239,7 +240,8 @@ func (r *Relation) changeHub(h *hub, d Direction, e Edge, insert bool) {
 		r.bytes += hubEdgeSize(d, e)
 		return
 	}
-	if r.bytes -= hubEdgeSize(d, e); h.lists[Out].count+h.lists[In].count == 0 {
+	r.bytes -= hubEdgeSize(d, e)
+	if h.lists[Out].count+h.lists[In].count == 0 {
 		r.forget(raw.Bytes(h.name))
 	}
 }

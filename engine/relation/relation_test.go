@@ -93,7 +93,8 @@ func TestRelationAgainstAModel(t *testing.T) {
 		for node := range m.lists() {
 			m.drop(t, r, node)
 		}
-		if m.compare(t, r, random); r.bytes != 0 || !r.Empty() {
+		m.compare(t, r, random)
+		if r.bytes != 0 || !r.Empty() {
 			t.Errorf("seed %d: an emptied relation counts %d bytes", seed, r.bytes)
 		}
 	}
@@ -114,7 +115,8 @@ func TestHasEachAmongManyNodes(t *testing.T) {
 	var pairs [][]byte
 	for id := range 2 * followers {
 		name := fmt.Append(nil, id)
-		if pairs = append(pairs, name, star); id%2 == 0 {
+		pairs = append(pairs, name, star)
+		if id%2 == 0 {
 			r.Add(nil, name, star, int64(id))
 		}
 	}

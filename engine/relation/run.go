@@ -98,7 +98,8 @@ func (r run) find(name []byte) (Edge, bool) {
 func (r run) each(skip int, yield func(Edge) bool) bool {
 	for ; len(r) > 0; skip-- {
 		var e Edge
-		if e, r = r.next(); skip <= 0 && !yield(e) {
+		e, r = r.next()
+		if skip <= 0 && !yield(e) {
 			return false
 		}
 	}

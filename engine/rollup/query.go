@@ -122,7 +122,8 @@ func (s *Stat) cover(now int64, sp span, periods []Period) ([]piece, error) {
 	if sp.end > s.last {
 		inner.end = s.schema.end(p, s.last)
 	}
-	if inner.start = max(inner.start, s.horizon(p, now)); inner.start < inner.end {
+	inner.start = max(inner.start, s.horizon(p, now))
+	if inner.start < inner.end {
 		inner = span{s.schema.end(p, inner.start-1), s.schema.start(p, inner.end)}
 	}
 	if inner.start >= inner.end {

@@ -230,7 +230,8 @@ func (s *Stat) Add(fx *engine.Effects, now, at int64, amount float64, values [][
 }
 
 func (s *Stat) add(one *sample) {
-	if s.count++; s.count == 1 {
+	s.count++
+	if s.count == 1 {
 		s.first, s.last = one.at, one.at
 	}
 	s.first, s.last = min(s.first, one.at), max(s.last, one.at)

@@ -39,7 +39,8 @@ func TestAlgebraAgreesWithCounting(t *testing.T) {
 				}
 			}
 			slices.Sort(got)
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				t.Fatalf("seed %d: the %s is %v, want %v", seed, name, got, want)
 			}
 		}

@@ -17,12 +17,12 @@ const (
 
 // Type describes sets to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeSet,
-	Name:   "set",
-	New:    func() engine.Value { return new(Set) },
-	Lodge:  engine.Lodger(func(s *Set, room []byte) { s.members.Use(room) }),
-	Class:  's',
-	Events: []string{opAdd: "sadd", opRemove: "srem"},
+	ID:        engine.TypeSet,
+	Name:      "set",
+	New:       func() engine.Value { return new(Set) },
+	NewInline: engine.InlineAllocator(func(s *Set, room []byte) { s.members.Use(room) }),
+	Class:     's',
+	Events:    []string{opAdd: "sadd", opRemove: "srem"},
 }
 
 // A Set holds distinct members, with the costs and the rules of sharing of a dict.Dict. The zero value is empty, and

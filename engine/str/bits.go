@@ -72,7 +72,8 @@ func (s *String) FindBit(one bool, from, to int64) int64 {
 	}
 	for at := from; at < to; {
 		if word := s.Bits(at, 64) ^ skipped; word != 0 {
-			if at += int64(bits.LeadingZeros64(word)); at < to {
+			at += int64(bits.LeadingZeros64(word))
+			if at < to {
 				return at
 			}
 			break

@@ -18,11 +18,11 @@ const (
 
 // Type describes strings to the keyspace.
 var Type = &engine.Type{
-	ID:    engine.TypeString,
-	Name:  "string",
-	New:   func() engine.Value { return new(String) },
-	Lodge: engine.Lodger(func(s *String, room []byte) { s.setFlat(room) }),
-	Class: '$',
+	ID:        engine.TypeString,
+	Name:      "string",
+	New:       func() engine.Value { return new(String) },
+	NewInline: engine.InlineAllocator(func(s *String, room []byte) { s.setFlat(room) }),
+	Class:     '$',
 	Events: []string{
 		opSet: "set", opAppend: "append", opSetRange: "setrange", opSetBits: "setbit", opRaise: "pfadd",
 	},
@@ -85,7 +85,8 @@ func (s *String) Encode(e *engine.Encoder) {
 	}
 	e.Op(opSetRange).Uint(uint64(s.length)).Bytes(nil)
 	for at, run := range s.runs(0, s.Len()) {
-		if run = bytes.TrimRight(run, "\x00"); len(run) > 0 {
+		run = bytes.TrimRight(run, "\x00")
+		if len(run) > 0 {
 			e.Op(opSetRange).Uint(uint64(at)).Bytes(run)
 		}
 	}

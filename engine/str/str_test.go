@@ -72,7 +72,8 @@ func TestStringAgreesWithASlice(t *testing.T) {
 		var frozen *String
 		var atFreeze []byte
 		for step := range 20 {
-			if change(random, s, &m); !bytes.Equal(s.Bytes(), m) {
+			change(random, s, &m)
+			if !bytes.Equal(s.Bytes(), m) {
 				t.Fatalf("round %d, step %d: the bytes differ", round, step)
 			}
 			checkBits(t, random, s, m)
@@ -121,7 +122,8 @@ func TestCombineAgreesWithBytewiseLogic(t *testing.T) {
 
 func TestAFarWriteAllocatesOnlyItsPage(t *testing.T) {
 	s := new(String)
-	if s.SetBits(nil, 1<<32-1, 1, 1); s.Len() != 512<<20 || s.Size() > 1<<20 {
+	s.SetBits(nil, 1<<32-1, 1, 1)
+	if s.Len() != 512<<20 || s.Size() > 1<<20 {
 		t.Errorf("%d bytes take %d", s.Len(), s.Size())
 	}
 }

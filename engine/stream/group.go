@@ -112,7 +112,8 @@ func (c *Consumer) Deliver(fx *engine.Effects, now, limit int64, track bool, vis
 			c.Assign(fx, e.ID, now, 1)
 		}
 		visit(e)
-		if n++; int64(n) == limit {
+		n++
+		if int64(n) == limit {
 			break
 		}
 	}

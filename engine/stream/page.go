@@ -47,7 +47,8 @@ func (e Entry) Fields() iter.Seq2[[]byte, []byte] {
 		for range e.Pairs {
 			var name, value []byte
 			name, names = cutString(names)
-			if value, values = cutString(values); !yield(name, value) {
+			value, values = cutString(values)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -131,7 +132,8 @@ func (e Entry) hasNames(fields [][]byte) bool {
 	}
 	for i, names := 0, e.names; i < len(fields); i += 2 {
 		var name []byte
-		if name, names = cutString(names); !bytes.Equal(name, fields[i]) {
+		name, names = cutString(names)
+		if !bytes.Equal(name, fields[i]) {
 			return false
 		}
 	}

@@ -248,9 +248,10 @@ func (s *Stream) Alarm() *engine.Alarm { return &s.alarm }
 
 // Tick implements engine.Timed. A stream with rules asks for their runner each second.
 func (s *Stream) Tick(tx *engine.Tx, fx *engine.Effects) error {
-	if s.alarm.Reset(0); s.rules != nil {
+	s.alarm.Reset(0)
+	if s.rules != nil {
 		s.alarm.Reset(tx.Now() + 1000)
-		fx.Summon()
+		fx.NotifyWorker()
 	}
 	return nil
 }

@@ -126,7 +126,8 @@ func (m *model) deliver(c *Consumer, fx *engine.Effects) {
 			want, m.read, m.pending[e.id] = append(want, e.id), e.id, c.name
 		}
 	}
-	if c.Deliver(fx, 5, int64(limit), true, func(e Entry) { got = append(got, e.ID) }); !slices.Equal(got, want) {
+	c.Deliver(fx, 5, int64(limit), true, func(e Entry) { got = append(got, e.ID) })
+	if !slices.Equal(got, want) {
 		m.Fatalf("delivered %v, want %v", got, want)
 	}
 }
@@ -186,7 +187,8 @@ func (m *model) check(s *Stream) {
 		return e.id.Less(from) || to.Less(e.id)
 	})
 	forward := sameEntries(s.Ascend(ID{}, MaxID()), m.entries) && sameEntries(s.Ascend(from, to), within)
-	if slices.Reverse(within); !forward || !sameEntries(s.Descend(to, from), within) || s.Len() != len(m.entries) {
+	slices.Reverse(within)
+	if !forward || !sameEntries(s.Descend(to, from), within) || s.Len() != len(m.entries) {
 		m.Fatalf("the entries, or those from %v to %v, differ from the model's", from, to)
 	}
 	g, byGroup, byConsumer := s.Group([]byte("g")), map[ID]string{}, map[ID]string{}

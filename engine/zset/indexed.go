@@ -47,7 +47,8 @@ type indexed struct {
 
 // tally counts an item in, or out if sign is -1.
 func (x *indexed) tally(it item, sign int) {
-	if x.memberBytes += int64(sign * len(it.member)); !geoscore.Valid(it.score) {
+	x.memberBytes += int64(sign * len(it.member))
+	if !geoscore.Valid(it.score) {
 		x.unplaced += sign
 	}
 }

@@ -66,7 +66,8 @@ func (p packed) insert(e Entry) packed {
 
 // cut removes n entries from an offset on.
 func (p packed) cut(at, n int) packed {
-	if p = append(p[:at], p[p.skip(at, n):]...); len(p) < cap(p)/4 {
+	p = append(p[:at], p[p.skip(at, n):]...)
+	if len(p) < cap(p)/4 {
 		return slices.Clone(p)
 	}
 	return p

@@ -45,7 +45,8 @@ func (s *Set) Put(fx *engine.Effects, member []byte, score float64) (added, chan
 	if score == 0 {
 		score = 0 // drops the sign
 	}
-	if added, changed = s.put(member, score); changed {
+	added, changed = s.put(member, score)
+	if changed {
 		fx.Op(opPut).Bytes(member).Float(score)
 	}
 	return added, changed

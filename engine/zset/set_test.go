@@ -43,7 +43,8 @@ func (m model) mutate(t *testing.T, s *Set, random *rand.Rand, names int, paddin
 			t.Fatalf("Put(%q) = %v, %v", member, added, changed)
 		}
 	case roll < 99:
-		if delete(m, member); s.Remove(nil, []byte(member)) != existed {
+		delete(m, member)
+		if s.Remove(nil, []byte(member)) != existed {
 			t.Fatalf("Remove(%q) = %v", member, !existed)
 		}
 	default:
@@ -64,7 +65,8 @@ func (m model) checkOrder(t *testing.T, order Order, random *rand.Rand) {
 		span := randomSpan(random, len(m), len(m))
 		var got []string
 		for e := range order.Range(span, reverse) {
-			if got = append(got, string(e.Member)); e.Score != m[string(e.Member)] {
+			got = append(got, string(e.Member))
+			if e.Score != m[string(e.Member)] {
 				t.Fatalf("%q has score %v", e.Member, e.Score)
 			}
 		}

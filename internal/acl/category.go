@@ -1,5 +1,5 @@
 // Package acl holds users, their passwords and the rules that say which commands, keys and channels they may use.
-// The rule language is that of Redis 7.2. It is not a supported API.
+// The rule language is that of Redis 7.2.
 package acl
 
 import (

@@ -162,7 +162,8 @@ func (s *Selector) addKeys(rule string) error {
 	if i < 0 {
 		i, s.keys = len(s.keys), append(s.keys, keyPattern{pattern: pattern})
 	}
-	if s.keys[i].access |= access; s.keys[i] == (keyPattern{"*", Reads | Writes}) {
+	s.keys[i].access |= access
+	if s.keys[i] == (keyPattern{"*", Reads | Writes}) {
 		s.allKeys, s.keys = true, nil
 	}
 	return nil
@@ -183,7 +184,8 @@ func (s *Selector) addChannels(pattern string) error {
 func (s *Selector) addCommands(allow bool, text string, catalog Catalog) error {
 	rule := commandRule{allow: allow, text: text, name: text}
 	if category, ok := strings.CutPrefix(text, "@"); ok {
-		if rule.category = CategoryNamed(category); rule.category == 0 {
+		rule.category = CategoryNamed(category)
+		if rule.category == 0 {
 			return errUnknownName
 		}
 	} else if exists, _ := catalog(text); !exists {

@@ -19,7 +19,8 @@ func (s *Settings) ReadFile(path string) error {
 	if err != nil {
 		return err
 	}
-	if s.File, err = filepath.Abs(path); err != nil {
+	s.File, err = filepath.Abs(path)
+	if err != nil {
 		return err
 	}
 	var faults []error

@@ -1,5 +1,5 @@
 // Package config holds the server's settings and the one table that serves flags, environment variables, the
-// configuration file, CONFIG and the manual. It is not a supported API.
+// configuration file, CONFIG and the manual.
 package config
 
 import (

@@ -1,5 +1,5 @@
 // Package control is how a cluster's nodes and its tools talk: gob messages on an ordinary client connection that
-// CLUSTER LINK has taken over. It is not a supported API.
+// CLUSTER LINK has taken over.
 package control
 
 import (

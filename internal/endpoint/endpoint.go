@@ -1,5 +1,4 @@
-// Package endpoint holds the flags with which a subcommand reaches a running server, and connects to it. It is not a
-// supported API.
+// Package endpoint holds the flags with which a subcommand reaches a running server, and connects to it.
 package endpoint
 
 import (
@@ -69,7 +68,8 @@ func (e Endpoint) Dial(ctx context.Context) (*resp.Client, error) {
 	}
 	client := resp.NewClient(conn)
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	if err = e.logIn(client); !stop() {
+	err = e.logIn(client)
+	if !stop() {
 		err = fmt.Errorf("no answer: %w", ctx.Err())
 	}
 	if err != nil {
@@ -92,7 +92,8 @@ func (e Endpoint) DialFor(ctx context.Context, key string) (*resp.Client, error)
 	}
 	client.Close()
 	colon := strings.LastIndexByte(words[2], ':') // an IPv6 host comes without brackets
-	if e.Port, err = strconv.Atoi(words[2][colon+1:]); err != nil || colon < 1 {
+	e.Port, err = strconv.Atoi(words[2][colon+1:])
+	if err != nil || colon < 1 {
 		return nil, fmt.Errorf("the server sends the key to %q, which is not an address", words[2])
 	}
 	e.Host = words[2][:colon]

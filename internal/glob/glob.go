@@ -1,4 +1,4 @@
-// Package glob matches bytes against the patterns of KEYS, SCAN and PSUBSCRIBE. It is not a supported API.
+// Package glob matches bytes against the patterns of KEYS, SCAN and PSUBSCRIBE.
 //
 // In a pattern * stands for any bytes, ? for one, [a-c] and [^x] for one of a class, and \ quotes the next byte.
 // No pattern is malformed: an unclosed class runs to the end, and a final \ stands for itself.

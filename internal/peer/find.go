@@ -1,5 +1,5 @@
 // Package peer runs servers as child processes on loopback, for the benchmark and the integration tests: ninegrid
-// itself, and the releases of Redis and Valkey that it is compared with. It is not a supported API.
+// itself, and the releases of Redis and Valkey that it is compared with.
 package peer
 
 import (

@@ -52,7 +52,8 @@ func Start(options Options) (*Server, error) {
 		s := &Server{Options: options}
 		if options.Port == 0 {
 			var err error
-			if s.Port, err = FreePort(); err != nil {
+			s.Port, err = FreePort()
+			if err != nil {
 				return nil, err
 			}
 		}

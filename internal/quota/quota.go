@@ -1,5 +1,5 @@
 // Package quota keeps the memory of many holders under one limit. When they want more than that, the largest loses:
-// it is refused if it is the one that asks, and evicted otherwise. It is not a supported API.
+// it is refused if it is the one that asks, and evicted otherwise.
 package quota
 
 import (
@@ -62,7 +62,8 @@ func (p *Pool) largest(bytes, above int64) (victims []*Holder, enough bool) {
 	}
 	slices.SortFunc(victims, func(a, b *Holder) int { return cmp.Compare(b.needed, a.needed) })
 	for i, h := range victims {
-		if bytes -= h.needed + h.spare; bytes <= 0 {
+		bytes -= h.needed + h.spare
+		if bytes <= 0 {
 			return victims[:i+1], true
 		}
 	}

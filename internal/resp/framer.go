@@ -133,7 +133,8 @@ func (f *Framer) resume(input []byte, limits *Limits) (args [][]byte, size int, 
 		return nil, 0, err
 	}
 	size, f.checked = f.checked, 0
-	if _, f.args, _, _, err = redcon.ReadNextCommand(input[:size], f.args); err != nil {
+	_, f.args, _, _, err = redcon.ReadNextCommand(input[:size], f.args)
+	if err != nil {
 		return nil, 0, errEnding // the only thing left for it to check
 	}
 	return f.args, size, nil
@@ -226,7 +227,8 @@ func (f *Framer) inline(input []byte, limits *Limits) (args [][]byte, size int, 
 		return nil, 0, nil
 	}
 	f.checked = 0
-	if f.args, f.words, err = appendWords(f.args[:0], f.words, line); err != nil {
+	f.args, f.words, err = appendWords(f.args[:0], f.words, line)
+	if err != nil {
 		return nil, 0, errQuotes
 	}
 	if len(f.args) > limits.Args.Max {

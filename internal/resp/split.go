@@ -40,7 +40,8 @@ func appendWords(words [][]byte, store, line []byte) ([][]byte, []byte, error) {
 		}
 		if len(line) > 0 && !isSpace(line[0]) {
 			var closed bool
-			if store, line, closed = appendUnquoted(store, line[0], line[1:]); !closed {
+			store, line, closed = appendUnquoted(store, line[0], line[1:])
+			if !closed {
 				return words, store, errUnbalancedQuotes
 			}
 		}

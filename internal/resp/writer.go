@@ -1,5 +1,5 @@
 // Package resp reads and writes the Redis protocol: a guard that frames commands, a writer of replies, and a small
-// client for tests and tools. It is not a supported API.
+// client for tests and tools.
 package resp
 
 import (

@@ -1,4 +1,4 @@
-// Package role holds the plain values that replication and the commands exchange. It is not a supported API.
+// Package role holds the plain values that replication and the commands exchange.
 package role
 
 import (

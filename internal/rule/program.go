@@ -1,4 +1,4 @@
-// Package rule compiles a rule's condition and commands, and evaluates them on events. It is not a supported API.
+// Package rule compiles a rule's condition and commands, and evaluates them on events.
 package rule
 
 import (
@@ -57,7 +57,8 @@ func Compile(condition string, commands [][]string, maxBytes int) (*Program, err
 	p.table = p.functions()
 	if condition != "" {
 		var err error
-		if p.condition, err = p.compile(condition, expr.AsBool()); err != nil {
+		p.condition, err = p.compile(condition, expr.AsBool())
+		if err != nil {
 			return nil, fmt.Errorf("IF does not compile: %w", err)
 		}
 	}
@@ -65,7 +66,8 @@ func Compile(condition string, commands [][]string, maxBytes int) (*Program, err
 		command := make([]template, len(words))
 		for i, word := range words {
 			var err error
-			if command[i], err = p.compileTemplate(word); err != nil {
+			command[i], err = p.compileTemplate(word)
+			if err != nil {
 				return nil, fmt.Errorf("'%.64s' does not compile: %w", word, err)
 			}
 		}
@@ -80,7 +82,8 @@ func IsLiteral(word string) bool { return !strings.Contains(word, "${") }
 func (p *Program) compileTemplate(word string) (t template, err error) {
 	for word != "" {
 		text, rest, found := strings.Cut(word, "${")
-		if t = append(t, part{text: text}); !found {
+		t = append(t, part{text: text})
+		if !found {
 			break
 		}
 		end := closingBrace(rest)
@@ -158,7 +161,8 @@ func (p *Program) Evaluate(event stream.Entry, data Reader, out *Output) (matche
 		first := len(out.words)
 		for _, t := range command {
 			start := len(out.text)
-			if out.text, err = p.expand(out.text, t, limit); err != nil {
+			out.text, err = p.expand(out.text, t, limit)
+			if err != nil {
 				out.Commands = out.Commands[:before]
 				return true, err
 			}

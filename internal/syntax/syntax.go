@@ -1,4 +1,4 @@
-// Package syntax reads a command's syntax line into the arguments that COMMAND DOCS reports. It is not a supported API.
+// Package syntax reads a command's syntax line into the arguments that COMMAND DOCS reports.
 //
 // A line is a run of words and groups. A word in capitals, or a sign such as * or =, is typed as it stands; any other
 // names a value. [a|b] is optional, <a|b> and (a|b) are required, and "..." repeats what precedes it.
@@ -136,7 +136,8 @@ func (s *sequence) addGroup(choices []sequence, optional bool) {
 		}
 	}
 	group := oneOf(choices)
-	if group.Optional = group.Optional || optional; choices[len(choices)-1].repeats {
+	group.Optional = group.Optional || optional
+	if choices[len(choices)-1].repeats {
 		group = repeated(group)
 	}
 	s.args = append(s.args, group)

@@ -125,7 +125,8 @@ func (l *Layout) Create(name string, nodes []Node, replicas int) error {
 	l.Cluster = name
 	primaries := len(nodes) / (replicas + 1)
 	for i, n := range nodes {
-		if n.Shard = 0; i >= primaries {
+		n.Shard = 0
+		if i >= primaries {
 			n.Shard = l.Shards[i%primaries].ID
 		}
 		if err := l.Add(n); err != nil {

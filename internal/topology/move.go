@@ -38,7 +38,8 @@ func (l *Layout) EndMove(id uint64, complete bool) error {
 	if m == nil || m.ID != id {
 		return errors.New("the move has ended already")
 	}
-	if l.Move = nil; complete {
+	l.Move = nil
+	if complete {
 		from, to := l.Shard(m.From), l.Shard(m.To)
 		from.Slots, to.Slots = from.Slots.with(m.Slots, false), to.Slots.with(m.Slots, true)
 	}
@@ -50,7 +51,8 @@ func (l *Layout) EndMove(id uint64, complete bool) error {
 func (l *Layout) Balance(draining uint64) (next Move, remaining int, err error) {
 	sharing := len(l.Shards)
 	if draining != 0 {
-		if sharing--; sharing == 0 {
+		sharing--
+		if sharing == 0 {
 			return Move{}, 0, errors.New("there is no other primary to take the slots")
 		}
 	}
@@ -63,7 +65,8 @@ func (l *Layout) Balance(draining uint64) (next Move, remaining int, err error) 
 			excess -= (rank+1)*SlotCount/sharing - rank*SlotCount/sharing
 			rank++
 		}
-		if remaining += max(excess, 0); excess > most {
+		remaining += max(excess, 0)
+		if excess > most {
 			giver, most = s, excess
 		} else if excess < least {
 			taker, least = s, excess

@@ -1,5 +1,4 @@
 // Package topology describes a cluster: its hash slots, and the layout of nodes and shards that Raft agrees on.
-// It is not a supported API.
 package topology
 
 import (

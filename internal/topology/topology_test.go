@@ -53,7 +53,8 @@ func TestBalanceGivesEachSlotOneOwnerAndEqualShares(t *testing.T) {
 			must(t, l.EndMove(l.Move.ID, true))
 			planned -= move.Slots.Count()
 		}
-		if must(t, err); planned != 0 {
+		must(t, err)
+		if planned != 0 {
 			t.Fatalf("round %d moved %d slots fewer than planned", round, planned)
 		}
 		if draining.ID != 0 {

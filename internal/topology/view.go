@@ -74,8 +74,8 @@ func (v *View) Holds(slot int) bool {
 	return v.Held != nil && v.Held[slot] || owner != nil && owner.Heir != ""
 }
 
-// Dormant reports a key that the node must leave as it is.
-func (v *View) Dormant(key string) bool {
+// NotOwned reports a key that the node must leave as it is.
+func (v *View) NotOwned(key string) bool {
 	slot := Slot(key)
 	return !v.Owns(slot) || v.Holds(slot)
 }

@@ -1,4 +1,4 @@
-// Package usage reads what this process takes of memory and processor time. It is not a supported API.
+// Package usage reads what this process takes of memory and processor time.
 package usage
 
 import "runtime/metrics"

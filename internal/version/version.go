@@ -1,4 +1,4 @@
-// Package version says which ninegrid is running. It is not a supported API.
+// Package version says which ninegrid is running.
 package version
 
 import "runtime/debug"

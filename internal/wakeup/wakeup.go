@@ -1,4 +1,4 @@
-// Package wakeup lets one goroutine tell another that there is work. It is not a supported API.
+// Package wakeup lets one goroutine tell another that there is work.
 package wakeup
 
 // Send leaves a token in a channel of one, unless one is there. It never blocks.

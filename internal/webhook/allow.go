@@ -1,4 +1,4 @@
-// Package webhook sends events over HTTP. It is not a supported API.
+// Package webhook sends events over HTTP.
 package webhook
 
 import (

@@ -76,7 +76,8 @@ func maskOf(from, to sphere.Point, level int) (mask uint64) {
 
 func (a *atlas) add(f *Fence) {
 	for t, level := range f.tiles {
-		if a.tiles++; a.tiles > len(a.buckets) {
+		a.tiles++
+		if a.tiles > len(a.buckets) {
 			a.resize(max(minBuckets, 2*len(a.buckets)))
 		}
 		a.link(&t)
@@ -116,7 +117,8 @@ func (a *atlas) remove(f *Fence) {
 			}
 		}
 		a.tiles--
-		if a.atLevel[level]--; a.atLevel[level] == 0 {
+		a.atLevel[level]--
+		if a.atLevel[level] == 0 {
 			a.levels &^= 1 << level
 		}
 	}

@@ -87,7 +87,8 @@ func (s *Set) Put(f *Fence) {
 		s.uses = map[string]streamUse{}
 	}
 	use, used := s.uses[string(f.Stream)]
-	if use.fences++; !used {
+	use.fences++
+	if !used {
 		use.index, s.streams = len(s.streams), append(s.streams, string(f.Stream))
 	}
 	s.uses[s.streams[use.index]] = use
@@ -104,7 +105,8 @@ func (s *Set) unfile(f *Fence) {
 	s.atlas.remove(f)
 	s.bytes.Add(-f.size())
 	use := s.uses[string(f.Stream)]
-	if use.fences--; use.fences > 0 {
+	use.fences--
+	if use.fences > 0 {
 		s.uses[s.streams[use.index]] = use
 		return
 	}
@@ -132,7 +134,8 @@ func (s *Set) BeginStay(stay Stay) {
 func (s *Set) EndStay(v Visit) (due int64, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if due, found = s.dueOf[v]; found {
+	due, found = s.dueOf[v]
+	if found {
 		delete(s.dueOf, v)
 		s.stays.Delete(Stay{v, due})
 		s.bytes.Add(-v.size())

@@ -41,13 +41,15 @@ func checkSet(t *testing.T, set *Set, model map[string]*Fence, random *rand.Rand
 		outside := func(f *Fence) bool { return !f.Shape.Contains(p) }
 		got := slices.DeleteFunc(set.AppendAround(nil, p), outside)
 		want := slices.DeleteFunc(slices.Collect(set.All()), outside)
-		if slices.SortFunc(got, (*Fence).Compare); !slices.Equal(got, want) {
+		slices.SortFunc(got, (*Fence).Compare)
+		if !slices.Equal(got, want) {
 			t.Fatalf("%d fences are found at %v, and %d contain it", len(got), p, len(want))
 		}
 	}
 	streams := map[string]bool{}
 	for name, f := range model {
-		if streams[string(f.Stream)] = true; set.Get(name) != f {
+		streams[string(f.Stream)] = true
+		if set.Get(name) != f {
 			t.Fatalf("fence %s is missing", name)
 		}
 	}
@@ -101,7 +103,8 @@ func FuzzRead(f *testing.F) {
 		if p := read.Origin; read.Shape.Contains(p) && len(set.AppendAround(nil, p)) != 1 {
 			t.Errorf("%+v is not found once at %v", read.Definition, p)
 		}
-		if set.Delete(read); set.Size() != 0 || set.atlas.levels != 0 {
+		set.Delete(read)
+		if set.Size() != 0 || set.atlas.levels != 0 {
 			t.Errorf("%+v leaves something behind", read.Definition)
 		}
 	})

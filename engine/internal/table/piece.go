@@ -39,7 +39,8 @@ func (p *piece[E]) full() bool { return int(p.count)+1 > p.slots.size()*7/8 }
 func (p *piece[E]) home(h Hash) int { return int(uint64(h*0x9E3779B1) * uint64(p.slots.size()) >> 32) }
 
 func (p *piece[E]) next(i int) int {
-	if i++; i == p.slots.size() {
+	i++
+	if i == p.slots.size() {
 		return 0
 	}
 	return i

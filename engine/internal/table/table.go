@@ -1,6 +1,5 @@
 // Package table is the hash table under the keyspace and large values. It is built from bounded pieces that grow
-// one at a time, so no operation pauses for long; it has a SCAN cursor; and it freezes by copy-on-write. It is not a
-// supported API.
+// one at a time, so no operation pauses for long; it has a SCAN cursor; and it freezes by copy-on-write.
 package table
 
 import (

@@ -133,11 +133,13 @@ func TestBatchGuessesWhatGetFinds(t *testing.T) {
 		var want [BatchSize]pair
 		for i := range random.IntN(BatchSize + 1) {
 			key, from := strconv.Itoa(random.IntN(10000)), tables[random.IntN(len(tables))]
-			if batch.Add(from, Fold(SumString(key))); from != nil {
+			batch.Add(from, Fold(SumString(key)))
+			if from != nil {
 				want[i], _ = from.GetString(key)
 			}
 		}
-		if batch.Warm(); batch.Likely != want {
+		batch.Warm()
+		if batch.Likely != want {
 			t.Fatalf("got %v, want %v", batch.Likely, want)
 		}
 	}

@@ -83,7 +83,8 @@ func (n *node[T]) locate(rank int) (i, within int) {
 	if rank > n.count/2 {
 		start := n.count + 1
 		for i = len(n.items); ; i-- {
-			if start -= n.kids[i].count + 1; start <= rank {
+			start -= n.kids[i].count + 1
+			if start <= rank {
 				return i, rank - start
 			}
 		}

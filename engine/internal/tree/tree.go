@@ -1,4 +1,4 @@
-// Package tree holds an ordered set with ranks and constant-time snapshots. It is not a supported API.
+// Package tree holds an ordered set with ranks and constant-time snapshots.
 package tree
 
 import "iter"
@@ -121,7 +121,8 @@ func (t *Tree[T]) Rank(probe T) (rank int, found bool) {
 		if n.leaf() {
 			return rank, found
 		}
-		if n = &n.kids[i]; found {
+		n = &n.kids[i]
+		if found {
 			return rank + n.count, true
 		}
 	}

@@ -66,7 +66,8 @@ func (m *modelled) write(t *testing.T, rng *rand.Rand, p pair, insert bool) {
 
 func first(limit int, seq iter.Seq[pair]) (items []pair) {
 	for p := range seq {
-		if items = append(items, p); len(items) == limit {
+		items = append(items, p)
+		if len(items) == limit {
 			break
 		}
 	}
@@ -88,7 +89,8 @@ func (m *modelled) read(t *testing.T, p pair) {
 		t.Fatalf("Ascend(%d) differs", i)
 	}
 	down := first(70, m.tree.Descend(i-1))
-	if slices.Reverse(down); !slices.Equal(down, m.model[max(i-70, 0):i]) {
+	slices.Reverse(down)
+	if !slices.Equal(down, m.model[max(i-70, 0):i]) {
 		t.Fatalf("Descend(%d) differs", i-1)
 	}
 }

@@ -91,7 +91,8 @@ func TestSampleIsDistinctAndReachesEveryEntry(t *testing.T) {
 		for range 30 * c.size / c.n {
 			sample := map[string]bool{}
 			d.Sample(random, c.n, func(key, _ []byte) { sample[string(key)] = true })
-			if maps.Copy(reached, sample); len(sample) != c.n {
+			maps.Copy(reached, sample)
+			if len(sample) != c.n {
 				t.Fatalf("%+v: %d distinct entries", c, len(sample))
 			}
 		}

@@ -42,7 +42,8 @@ func findPacked(b, key []byte, hasValues bool) (at int, found bool) {
 		if n == len(key) && (n == 0 || b[at+n] == key[n-1] && string(b[at+1:at+1+n]) == string(key)) {
 			return at, true
 		}
-		if at += 1 + n; hasValues {
+		at += 1 + n
+		if hasValues {
 			at += 1 + int(b[at])
 		}
 	}

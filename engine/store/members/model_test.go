@@ -343,7 +343,8 @@ func TestAReportKeepsARecordThatFits(t *testing.T) {
 	m.report(1, 12)
 	place := m.handles[1].place()
 	for _, size := range []int{12, 11, 9, 12} {
-		if m.report(1, size); m.handles[1].place() != place {
+		m.report(1, size)
+		if m.handles[1].place() != place {
 			t.Errorf("a value of %d bytes took a new record", size)
 		}
 	}

@@ -88,7 +88,8 @@ func (p *piece) at(i int32) *slot {
 }
 
 func (p *piece) next(i int32) int32 {
-	if i++; i == p.slots {
+	i++
+	if i == p.slots {
 		return 0
 	}
 	return i

@@ -15,7 +15,8 @@ func TestRaiseAgreesWithPlainRegisters(t *testing.T) {
 		for range 2500 {
 			register, rank := RegisterCount-1-random.IntN(span), uint8(1+random.IntN(ranks))
 			var raised bool
-			if sketch, raised = sketch.Raise(register, rank); raised != (rank > model[register]) {
+			sketch, raised = sketch.Raise(register, rank)
+			if raised != (rank > model[register]) {
 				t.Fatalf("seed %d: Raise reported %v", seed, raised)
 			}
 			model[register] = max(model[register], rank)
@@ -25,7 +26,8 @@ func TestRaiseAgreesWithPlainRegisters(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 			var got Registers
-			if got.Merge(s); got != model || s.Count() != model.Count() {
+			got.Merge(s)
+			if got != model || s.Count() != model.Count() {
 				t.Fatalf("seed %d: the registers differ", seed)
 			}
 		}

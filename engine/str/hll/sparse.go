@@ -98,7 +98,8 @@ func (r *Registers) packSparse() (_ Sketch, ok bool) {
 		for to < RegisterCount && r[to] == r[from] {
 			to++
 		}
-		if s = appendRun(s, r[from], to-from); r[from] > maxSparseRank || len(s) > maxSparseSize {
+		s = appendRun(s, r[from], to-from)
+		if r[from] > maxSparseRank || len(s) > maxSparseSize {
 			return nil, false
 		}
 	}

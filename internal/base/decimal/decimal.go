@@ -1,5 +1,4 @@
-// Package decimal reads and adds the numbers that strings, hash fields and set members hold as text. It is not a
-// supported API.
+// Package decimal reads and adds the numbers that strings, hash fields and set members hold as text.
 package decimal
 
 import "math"

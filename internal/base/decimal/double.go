@@ -22,7 +22,8 @@ func ParseDouble(text []byte) (float64, bool) {
 	number := raw.String(text)
 	exponentMarks := "eE"
 	if strings.ContainsAny(number, "xX") {
-		if exponentMarks = "pP"; !strings.ContainsAny(number, exponentMarks) {
+		exponentMarks = "pP"
+		if !strings.ContainsAny(number, exponentMarks) {
 			number += "p0"
 		}
 	}
@@ -52,7 +53,8 @@ func parsePlain(text []byte) (f float64, ok bool) {
 	count, fraction := whole, 0
 	if whole < len(text) {
 		digits, fraction = readDigits(digits, text[whole+1:])
-		if count += fraction; text[whole] != '.' || count+1 < len(text) {
+		count += fraction
+		if text[whole] != '.' || count+1 < len(text) {
 			return 0, false
 		}
 	}

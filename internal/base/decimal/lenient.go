@@ -14,7 +14,8 @@ func ParseLenientDouble(text []byte) (f float64, inRange, ok bool) {
 	if f, ok := parsePlain(text); ok {
 		return f, true, true
 	}
-	if text, _, _ = bytes.Cut(text, []byte{0}); len(text) == 0 {
+	text, _, _ = bytes.Cut(text, []byte{0})
+	if len(text) == 0 {
 		return 0, true, true
 	}
 	text = bytes.TrimLeft(text, " \t\n\v\f\r")

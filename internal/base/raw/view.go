@@ -1,5 +1,5 @@
 // Package raw has the two things that hot paths need and Go lacks: views between strings and bytes, and hints to the
-// processor's cache. It is not a supported API.
+// processor's cache.
 package raw
 
 import "unsafe"

@@ -1,6 +1,6 @@
 // Package geoscore is the geometry of Redis's GEO commands: 52-bit scores, and the distances and areas that are
 // measured from the centres of their cells. Its arithmetic rounds as Redis's does; conversions to float64 keep the
-// compiler from fusing operations. It is not a supported API.
+// compiler from fusing operations.
 package geoscore
 
 import (

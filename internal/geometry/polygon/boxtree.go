@@ -124,7 +124,8 @@ func (ix *index[T]) anyAt(p point, test func(*T) bool) bool {
 				return true
 			}
 		}
-		if node = skip(node); node == root {
+		node = skip(node)
+		if node == root {
 			return false
 		}
 	}

@@ -1,5 +1,5 @@
 // Package polygon decides exactly whether a position lies in a polygon on the
-// globe. It is not a supported API.
+// globe.
 //
 // Positions and vertices are steps of a 2^32 by 2^32 grid, and every test is
 // made in integers. Edges are straight in degrees, and the first and last

@@ -186,7 +186,8 @@ func (r *ring) castNorth(p point) (odd, touched bool) {
 				odd = odd != (side > 0 && straddles(from, to, p.x))
 			}
 		}
-		if node = skip(node); node == root {
+		node = skip(node)
+		if node == root {
 			return odd, false
 		}
 	}
@@ -227,7 +228,8 @@ func multiply(a, b int64) (high int64, low uint64) {
 
 // wrap brings a column into 0..turn-1.
 func wrap(x int64) int64 {
-	if x %= turn; x < 0 {
+	x %= turn
+	if x < 0 {
 		x += turn
 	}
 	return x

@@ -1,5 +1,5 @@
 // Package sphere holds the geometry of the globe: quantised positions, distances, and the shapes that queries and
-// fences share. It is not a supported API.
+// fences share.
 package sphere
 
 import (

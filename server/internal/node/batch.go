@@ -74,7 +74,7 @@ func (c *conn) executeRun(run []resp.Command) step {
 		case fault != nil:
 			session.Out.Error(*fault)
 		default:
-			session.Foresee(run, i)
+			session.Prefetch(run, i)
 			switch session.Execute(command.Args) {
 			case commands.Blocked:
 				c.blocked = true

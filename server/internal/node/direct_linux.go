@@ -68,7 +68,8 @@ func (d *directSocket) serve(fd uintptr) (leave bool) {
 		if !d.send(fd) || c.next != stepRead || c.woken.Load() || c.dropped.Load() {
 			return true
 		}
-		if d.reads++; d.reads > trustAfter && n < len(room) && !c.blocked {
+		d.reads++
+		if d.reads > trustAfter && n < len(room) && !c.blocked {
 			c.quiet.setUnsure(true)
 			return false
 		}

@@ -109,7 +109,8 @@ func (set *listenerSet) openTLS(settings *config.Settings) error {
 		if settings.TLSCACertFile == "" {
 			return errors.New("tls-port needs tls-ca-cert-file to check clients, unless tls-auth-clients is no")
 		}
-		if secure.ClientCAs, err = settings.ReadAuthorities(); err != nil {
+		secure.ClientCAs, err = settings.ReadAuthorities()
+		if err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,8 @@ func (l *Local) Do(words ...string) (resp.Value, error) {
 	defer l.EmptyOut()
 	outcome := l.Execute(args)
 	l.EndBatch()
-	switch l.Ended = outcome != commands.Continue; {
+	l.Ended = outcome != commands.Continue
+	switch {
 	case outcome == commands.Blocked:
 		return resp.Value{}, ErrWouldWait
 	case len(l.Out.Buf) == 0:

@@ -1,5 +1,5 @@
 // Package node wires one server together: its keyspace, storage, listeners and connections. Packages server and
-// servertest are its public faces. It is not a supported API.
+// servertest are its public faces.
 package node
 
 import (
@@ -85,7 +85,8 @@ func New(options Options) (*Node, error) {
 	n.stopping, n.stop = context.WithCancel(context.Background())
 	settings := options.Settings
 	if settings.ClusterEnabled {
-		if settings.Databases = 1; settings.ReplicaOf != "" {
+		settings.Databases = 1
+		if settings.ReplicaOf != "" {
 			return nil, errors.New("replicaof does not go with cluster-enabled, where the cluster assigns the roles")
 		}
 	}
@@ -109,7 +110,8 @@ func (n *Node) openLog(settings *config.Settings) (err error) {
 	}
 	out := os.Stderr
 	if settings.LogFile != "" {
-		if n.logFile, err = os.OpenFile(settings.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+		n.logFile, err = os.OpenFile(settings.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
 			return fmt.Errorf("logfile: %w", err)
 		}
 		out = n.logFile

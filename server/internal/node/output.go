@@ -73,11 +73,13 @@ func (c *conn) unsent() []byte {
 func (c *conn) advance(n int) {
 	c.bytesOut.Add(int64(n))
 	out := &c.session.Out
-	if c.sent += n; c.sent < len(out.Buf) {
+	c.sent += n
+	if c.sent < len(out.Buf) {
 		return
 	}
 	// A large buffer stays while it is filled again and again, as by a gateway's polls.
-	if c.write.slack++; c.sent > cap(out.Buf)/4 {
+	c.write.slack++
+	if c.sent > cap(out.Buf)/4 {
 		c.write.slack = 0
 	}
 	if cap(out.Buf) > maxReusedOutput || cap(out.Buf) > maxKeptBuffer && c.write.slack > maxSlackWrites {

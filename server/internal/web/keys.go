@@ -46,7 +46,8 @@ func listKeys(r *request) keyList {
 			for _, key := range page.Elems[1].Strings() {
 				consider(key)
 			}
-			if cursor = page.Elems[0].Text; cursor == "0" {
+			cursor = page.Elems[0].Text
+			if cursor == "0" {
 				break
 			}
 		}

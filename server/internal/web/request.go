@@ -31,7 +31,8 @@ func (r *request) do(words ...string) resp.Value {
 
 // try is do for a command whose refusal only leaves something out.
 func (r *request) try(words ...string) (reply resp.Value, ok bool) {
-	if reply = r.do(words...); reply.Kind == resp.KindError {
+	reply = r.do(words...)
+	if reply.Kind == resp.KindError {
 		r.err = nil
 		return resp.Value{}, false
 	}

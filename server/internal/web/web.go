@@ -1,4 +1,4 @@
-// Package web serves the console, metrics and health checks. It is not a supported API.
+// Package web serves the console, metrics and health checks.
 //
 // Whatever a route shows, it learns from read-only commands in a session of the request's user. So it cannot reach
 // past that user's rules, and needs no rules of its own.

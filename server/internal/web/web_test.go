@@ -20,7 +20,8 @@ func TestProtectedModeAndLoading(t *testing.T) {
 		t.Helper()
 		request, response := httptest.NewRequest(http.MethodGet, "http://localhost"+path, nil), httptest.NewRecorder()
 		request.RemoteAddr = remote
-		if New(n).ServeHTTP(response, request); response.Code != status {
+		New(n).ServeHTTP(response, request)
+		if response.Code != status {
 			t.Errorf("%s from %s: %d %s", path, remote, response.Code, response.Body)
 		}
 	}

@@ -107,7 +107,8 @@ func largestArena(_ struct{}, t *turn) (figures, error) {
 		} else {
 			misses = plan.players
 		}
-		if plan.players = (holds + misses) / 2; misses == 0 {
+		plan.players = (holds + misses) / 2
+		if misses == 0 {
 			plan.players = 2 * holds
 		}
 	}
@@ -218,7 +219,8 @@ func (a *arena) trueView(id int) (view []int) {
 }
 
 func (a *arena) checkView(id int, seen []int) error {
-	if slices.Sort(seen); !slices.Equal(seen, a.trueView(id)) {
+	slices.Sort(seen)
+	if !slices.Equal(seen, a.trueView(id)) {
 		return fmt.Errorf("wrong answer: player %d sees %v, not %v", id, seen, a.trueView(id))
 	}
 	return nil

@@ -45,7 +45,8 @@ func (c *gridClient) enter(l *link) error {
 	}
 	var own []string
 	for id := range c.players {
-		if c.names = append(c.names, strconv.Itoa(id)); c.has(id) {
+		c.names = append(c.names, strconv.Itoa(id))
+		if c.has(id) {
 			own = append(own, c.names[id])
 		}
 	}
@@ -80,7 +81,8 @@ func (c *gridClient) play(l *link, moveEvery int) (bytes int, err error) {
 			blob = grid.AppendRow(blob, c.names[id], &at, c.dim)
 		}
 		c.blob, l.out = blob, resp.AppendCommand(l.out, []byte("GRID.MMOVEPACKED"), []byte(c.key), blob)
-		if bytes += len(l.out); err == nil {
+		bytes += len(l.out)
+		if err == nil {
 			err = l.flush()
 		}
 	}

@@ -80,7 +80,8 @@ func startPhases(t *turn, world *arena) (phases []phase, err error) {
 	}
 	err = admin.Create(t.ctx, 0)
 	for _, p := range phases {
-		if p.allow(0); err == nil {
+		p.allow(0)
+		if err == nil {
 			err = p.gateway.enter(p.link)
 		}
 	}
@@ -91,7 +92,8 @@ func startPhases(t *turn, world *arena) (phases []phase, err error) {
 func playPhases(phases []phase) (cpu float64, lags *tally, err error) {
 	before := make([]float64, len(phases))
 	for i, p := range phases {
-		if before[i], err = p.cpu(); err != nil {
+		before[i], err = p.cpu()
+		if err != nil {
 			return 0, nil, err
 		}
 	}
@@ -112,7 +114,8 @@ func playPhases(phases []phase) (cpu float64, lags *tally, err error) {
 	}
 	writer, writerErr := phases[1].connect()
 	reader, readerErr := phases[0].connect()
-	if errs[len(phases)] = cmp.Or(writerErr, readerErr); errs[len(phases)] == nil {
+	errs[len(phases)] = cmp.Or(writerErr, readerErr)
+	if errs[len(phases)] == nil {
 		defer writer.close()
 		defer reader.close()
 	}

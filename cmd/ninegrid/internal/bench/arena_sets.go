@@ -57,7 +57,8 @@ func (c *setClient) enter(l *link) error {
 		strconv.Itoa(crowdCount+1))
 	add := opening(2, "SADD")
 	_, err := c.stream(l, func(out []byte, id int) ([]byte, int) {
-		if out = c.appendPosition(out, id); c.crowded {
+		out = c.appendPosition(out, id)
+		if c.crowded {
 			return out, 1
 		}
 		return appendNumber(append(append(out, add...), c.cellKeys[c.cellOf(&c.all[id])]...), id, 0), 2

@@ -1,5 +1,4 @@
 // Package bench runs the reference workloads on ninegrid and its peers, checks their answers and reports the figures.
-// It is not a supported API.
 //
 // Workloads that share data form a dataset, which is loaded once into each server. To add workloads, write a file with
 // a function that returns a dataset, as city.go does, and list it in suites.

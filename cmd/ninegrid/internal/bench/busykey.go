@@ -289,7 +289,8 @@ func (f *fleet) shrink(t *turn) (_ figures, err error) {
 			return nil, err
 		}
 		keys[i] = float64(usage.Int)
-		if residents[i], err = server.resident(); err != nil {
+		residents[i], err = server.resident()
+		if err != nil {
 			return nil, err
 		}
 	}

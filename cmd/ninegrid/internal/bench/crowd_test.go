@@ -53,7 +53,8 @@ func TestReachEqualsSortingEveryDistance(t *testing.T) {
 		for _, p := range c {
 			all = append(all, origin.metresTo(p))
 		}
-		if slices.Sort(all); math.Abs(reach(origin)-all[49]) > 0.01 {
+		slices.Sort(all)
+		if math.Abs(reach(origin)-all[49]) > 0.01 {
 			t.Fatalf("%v: got %v, want %v", origin, reach(origin), all[49])
 		}
 	}

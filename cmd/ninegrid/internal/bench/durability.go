@@ -89,7 +89,8 @@ func (t *turn) peakWhileSaving() (float64, error) {
 			return 0, err
 		}
 		peak = max(peak, resident)
-		if busy, err = t.saving(); err != nil {
+		busy, err = t.saving()
+		if err != nil {
 			return 0, err
 		}
 	}

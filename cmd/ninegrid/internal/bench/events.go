@@ -79,7 +79,8 @@ func (p purchases) counted(t *turn) (figures, error) {
 	began := time.Now()
 	total, err := p.add(t, "RULE.SET", purchasesKey, "bench", "DO", "4", "HINCRBY", countsKey, "${event.user}", "1")
 	for lag := 1; lag > 0 && err == nil; time.Sleep(time.Millisecond) {
-		if lag, err = ruleLag(t); time.Since(began) > t.Duration+patience {
+		lag, err = ruleLag(t)
+		if time.Since(began) > t.Duration+patience {
 			err = errors.New("the rule did not catch up")
 		}
 	}

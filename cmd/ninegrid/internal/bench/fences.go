@@ -31,7 +31,8 @@ func (p *population) updateAmongFences(t *turn) (figures, error) {
 	profile := t.profileName // is for the fenced run
 	t.profileName = ""
 	unfenced, err := p.update(t)
-	if t.profileName = profile; err != nil {
+	t.profileName = profile
+	if err != nil {
 		return nil, err
 	}
 	centres, rng := make([]place, t.scaled(cityFences)), t.random()

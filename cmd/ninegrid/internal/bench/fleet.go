@@ -112,7 +112,8 @@ func loadFleet(density int, withTelemetry bool) func(*turn) (*fleet, error) {
 }
 
 func (f *fleet) load(t *turn) (err error) {
-	if f.idle, err = t.resident(); err != nil {
+	f.idle, err = t.resident()
+	if err != nil {
 		return err
 	}
 	report := f.reporter(t)

@@ -58,7 +58,8 @@ func populate(t *turn, users int, home func(id int, rng *rand.Rand) place, origi
 
 // load stores the users. status, if not nil, gives ninegrid the encoded value of each one's status field.
 func (p *population) load(t *turn, status func(id int) []byte) (err error) {
-	if p.idle, err = t.resident(); err != nil {
+	p.idle, err = t.resident()
+	if err != nil {
 		return err
 	}
 	if !t.native {
@@ -70,7 +71,8 @@ func (p *population) load(t *turn, status func(id int) []byte) (err error) {
 	}
 	err = t.fill(len(p.crowd), func(out []byte, from, to int) ([]byte, int) {
 		for id := from; id < to; id++ {
-			if out = p.appendMember(append(out, start...), id); status != nil {
+			out = p.appendMember(append(out, start...), id)
+			if status != nil {
 				out = append(append(out, fields...), status(id)...)
 			}
 		}
@@ -195,7 +197,8 @@ func (s *sampler) round(l *link) (int, error) {
 	if err := send(l, s.depth-1, s.next); err != nil {
 		return 0, err
 	}
-	if s.rounds++; bits.OnesCount(s.rounds) > 1 {
+	s.rounds++
+	if bits.OnesCount(s.rounds) > 1 {
 		return s.depth, l.skim(s.depth)
 	}
 	answer, err := l.receive()
@@ -344,7 +347,8 @@ func (p *population) mixed(t *turn) (figures, error) {
 	for i, move := range sources {
 		asker, sent := sampler{queries: queries, rng: t.random()}, 0
 		sources[i] = func(out []byte) []byte {
-			if sent++; sent%10 == 0 {
+			sent++
+			if sent%10 == 0 {
 				return asker.next(out)
 			}
 			return move(out)

@@ -69,7 +69,8 @@ func graphMemorySuite(name, about string, load func(*turn, graph) (edges int, er
 	return dataset[footprint]{
 		name: name,
 		load: func(t *turn) (f footprint, err error) {
-			if f.empty, err = t.resident(); err == nil {
+			f.empty, err = t.resident()
+			if err == nil {
 				f.edges, err = load(t, graph{keyPrefix + "g", t.native})
 			}
 			return f, err
@@ -138,7 +139,8 @@ func followersSuite() suite {
 func loadAudiences(t *turn) (both audiences, err error) {
 	for i, size := range [...]int{fewFollowers, manyFollowers} {
 		a := audience{graph{keyPrefix + "f" + strconv.Itoa(i), t.native}, max(t.scaled(size), modestDegree)}
-		if both[i], err = a, a.load(t, a.size+modestNodes*modestDegree, a.edge); err != nil {
+		both[i], err = a, a.load(t, a.size+modestNodes*modestDegree, a.edge)
+		if err != nil {
 			return both, err
 		}
 	}
@@ -170,10 +172,12 @@ func (a audience) has(rng *rand.Rand) trip {
 	for range batchRows {
 		id := rng.IntN(2 * a.size)
 		no, yes := "", strconv.FormatInt(firstEdgeTime+edgeInterval*int64(id), 10)
-		if args = append(args, strconv.Itoa(id)); a.native {
+		args = append(args, strconv.Itoa(id))
+		if a.native {
 			args, no, yes = append(args, star), "0", "1"
 		}
-		if tr.want = append(tr.want, no); id < a.size {
+		tr.want = append(tr.want, no)
+		if id < a.size {
 			tr.want[len(tr.want)-1] = yes
 		}
 	}
@@ -217,7 +221,8 @@ func (both audiences) compare(t *turn, ask func(audience, *rand.Rand) trip) (fig
 		rng, requests := t.random(), make([][]byte, t.scaled(distinct))
 		for j := range requests {
 			tr := ask(a, rng)
-			if requests[j] = tr.requests; j < checked {
+			requests[j] = tr.requests
+			if j < checked {
 				if err := t.verify(tr); err != nil {
 					return nil, err
 				}
@@ -225,10 +230,11 @@ func (both audiences) compare(t *turn, ask func(audience, *rand.Rand) trip) (fig
 		}
 		var sent int
 		var err error
-		if totals[i], err = t.closedLoop([]round{pipelined(1, func(out []byte) []byte {
+		totals[i], err = t.closedLoop([]round{pipelined(1, func(out []byte) []byte {
 			sent++
 			return append(out, requests[sent%len(requests)]...)
-		})}); err != nil {
+		})})
+		if err != nil {
 			return nil, err
 		}
 	}

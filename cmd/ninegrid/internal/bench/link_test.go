@@ -90,7 +90,8 @@ func clientWork(t testing.TB) (update, skim func()) {
 	r := strings.NewReader("")
 	l := &link{in: bufio.NewReaderSize(r, readBuffer)}
 	return func() { out = move(out[:0]) }, func() {
-		if r.Reset(reply); l.skim(1) != nil {
+		r.Reset(reply)
+		if l.skim(1) != nil {
 			t.Fatal("the reply was not skimmed")
 		}
 	}

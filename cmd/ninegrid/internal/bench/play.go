@@ -28,7 +28,8 @@ func (d dataset[D]) play(ctx context.Context, targets []target, options *Options
 	for _, who := range targets {
 		if chosen := d.chosen(who, options); len(chosen) > 0 {
 			t, err := who.begin(ctx, options)
-			if fail(who, err); err == nil {
+			fail(who, err)
+			if err == nil {
 				field = append(field, d.enter(t, chosen))
 			}
 		}

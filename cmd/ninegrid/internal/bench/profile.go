@@ -21,7 +21,8 @@ func (t *turn) profileNext(workload string) {
 // startProfiles records the server's CPU and its waits for locks, for the run's duration in whole seconds.
 func (t *turn) startProfiles() (wait func() error) {
 	name := t.profileName
-	if t.profileName = ""; name == "" {
+	t.profileName = ""
+	if name == "" {
 		return func() error { return nil }
 	}
 	var fetches sync.WaitGroup

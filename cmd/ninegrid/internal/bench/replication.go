@@ -38,7 +38,8 @@ type replicated struct {
 func withReplica(measure func(*replicated) (figures, error)) func(*population, *turn) (figures, error) {
 	return func(p *population, t *turn) (_ figures, err error) {
 		r := &replicated{population: p, primary: t}
-		if r.replica, err = t.begin(t.ctx, t.Options); err != nil {
+		r.replica, err = t.begin(t.ctx, t.Options)
+		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, r.replica.end()) }()
@@ -122,7 +123,8 @@ func (r *replicated) update() (figures, error) {
 	var done *tally
 	var behind time.Duration
 	cpu, err := t.cpuOf(func() (err error) {
-		if done, err = t.repeatRounds(rounds); err == nil {
+		done, err = t.repeatRounds(rounds)
+		if err == nil {
 			behind, err = r.catchUp()
 		}
 		return err

@@ -28,7 +28,8 @@ func shardUpdate(_ struct{}, t *turn) (_ figures, err error) {
 	}
 	var nodes [2]*turn
 	for i := range nodes {
-		if nodes[i], err = who.begin(t.ctx, t.Options); err != nil {
+		nodes[i], err = who.begin(t.ctx, t.Options)
+		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, nodes[i].end()) }()

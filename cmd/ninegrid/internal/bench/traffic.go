@@ -163,14 +163,16 @@ func (t *turn) openLoop(rate int, sources []source, meanwhile func() error) (*ta
 			defer close(sent)
 			for due := first; sendErr == nil && (due.Equal(first) || !stop.Load()); due = due.Add(period) {
 				time.Sleep(time.Until(due))
-				if sendErr = send(l, batch, sources[i]); sendErr == nil {
+				sendErr = send(l, batch, sources[i])
+				if sendErr == nil {
 					sent <- due
 				}
 			}
 		}()
 		var readErr error
 		for due := range sent {
-			if readErr = cmp.Or(readErr, l.skim(batch)); readErr != nil {
+			readErr = cmp.Or(readErr, l.skim(batch))
+			if readErr != nil {
 				l.close()
 			}
 			own.operations += batch

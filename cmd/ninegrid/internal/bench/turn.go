@@ -81,7 +81,8 @@ func (who target) begin(ctx context.Context, options *Options) (*turn, error) {
 	flags := who.flags
 	if who.native && options.ProfileDir != "" {
 		var err error
-		if t.pprofPort, err = peer.FreePort(); err != nil {
+		t.pprofPort, err = peer.FreePort()
+		if err != nil {
 			return nil, err
 		}
 		flags = slices.Concat(flags, []string{"--pprof-port", strconv.Itoa(t.pprofPort)})
@@ -90,18 +91,21 @@ func (who target) begin(ctx context.Context, options *Options) (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.server, err = peer.Start(peer.Options{Binary: who.binary, Args: flags, Dir: dir}); err != nil {
+	t.server, err = peer.Start(peer.Options{Binary: who.binary, Args: flags, Dir: dir})
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	t.endpoint = endpoint.Endpoint{Host: "127.0.0.1", Port: t.server.Port}
-	if t.link, err = t.connect(); err != nil {
+	t.link, err = t.connect()
+	if err != nil {
 		return nil, errors.Join(err, t.end())
 	}
 	return t, nil
 }
 
 func (t *turn) borrow() (err error) {
-	if t.link, err = t.connect(); err != nil {
+	t.link, err = t.connect()
+	if err != nil {
 		return err
 	}
 	size, err := t.do("DBSIZE")
@@ -144,7 +148,8 @@ func (t *turn) removeKeys() error {
 				return err
 			}
 		}
-		if cursor = page.Elems[0].Text; cursor == "0" {
+		cursor = page.Elems[0].Text
+		if cursor == "0" {
 			return nil
 		}
 	}

@@ -1,4 +1,4 @@
-// Package clusteradmin creates, describes and changes a cluster through its nodes. It is not a supported API.
+// Package clusteradmin creates, describes and changes a cluster through its nodes.
 package clusteradmin
 
 import (
@@ -87,7 +87,8 @@ func (a *Admin) askNode(ctx context.Context, addr string, request control.Reques
 // describe asks each known node until one answers, and puts that one first.
 func (a *Admin) describe(ctx context.Context) (state control.Response, err error) {
 	for i, addr := range a.Nodes {
-		if state, err = a.askNode(ctx, addr, control.Request{Op: control.Describe}); err == nil {
+		state, err = a.askNode(ctx, addr, control.Request{Op: control.Describe})
+		if err == nil {
 			a.Nodes[0], a.Nodes[i] = addr, a.Nodes[0]
 			for _, n := range state.Layout.Nodes {
 				if !slices.Contains(a.Nodes, n.Addr) {

@@ -134,13 +134,16 @@ func (a *Admin) balance(ctx context.Context, draining uint64, moved func(done, t
 			return err
 		}
 		move, remaining, err := state.Layout.Balance(draining)
-		if total = max(total, remaining); err != nil {
+		total = max(total, remaining)
+		if err != nil {
 			return err
 		}
-		if moved(total-remaining, total); remaining == 0 {
+		moved(total-remaining, total)
+		if remaining == 0 {
 			return nil
 		}
-		if setbacks++; remaining != before {
+		setbacks++
+		if remaining != before {
 			before, setbacks = remaining, 0
 		}
 		if setbacks > maxSetbacks {

@@ -1,4 +1,4 @@
-// Package demo fills a server with an invented city and game, and keeps them moving. It is not a supported API.
+// Package demo fills a server with an invented city and game, and keeps them moving.
 package demo
 
 import (
@@ -59,7 +59,8 @@ func Populate(client *resp.Client) (*World, error) {
 	w := &World{client: client, random: rand.New(rand.NewPCG(9, 9))}
 	for range driverCount {
 		d := driver{speed: (0.004 + 0.008*w.random.Float64()) * float64(1-2*w.random.IntN(2))}
-		if d.circles = w.random.IntN(5) < 3; d.circles {
+		d.circles = w.random.IntN(5) < 3
+		if d.circles {
 			ring := math.Ceil(rings * math.Sqrt(w.random.Float64()))
 			d.radius, d.angle = ring*ringSpacing+0.02*w.random.NormFloat64(), 2*math.Pi*w.random.Float64()
 		} else {

@@ -1,5 +1,4 @@
-// Package exporter writes a geo key, a stream, a relation or a statistic as CSV, JSON Lines or GeoJSON. It is not a
-// supported API.
+// Package exporter writes a geo key, a stream, a relation or a statistic as CSV, JSON Lines or GeoJSON.
 package exporter
 
 import (

@@ -53,7 +53,8 @@ func appendObject(b []byte, cells []cell) []byte {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		if b = append(appendText(b, c.column), ':'); c.number {
+		b = append(appendText(b, c.column), ':')
+		if c.number {
 			b = append(b, c.text...)
 		} else {
 			b = appendText(b, c.text)

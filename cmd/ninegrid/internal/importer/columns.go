@@ -141,7 +141,8 @@ func (c *collector) add(r row) error {
 		return err
 	}
 	var idAt int
-	if m.Name, idAt, err = c.name(r, c.IDColumn, c.memberLines); err != nil {
+	m.Name, idAt, err = c.name(r, c.IDColumn, c.memberLines)
+	if err != nil {
 		return err
 	}
 	for i, field := range r.cells {
@@ -174,18 +175,22 @@ func (c *collector) locate(r row, m *Member) (lonAt, latAt int, err error) {
 	lonAt, latAt = -1, -1
 	point := r.point
 	if point == nil {
-		if lonAt, err = c.lon.find(r.cells); err != nil {
+		lonAt, err = c.lon.find(r.cells)
+		if err != nil {
 			return 0, 0, err
 		}
-		if latAt, err = c.lat.find(r.cells); err != nil {
+		latAt, err = c.lat.find(r.cells)
+		if err != nil {
 			return 0, 0, err
 		}
 		point = &[2]string{r.cells[lonAt].value, r.cells[latAt].value}
 	}
-	if m.Lon, err = c.lon.parse(point[0]); err != nil {
+	m.Lon, err = c.lon.parse(point[0])
+	if err != nil {
 		return 0, 0, err
 	}
-	if m.Lat, err = c.lat.parse(point[1]); err != nil {
+	m.Lat, err = c.lat.parse(point[1])
+	if err != nil {
 		if _, asLon := c.lon.parse(point[1]); asLon == nil && math.Abs(m.Lon) <= c.lat.limit {
 			err = fmt.Errorf("%w; are longitude and latitude swapped?", err)
 		}

@@ -83,7 +83,8 @@ func findHeader(text string, columns columns) (*table, error) {
 func headerCells(titles []string) []cell {
 	cells := make([]cell, len(titles))
 	for i, title := range titles {
-		if cells[i].name = cellValue(title); cells[i].name == "" {
+		cells[i].name = cellValue(title)
+		if cells[i].name == "" {
 			cells[i].name = "column" + strconv.Itoa(i+1)
 		}
 	}
@@ -131,7 +132,8 @@ func (t *table) rows(yield func(row) bool) {
 			return true
 		}
 		for i := range cells {
-			if cells[i].value = ""; i < width {
+			cells[i].value = ""
+			if i < width {
 				cells[i].value = cellValue(record[i])
 			}
 		}

@@ -1,5 +1,5 @@
 // Package importer reads places from CSV, TSV, JSON Lines and GeoJSON, and stores them in a geo key. A whole file is
-// read and checked before anything is sent. It is not a supported API.
+// read and checked before anything is sent.
 package importer
 
 import (
@@ -99,7 +99,8 @@ func decode(r io.Reader, name string) (string, error) {
 	from := encoding.Nop
 	if name != "" {
 		var err error
-		if from, err = htmlindex.Get(name); err != nil {
+		from, err = htmlindex.Get(name)
+		if err != nil {
 			return "", fmt.Errorf("unknown encoding %q; some known ones are windows-1252, utf-16le and gbk", name)
 		}
 	}
@@ -112,7 +113,8 @@ func decode(r io.Reader, name string) (string, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if bytes.IndexByte(line, 0) >= 0 {
 			return "", fmt.Errorf("line %d has a NUL byte; if the file is UTF-16, say --encoding utf-16le", number)
 		} else if !utf8.Valid(line) {
 			return "", fmt.Errorf("line %d is not UTF-8 text; name the file's encoding, as in --encoding windows-1252",

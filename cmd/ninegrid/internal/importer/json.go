@@ -35,7 +35,8 @@ func jsonRows(text string) (iter.Seq[row], error) {
 	return func(yield func(row) bool) {
 		number := 0
 		for line := range strings.Lines(text) {
-			if number++; isBlank(line) {
+			number++
+			if isBlank(line) {
 				continue
 			}
 			var more bool
@@ -71,7 +72,8 @@ func documentRows(text string, line int, yield func(row) bool) bool {
 		breaks := strings.Count(text[counted:value.Index], "\n")
 		line, counted, items = line+breaks, value.Index, items+1
 		r := objectRow(value)
-		if r.line = line; breaks == 0 && items > 1 {
+		r.line = line
+		if breaks == 0 && items > 1 {
 			r.item = items
 		}
 		more = yield(r)

@@ -54,7 +54,8 @@ func noteSpelledNumbers(members []Member) (notes []string) {
 			} else if _, err := strconv.ParseFloat(value, 64); err == nil {
 				continue
 			}
-			if isText[name] = !spelledNumber.MatchString(value); !noted[name] {
+			isText[name] = !spelledNumber.MatchString(value)
+			if !noted[name] {
 				examples, noted[name] = append(examples, example{name, value, m.Line}), true
 			}
 		}

@@ -52,7 +52,8 @@ func each(ctx context.Context, c *resp.Client, keys []*key, ask func(*key) [][]s
 	for i, k := range keys {
 		own := replies[:counts[i]]
 		replies = replies[counts[i]:]
-		if k.err = cmp.Or(k.err, firstError(own)); k.err == nil && len(own) > 0 && take != nil {
+		k.err = cmp.Or(k.err, firstError(own))
+		if k.err == nil && len(own) > 0 && take != nil {
 			take(k, own)
 		}
 	}
@@ -99,7 +100,8 @@ func (j *Job) copyKeys(ctx context.Context, keys []*key) error {
 func (j *Job) inspect(ctx context.Context, keys []*key) error {
 	err := each(ctx, j.source, keys, func(k *key) [][]string { return [][]string{{"TYPE", k.name}} },
 		func(k *key, replies []resp.Value) {
-			switch k.kind = replies[0].Text; k.kind {
+			k.kind = replies[0].Text
+			switch k.kind {
 			case "none":
 				k.err = errGone
 			case "zset":

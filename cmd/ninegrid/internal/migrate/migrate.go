@@ -1,5 +1,5 @@
 // Package migrate copies the keys of a running Redis with ordinary commands, so it depends on no version's file format
-// and needs no right to replicate. It is not a supported API.
+// and needs no right to replicate.
 package migrate
 
 import (
@@ -69,10 +69,12 @@ func Open(ctx context.Context, options Options) (*Job, error) {
 	j := &Job{options: options, databases: map[int]census{}}
 	var targetInfo map[string]string
 	var err error
-	if j.source, j.sourceInfo, err = connect(ctx, options.Source); err != nil {
+	j.source, j.sourceInfo, err = connect(ctx, options.Source)
+	if err != nil {
 		return nil, fmt.Errorf("the source: %w", err)
 	}
-	if j.target, targetInfo, err = connect(ctx, options.Target); err != nil {
+	j.target, targetInfo, err = connect(ctx, options.Target)
+	if err != nil {
 		j.source.Close()
 		return nil, fmt.Errorf("the target: %w", err)
 	}
@@ -172,7 +174,8 @@ func (j *Job) copyDatabase(ctx context.Context, progress func(keys int)) error {
 		if err := j.copyKeys(ctx, keys); err != nil {
 			return err
 		}
-		if progress(len(keys)); page.Elems[0].Text == "0" {
+		progress(len(keys))
+		if page.Elems[0].Text == "0" {
 			return nil
 		}
 		cursor = page.Elems[0].Text

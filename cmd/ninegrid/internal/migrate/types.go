@@ -41,7 +41,8 @@ func (k *key) take(reply resp.Value) {
 	case len(reply.Elems) != 2 || k.kind != "set" && len(reply.Elems[1].Elems)%2 != 0:
 		k.err = errors.New("the source's reply is malformed")
 	default:
-		if k.cursor, k.page = reply.Elems[0].Text, reply.Elems[1].Strings(); k.cursor == "0" {
+		k.cursor, k.page = reply.Elems[0].Text, reply.Elems[1].Strings()
+		if k.cursor == "0" {
 			k.cursor = ""
 		}
 	}
@@ -103,7 +104,8 @@ func (j *Job) copyStream(ctx context.Context, k *key, draft string, send func(..
 			id = column(entry, 0).Text
 			commands[i] = append([]string{"XADD", draft, id}, column(entry, 1).Strings()...)
 		}
-		if err = send(commands...); id == last {
+		err = send(commands...)
+		if id == last {
 			break
 		}
 		entries = ask("XRANGE", k.name, "("+id, last, "COUNT", strconv.Itoa(pageElements)).Elems

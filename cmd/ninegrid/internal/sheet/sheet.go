@@ -1,4 +1,4 @@
-// Package sheet holds the two escapes that export writes and import undoes. It is not a supported API.
+// Package sheet holds the two escapes that export writes and import undoes.
 package sheet
 
 import (
