@@ -8,29 +8,32 @@ import (
 
 // Clone implements engine.Cloner.
 func (ix *Index) Clone() engine.Value {
-	clone := &Index{root: new(node)}
+	clone := new(Index)
 	ix.store.CloneTo(&clone.store)
-	ix.root.cloneTo(clone.root, wholeTree())
-	if ix.departed != nil {
-		clone.departed = new(members.Store)
-		ix.departed.CloneTo(clone.departed)
+	ix.tree.CloneTo(&clone.tree, &clone.store)
+	if ix.tombstones != nil {
+		clone.tombstones = new(members.Store)
+		ix.tombstones.CloneTo(clone.tombstones)
 	}
-	clone.tidy()
+	clone.rebalance()
 	return clone
 }
 
-// encodeInView writes the members' ops. It is a search, and detach is as in Query.
+// encodeInView writes an op for each member. It runs as a search, so on a large index it reads a point-in-time view and
+// calls detach, as Query.Detach describes.
 func (ix *Index) encodeInView(detach func(), op func(engine.Op) *codec.Writer) {
 	var s Search
 	_ = s.Run(ix, &Query{Detach: detach}, beforeTime, func() { // there is no origin to miss
-		for i, r := range s.rows {
-			name, x := s.Name(i), ix.store.Extras(r.handle)
+		for i := range s.Len() {
+			r := s.Entry(i)
+			name, x := s.Name(i), ix.store.Extras(r.Handle)
 			writeMember(op(wholeOp(&x)), wholeOp(&x), name, r.Pack(), &x)
 		}
 	})
 }
 
-// CopyInView is Clone for a reader. It takes longer, but as a search it holds up no writer; detach is as in Query.
+// CopyInView is like Clone, but needs the key only shared. It takes longer, and holds up no writer. detach is as
+// Query.Detach.
 func (ix *Index) CopyInView(detach func()) *Index {
 	var w codec.Writer
 	ix.encodeInView(detach, func(op engine.Op) *codec.Writer { return w.Byte(byte(op)) })
@@ -41,7 +44,8 @@ func (ix *Index) CopyInView(detach func()) *Index {
 	return copied
 }
 
-// InView returns the index as a value whose Encode, called once, reads a view and leaves out the fences.
+// InView wraps the index for DUMP. The result's Encode, which may be called once, holds up no writer and leaves out the
+// fences.
 func (ix *Index) InView(detach func()) engine.Value { return inView{ix, detach} }
 
 type inView struct {

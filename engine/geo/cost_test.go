@@ -86,11 +86,11 @@ func TestCostFollowsTheAnswerAndNotTheKey(t *testing.T) {
 	}
 }
 
-func TestRanksInAPileCostLittle(t *testing.T) {
+func TestRanksAmongCoincidentMembersCostLittle(t *testing.T) {
 	w := town{rand.New(rand.NewPCG(1, 1)), New()}
 	for id := range 20_000 {
 		at := sphere.At(0, 0)
-		if id < 5 { // with the pile's score, but not on its point
+		if id < 5 { // with the score of the others, but not on their point
 			at.X += uint32(id)
 		}
 		_, _ = w.ix.Move(nil, []byte(strconv.Itoa(id)), at, now)

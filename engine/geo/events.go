@@ -31,14 +31,20 @@ const (
 type crossing struct {
 	fence  *fence.Fence
 	enters bool
-	byTime bool // so it cannot be refused
+	byTime bool // caused by a deadline or the end of a lease, which cannot be refused
 	reason reason
 	at     sphere.Point
 }
 
 // compare puts exits before entries, and each in order of fence.
 func (c crossing) compare(other crossing) int {
-	return cmp.Or(oneIf(c.enters)-oneIf(other.enters), c.fence.Compare(other.fence))
+	switch {
+	case c.enters == other.enters:
+		return c.fence.Compare(other.fence)
+	case c.enters:
+		return 1
+	}
+	return -1
 }
 
 // crossings appends the events of a change. What time has done comes first: a member that has expired leaves all its
@@ -106,36 +112,37 @@ func checkStreamsWritable(tx *engine.Tx, crossings []crossing) (err error) {
 	}
 	for i := 0; i < len(crossings) && err == nil; i++ {
 		err = ClearStream(tx, crossings[i].fence)
-		if _, unfit := errors.AsType[unfitStream](err); unfit && crossings[i].byTime {
+		if _, unwritable := errors.AsType[unwritableStream](err); unwritable && crossings[i].byTime {
 			err = nil // time cannot be refused, so its event is dropped
 		}
 	}
 	return err
 }
 
-type unfitStream struct {
+type unwritableStream struct {
 	fence *fence.Fence
 	cause string
 }
 
-func (e unfitStream) Error() string {
+func (e unwritableStream) Error() string {
 	return fmt.Sprintf("fence %.64q cannot write its events: the key %.64q %s", e.fence.Name, e.fence.Stream, e.cause)
 }
 
-// ClearStream returns the reason why a fence's events could not be written now.
+// ClearStream checks that a fence's events could be written now, and returns the reason if not.
 func ClearStream(tx *engine.Tx, f *fence.Fence) error {
 	s, _, err := engine.Write[*stream.Stream](tx, f.Stream)
 	switch {
 	case errors.Is(err, engine.ErrWrongType):
-		return unfitStream{f, "is not a stream"}
+		return unwritableStream{f, "is not a stream"}
 	case s != nil && s.Marks().LastID == stream.MaxID():
-		return unfitStream{f, "has used the last possible ID"}
+		return unwritableStream{f, "has used the last possible ID"}
 	}
 	return err
 }
 
-// An announcer writes events to streams that have been cleared, and keeps the timers of dwell events in step.
-type announcer struct {
+// An eventWriter writes events to streams that checkStreamsWritable has approved, and starts and stops the timers of
+// dwell events.
+type eventWriter struct {
 	ix *Index
 	fx *engine.Effects
 	// The stream last opened.
@@ -144,49 +151,50 @@ type announcer struct {
 	streamFx *engine.Effects
 }
 
-// cross announces a crossing. A dwell event that was due, but that no tick has reached, comes before the exit.
-func (a *announcer) cross(c crossing, member []byte, deadline int64, was sphere.Point) {
+// cross writes the event of a crossing. A dwell event that was due, but that no tick has reached, comes before the
+// exit.
+func (a *eventWriter) cross(c crossing, member []byte, deadline int64, was sphere.Point) {
 	if c.enters {
-		a.beginStay(c.fence, member)
+		a.startDwell(c.fence, member)
 		a.write(c.fence, "enter", member, c.at, c.reason)
 		return
 	}
-	a.settleStay(c.fence, member, deadline, was)
+	a.finishDwell(c.fence, member, deadline, was)
 	a.write(c.fence, "exit", member, c.at, c.reason)
 }
 
-func (a *announcer) beginStay(f *fence.Fence, member []byte) {
+func (a *eventWriter) startDwell(f *fence.Fence, member []byte) {
 	if f.Dwell != 0 {
-		stay := fence.Stay{Visit: fence.Visit{Fence: f.Name, Member: string(member)}, Due: a.fx.Tx().Now() + f.Dwell}
-		writeStay(a.fx.Op(opBeginStay), stay)
-		a.ix.beginStay(stay)
+		timer := fence.DwellTimer{Visit: fence.Visit{Fence: f.Name, Member: string(member)}, Due: a.fx.Tx().Now() + f.Dwell}
+		writeDwell(a.fx.Op(opStartDwell), timer)
+		a.ix.startDwell(timer)
 	}
 }
 
-// settleStay stops a member's timer, if it has one, and fires it if it fell due while the member lived.
-func (a *announcer) settleStay(f *fence.Fence, member []byte, deadline int64, at sphere.Point) {
+// finishDwell stops a member's timer, if it has one, and fires it if it fell due while the member lived.
+func (a *eventWriter) finishDwell(f *fence.Fence, member []byte, deadline int64, at sphere.Point) {
 	if f.Dwell == 0 {
 		return
 	}
-	due, found := a.endStay(fence.Visit{Fence: f.Name, Member: string(member)})
+	due, found := a.stopDwell(fence.Visit{Fence: f.Name, Member: string(member)})
 	if found && due <= a.fx.Tx().Now() && (deadline == 0 || due <= deadline) {
 		a.write(f, "dwell", member, at, byTime)
 	}
 }
 
-func (a *announcer) endStay(v fence.Visit) (due int64, found bool) {
-	due, found = a.ix.fences.EndStay(v)
+func (a *eventWriter) stopDwell(v fence.Visit) (due int64, found bool) {
+	due, found = a.ix.fences.StopDwell(v)
 	if found {
-		a.fx.Op(opEndStay).String(v.Fence).String(v.Member)
+		a.fx.Op(opStopDwell).String(v.Fence).String(v.Member)
 	}
 	return due, found
 }
 
-func (a *announcer) write(f *fence.Fence, event string, member []byte, at sphere.Point, why reason) {
+func (a *eventWriter) write(f *fence.Fence, event string, member []byte, at sphere.Point, why reason) {
 	tx := a.fx.Tx()
 	if a.stream == nil || !bytes.Equal(a.key, f.Stream) {
 		a.key = f.Stream
-		a.stream, a.streamFx, _ = engine.Create[*stream.Stream](tx, f.Stream, stream.Type) // nil if it is unfit
+		a.stream, a.streamFx, _ = engine.Create[*stream.Stream](tx, f.Stream, stream.Type) // nil if the key is not a stream
 	}
 	var id stream.ID
 	writable := a.stream != nil

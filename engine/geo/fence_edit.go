@@ -8,6 +8,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/stream"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -18,53 +19,55 @@ type occupant struct {
 	at   sphere.Point
 }
 
-// A crowd is the members who enter a fence together, or leave it, in order of name.
-type crowd struct {
+// An eventBatch is the members who enter or leave a fence together because the fence changed, in order of name.
+type eventBatch struct {
 	listed []occupant
-	// trimmed counts those before them, whose events MAXLEN would drop before anything could see them.
+	// trimmed counts further members, before those listed, whose events MAXLEN would drop before anyone could read
+	// them.
 	trimmed int
 }
 
 // A fenceEdit is a fence being set, replaced or removed, and what that does to members.
 type fenceEdit struct {
 	old, next         *fence.Fence // either may be nil
-	leaving, entering crowd
+	leaving, entering eventBatch
 	staying, expired  []occupant
 }
 
-// occupants lists, in order of name, the members inside a fence that keep accepts: the last so many, or all for 0.
-func (ix *Index) occupants(f *fence.Fence, keep func(entry) bool, last int) (list []occupant) {
+// occupants lists, in order of name, the members inside a fence that keep accepts. If last is not 0, it lists only that
+// many from the end.
+func (ix *Index) occupants(f *fence.Fence, keep func(quadtree.Entry) bool, last int) (list []occupant) {
 	var s Search
-	var names nameCopies
-	q := &Query{Shape: f.Shape, Filter: &f.Filter, Order: lastNameFirst, Limit: last, keep: keep}
+	var names quadtree.NameCopies
+	q := &Query{Shape: f.Shape, Filter: &f.Filter, Order: quadtree.LastNameFirst, Limit: last, Keep: keep}
 	_ = s.Run(ix, q, beforeTime, func() { // there is no origin to miss
 		list = make([]occupant, s.Len())
 		for i := range list {
-			list[i] = occupant{names.add(s.Name(i)), s.Point(i)}
+			list[i] = occupant{names.Add(s.Name(i)), s.Point(i)}
 		}
 	})
 	slices.Reverse(list)
 	return list
 }
 
-// crowdOf finds the members inside a fence that keep accepts, and makes sure that their events can be written.
-func (ix *Index) crowdOf(tx *engine.Tx, f *fence.Fence, keep func(entry) bool) (crowd, error) {
+// eventBatchOf finds the members inside a fence that keep accepts, and makes sure that their events can be written.
+func (ix *Index) eventBatchOf(tx *engine.Tx, f *fence.Fence, keep func(quadtree.Entry) bool) (eventBatch, error) {
 	if err := tx.Need(f.Stream, engine.Exclusive); err != nil {
-		return crowd{}, err
+		return eventBatch{}, err
 	}
-	count, _ := new(Search).Count(ix, &Query{Shape: f.Shape, Filter: &f.Filter, keep: keep}, beforeTime) // there is no origin to miss
+	count, _ := new(Search).Count(ix, &Query{Shape: f.Shape, Filter: &f.Filter, Keep: keep}, beforeTime) // there is no origin to miss
 	if count == 0 {
-		return crowd{}, nil
+		return eventBatch{}, nil
 	}
 	if err := ClearStream(tx, f); err != nil {
-		return crowd{}, err
+		return eventBatch{}, err
 	}
-	events, _, _ := engine.Write[*stream.Stream](tx, f.Stream) // it has been cleared
+	events, _, _ := engine.Write[*stream.Stream](tx, f.Stream) // it has just been checked
 	needed := count
 	if f.Dwell == 0 && (events == nil || !events.HasDefinitions()) { // timers and rules need every one
 		needed = int(min(int64(count), max(f.MaxLen, 1)))
 	}
-	return crowd{ix.occupants(f, keep, needed), count - needed}, nil
+	return eventBatch{ix.occupants(f, keep, needed), count - needed}, nil
 }
 
 func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) (*fenceEdit, error) {
@@ -72,21 +75,21 @@ func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) (*fenceEdit, er
 	// A fence that changes its stream ends every visit on the old one, so that events alternate on each.
 	sameStream := old != nil && next != nil && bytes.Equal(old.Stream, next.Stream)
 	mayHaveExpired := ix.store.MayHaveExpired(tx)
-	expired := func(m entry) bool { return mayHaveExpired && ix.store.Expired(m.handle, tx) }
-	alsoIn := func(other *fence.Fence, wanted bool) func(entry) bool {
+	expired := func(m quadtree.Entry) bool { return mayHaveExpired && ix.store.Expired(m.Handle, tx) }
+	alsoIn := func(other *fence.Fence, wanted bool) func(quadtree.Entry) bool {
 		if !sameStream && !mayHaveExpired {
 			return nil
 		}
-		return func(m entry) bool {
-			return !expired(m) && wanted == (sameStream && other.Holds(m.Point, ix.store.Fields(m.handle)))
+		return func(m quadtree.Entry) bool {
+			return !expired(m) && wanted == (sameStream && other.Holds(m.Point, ix.store.Fields(m.Handle)))
 		}
 	}
 	var err error
 	if old != nil {
-		e.leaving, err = ix.crowdOf(tx, old, alsoIn(next, false))
+		e.leaving, err = ix.eventBatchOf(tx, old, alsoIn(next, false))
 	}
 	if next != nil && err == nil {
-		e.entering, err = ix.crowdOf(tx, next, alsoIn(old, false))
+		e.entering, err = ix.eventBatchOf(tx, next, alsoIn(old, false))
 	}
 	if err != nil {
 		return nil, err
@@ -102,7 +105,7 @@ func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) (*fenceEdit, er
 	return e, nil
 }
 
-// SetFence adds or replaces a fence whose stream has been cleared. The key is held exclusively.
+// SetFence adds or replaces a fence, whose stream ClearStream has approved. The key is held exclusively.
 func (ix *Index) SetFence(fx *engine.Effects, f *fence.Fence) (added bool, err error) {
 	old, _ := ix.Fence([]byte(f.Name))
 	if old != nil && old.Equal(f) {
@@ -149,7 +152,7 @@ func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
 	reclaim := func() error {
 		defer fx.Named("")
 		for _, o := range expired {
-			if err := ix.settle(fx, o.name); err != nil {
+			if err := ix.applyDue(fx, o.name); err != nil {
 				return err
 			}
 		}
@@ -166,14 +169,14 @@ func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
 	if err := reclaim(); err != nil {
 		return err
 	}
-	a := announcer{ix: ix, fx: fx}
+	a := eventWriter{ix: ix, fx: fx}
 	for _, e := range edits {
 		a.edit(e)
 	}
 	return nil
 }
 
-func (a *announcer) edit(e *fenceEdit) {
+func (a *eventWriter) edit(e *fenceEdit) {
 	a.crossAll(e.old, false, e.leaving)
 	if e.next == nil {
 		a.fx.Op(opRemoveFence).String(e.old.Name)
@@ -183,13 +186,13 @@ func (a *announcer) edit(e *fenceEdit) {
 	e.next.Write(a.fx.Op(opSetFence))
 	a.ix.putFence(e.next)
 	for _, o := range e.staying {
-		a.settleStay(e.old, o.name, 0, o.at)
-		a.beginStay(e.next, o.name)
+		a.finishDwell(e.old, o.name, 0, o.at)
+		a.startDwell(e.next, o.name)
 	}
 	a.crossAll(e.next, true, e.entering)
 }
 
-func (a *announcer) crossAll(f *fence.Fence, enters bool, c crowd) {
+func (a *eventWriter) crossAll(f *fence.Fence, enters bool, c eventBatch) {
 	for _, o := range c.listed {
 		a.cross(crossing{fence: f, enters: enters, reason: byFence, at: o.at}, o.name, 0, o.at)
 	}

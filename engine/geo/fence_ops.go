@@ -10,13 +10,13 @@ import (
 const (
 	opSetFence    engine.Op = opRemove + 1 + iota // fence, definition
 	opRemoveFence                                 // fence
-	opBeginStay                                   // fence, member, Int due
-	opEndStay                                     // fence, member
+	opStartDwell                                  // fence, member, Int due
+	opStopDwell                                   // fence, member
 	opDropped                                     // fence, Int events
 )
 
-func writeStay(w *codec.Writer, stay fence.Stay) {
-	w.String(stay.Fence).String(stay.Member).Int(stay.Due)
+func writeDwell(w *codec.Writer, timer fence.DwellTimer) {
+	w.String(timer.Fence).String(timer.Member).Int(timer.Due)
 }
 
 func encodeFences(e *engine.Encoder, frozen fence.Frozen) {
@@ -26,8 +26,8 @@ func encodeFences(e *engine.Encoder, frozen fence.Frozen) {
 			e.Op(opDropped).String(f.Name).Int(dropped)
 		}
 	}
-	for stay := range frozen.Stays.Ascend(0) {
-		writeStay(e.Op(opBeginStay), stay)
+	for timer := range frozen.Timers.Ascend(0) {
+		writeDwell(e.Op(opStartDwell), timer)
 	}
 }
 
@@ -44,14 +44,14 @@ func (ix *Index) applyFenceOp(op engine.Op, r *codec.Reader) error {
 	}
 	name := string(r.Bytes())
 	switch op {
-	case opBeginStay:
-		stay := fence.Stay{Visit: fence.Visit{Fence: name, Member: string(r.Bytes())}, Due: r.Int()}
-		if stay.Due <= 0 {
+	case opStartDwell:
+		timer := fence.DwellTimer{Visit: fence.Visit{Fence: name, Member: string(r.Bytes())}, Due: r.Int()}
+		if timer.Due <= 0 {
 			return r.Fail("a dwell timer has a bad time")
 		}
-		ix.beginStay(stay)
-	case opEndStay:
-		ix.fences.EndStay(fence.Visit{Fence: name, Member: string(r.Bytes())})
+		ix.startDwell(timer)
+	case opStopDwell:
+		ix.fences.StopDwell(fence.Visit{Fence: name, Member: string(r.Bytes())})
 	default:
 		f := ix.fences.Get(name)
 		if f == nil || r.Err() != nil {

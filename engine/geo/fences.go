@@ -9,12 +9,12 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// staysPerTick bounds the dwell events of one Tick.
-const staysPerTick = 256
+// dwellsPerTick bounds the dwell events of one Tick.
+const dwellsPerTick = 256
 
-type fencing struct {
+type fenceState struct {
 	fence.Set
-	rehearsing bool
+	dryRun bool
 }
 
 // HasDefinitions implements engine.Defining.
@@ -58,21 +58,22 @@ func (ix *Index) FencesAt(p sphere.Point) []*fence.Fence {
 	return found
 }
 
-// DryRun comes before a command that makes several changes, of which a fence could refuse a later one or need more
-// locks for it. It runs write, which makes those changes and returns their first error, without changing anything.
-// If that passes, so will the changes. A key that is held shared takes only one change, and needs no rehearsal.
+// DryRun keeps a command with several changes atomic. A fence could refuse a later change, or need more locks for it,
+// after earlier ones were made. So the command first passes its changes here as write, which is run without changing
+// anything. If that returns no error, neither will the real run. A key that is held shared takes only one change, and
+// needs no dry run.
 func (ix *Index) DryRun(fx *engine.Effects, write func() error) error {
 	if ix.fences == nil || fx.Shared() {
 		return nil
 	}
-	ix.fences.rehearsing = true
-	defer func() { ix.fences.rehearsing = false }()
+	ix.fences.dryRun = true
+	defer func() { ix.fences.dryRun = false }()
 	return write()
 }
 
 func (ix *Index) putFence(f *fence.Fence) {
 	if ix.fences == nil {
-		ix.fences = new(fencing)
+		ix.fences = new(fenceState)
 	}
 	ix.fences.Put(f)
 }
@@ -84,28 +85,28 @@ func (ix *Index) deleteFence(f *fence.Fence) {
 	}
 }
 
-func (ix *Index) beginStay(stay fence.Stay) {
-	ix.fences.BeginStay(stay)
-	ix.Alarm().Advance(stay.Due)
+func (ix *Index) startDwell(timer fence.DwellTimer) {
+	ix.fences.StartDwell(timer)
+	ix.Alarm().Advance(timer.Due)
 }
 
-// fireStays writes a bounded share of the dwell events that are due, and brings the alarm forward to the next.
-func (ix *Index) fireStays(fx *engine.Effects) {
-	a := announcer{ix: ix, fx: fx}
+// fireDwells writes a bounded share of the dwell events that are due, and brings the alarm forward to the next.
+func (ix *Index) fireDwells(fx *engine.Effects) {
+	a := eventWriter{ix: ix, fx: fx}
 	for fired := 0; ; fired++ {
-		stay, found := ix.fences.FirstStay()
+		timer, found := ix.fences.FirstDwell()
 		if !found {
 			return
 		}
-		if stay.Due > fx.Tx().Now() || fired == staysPerTick {
-			ix.Alarm().Advance(stay.Due)
+		if timer.Due > fx.Tx().Now() || fired == dwellsPerTick {
+			ix.Alarm().Advance(timer.Due)
 			return
 		}
-		member := []byte(stay.Member)
-		f := ix.fences.Get(stay.Fence)
+		member := []byte(timer.Member)
+		f := ix.fences.Get(timer.Fence)
 		if h, pos := ix.store.Peek(member); f != nil && h != 0 {
-			a.settleStay(f, member, ix.store.Deadline(h), sphere.Unpack(pos))
+			a.finishDwell(f, member, ix.store.Deadline(h), sphere.Unpack(pos))
 		}
-		a.endStay(stay.Visit) // one that has no fence or member must not stay first for ever
+		a.stopDwell(timer.Visit) // one that has no fence or member must not stay first for ever
 	}
 }

@@ -1,15 +1,16 @@
-// Package geo is the index of members on the globe. It is not a supported API.
+// Package geo is the data type of a geo key: named members with a position on the globe, and optional fields, deadline
+// and report time. It applies writes, records them as ops, and turns them into the events of the key's fences.
 //
-// A members.Store finds a member by name, and a quadtree finds it by place. Both lock inside the
-// value, so single-member writes and searches run in parallel while the key is held shared. The lock order is member
-// stripes, regions, the trunk. Whatever a search reads of a member changes only under the lock of its region.
+// A members.Store finds a member by name, and a quadtree.Tree finds it by place. Both have locks of their own, so
+// single-member writes and searches run in parallel while the key is held shared. Every change to a member goes through
+// Index.change in write.go, which is the place to start reading.
 package geo
 
 import (
 	"iter"
-	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -30,19 +31,17 @@ var Type = &engine.Type{
 // An Index is the value of a geo key. Its methods need the key held shared, unless they say otherwise, and hide
 // members that have expired. An *engine.Tx serves as their clock.
 type Index struct {
-	// These four change only while the key is held exclusively.
-	root     *node
-	trunk    *trunk         // nil while the root is a region
-	fences   *fencing       // nil without any
-	departed *members.Store // the tombstones, or nil without any
-	crowded  atomic.Bool
-	store    members.Store
+	tree quadtree.Tree
+	// These two pointers change only while the key is held exclusively.
+	fences     *fenceState    // nil without any
+	tombstones *members.Store // nil without any
+	store      members.Store
 }
 
 // New returns an empty index.
 func New() *Index {
 	ix := new(Index)
-	ix.replant()
+	ix.tree.Init(&ix.store)
 	ix.store.Init()
 	return ix
 }
@@ -51,7 +50,9 @@ func New() *Index {
 func (ix *Index) Type() *engine.Type { return Type }
 
 // Empty implements engine.Value.
-func (ix *Index) Empty() bool { return ix.store.Count() == 0 && ix.fences == nil && ix.departed == nil }
+func (ix *Index) Empty() bool {
+	return ix.store.Count() == 0 && ix.fences == nil && ix.tombstones == nil
+}
 
 // Size implements engine.Value.
 func (ix *Index) Size() int64 {
@@ -59,16 +60,21 @@ func (ix *Index) Size() int64 {
 	if ix.fences != nil {
 		size += ix.fences.Size()
 	}
-	if ix.departed != nil {
-		size += ix.departed.Size()
+	if ix.tombstones != nil {
+		size += ix.tombstones.Size()
 	}
-	if ix.trunk != nil {
-		const membersPerNode = 40
-		if fields := ix.trunk.summarised.Load(); fields != nil {
-			size += int64(ix.store.Count() / membersPerNode * fields.SummarySize())
-		}
-	}
-	return size
+	return size + ix.tree.SummarySize()
+}
+
+// needsRebalance reports that the next writer should take the key exclusively and call rebalance.
+func (ix *Index) needsRebalance() bool {
+	return ix.tree.NeedsRebalance() || ix.tombstones != nil && ix.tombstones.NeedsRebuild()
+}
+
+// rebalance fits the locks and tables to the number of members. The key is held exclusively.
+func (ix *Index) rebalance() {
+	ix.rebalanceTombstones()
+	ix.tree.Rebalance()
 }
 
 // Encoding implements engine.Value.
@@ -79,7 +85,7 @@ func (ix *Index) Alarm() *engine.Alarm { return ix.store.Alarm() }
 
 // Lapsed implements engine.Timed.
 func (ix *Index) Lapsed(now int64) bool {
-	return ix.fences == nil && ix.store.Lapsed(now) && (ix.departed == nil || ix.departed.Lapsed(now))
+	return ix.fences == nil && ix.store.Lapsed(now) && (ix.tombstones == nil || ix.tombstones.Lapsed(now))
 }
 
 // Len is the number of members.
@@ -113,7 +119,8 @@ func (ix *Index) Position(name []byte, clock members.Clock) (p sphere.Point, fou
 	return p, found
 }
 
-// Has takes no lock, so a filter may call it during a search. The key is held exclusively.
+// Has reports whether a member exists. It takes no lock, so a filter may call it during a search. The key is held
+// exclusively.
 func (ix *Index) Has(name []byte, clock members.Clock) bool {
 	h, _ := ix.store.Peek(name)
 	return ix.live(h, clock)
@@ -143,10 +150,10 @@ func (ix *Index) Scan(cursor uint64, count int, clock members.Clock, visit func(
 	})
 }
 
-// HasExtras reports whether there are fences or tombstones, or any member has fields, a deadline or a report time, which a sorted
-// set could not hold. The key is held exclusively. It may read every member.
+// HasExtras reports whether the index holds anything that a sorted set could not: fences, tombstones, or a member with
+// fields, a deadline or a report time. The key is held exclusively. It may read every member.
 func (ix *Index) HasExtras(clock members.Clock) bool {
-	if ix.fences != nil || ix.departed != nil {
+	if ix.fences != nil || ix.tombstones != nil {
 		return true
 	}
 	for h := range ix.store.All {

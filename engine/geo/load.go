@@ -19,9 +19,10 @@ func (ix *Index) NewLoad() func(*codec.Reader) error {
 	return func(r *codec.Reader) error { return ix.load(batch, r) }
 }
 
-// load fills the store in the order of names' hashes, and meanwhile the tree in that of places.
+// load applies a batch of a snapshot's ops. It fills the store in the order of the names' hashes and, on another core,
+// the tree in the order of positions, so that neither is written at random.
 func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
-	batch.Reset(r.Len()/usualOpSize, ix.replant)
+	batch.Reset(r.Len()/usualOpSize, ix.tree.Reset)
 	bounds := sphere.Rect{MinX: math.MaxUint32, MinY: math.MaxUint32}
 	for r.Len() > 0 {
 		before := *r
@@ -51,7 +52,7 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 	// The key is the geohash within the bounds, at eight bits a side.
 	shift := max(bits.Len32(max(bounds.MaxX-bounds.MinX, bounds.MaxY-bounds.MinY))-8, 0)
 	allNew := batch.Commit(func() {
-		ix.place(batch.Sorted(func(a *members.Arrival) uint16 {
+		ix.tree.Place(batch.Sorted(func(a *members.Arrival) uint16 {
 			at := sphere.Unpack(a.Pos)
 			return uint16(sphere.Point{X: at.X >> shift & 0xFF, Y: at.Y >> shift & 0xFF}.Hash())
 		}))
@@ -59,22 +60,6 @@ func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
 	if !allNew {
 		return r.Fail("a geo member is listed twice")
 	}
-	ix.tidy()
+	ix.rebalance()
 	return nil
-}
-
-func (ix *Index) place(arrivals []members.Arrival) {
-	var r *region
-	for _, a := range arrivals {
-		e := entry{sphere.Unpack(a.Pos), a.Handle}
-		at := spotOf(e.Point)
-		if r == nil || !r.square().holds(at) {
-			r = ix.regionOf(at)
-		}
-		r.insert(&ix.store, r.root, r.bits, e, at)
-		if r.crowded() {
-			ix.fitRegions()
-			r = nil
-		}
-	}
 }

@@ -25,9 +25,9 @@ const (
 	opValues engine.Op = 11
 	// opPutAll is opPut, and then Int Ahead and Bytes Holds.
 	opPutAll engine.Op = 12
-	// opBury is opPutAll for a tombstone, which has no position, and opForget is opRemove for one.
-	opBury   engine.Op = 13
-	opForget engine.Op = 14
+	// opPutTombstone is opPutAll for a tombstone, which has no position, and opRemoveTombstone is opRemove for one.
+	opPutTombstone    engine.Op = 13
+	opRemoveTombstone engine.Op = 14
 )
 
 func logChange(fx *engine.Effects, ed *edit, to sphere.Point, next *members.Extras) {
@@ -57,7 +57,7 @@ func wholeOp(x *members.Extras) engine.Op {
 
 func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *members.Extras) {
 	w.Bytes(name)
-	if op != opBury {
+	if op != opPutTombstone {
 		w.Fixed64(pos)
 	}
 	if op == opPlace {
@@ -70,7 +70,7 @@ func writeMember(w *codec.Writer, op engine.Op, name []byte, pos uint64, x *memb
 	switch op {
 	case opPut:
 		x.Fields.Write(w)
-	case opPutAll, opBury:
+	case opPutAll, opPutTombstone:
 		x.Fields.Write(w)
 		w.Int(x.Ahead).Bytes(x.Holds)
 	case opValues:
@@ -101,12 +101,12 @@ func (ix *Index) writeWhole(w *codec.Writer, h members.Handle, pos uint64) {
 
 // Freeze implements engine.Freezer.
 func (ix *Index) Freeze() func(*engine.Encoder) {
-	if !ix.store.Striped() && ix.fences == nil && ix.departed == nil {
+	if !ix.store.Striped() && ix.fences == nil && ix.tombstones == nil {
 		return nil
 	}
 	count, parts := ix.store.Count(), []func(*engine.Encoder){freezeStore(&ix.store, ix.writeWhole)}
-	if ix.departed != nil {
-		parts = append(parts, freezeStore(ix.departed, tombstoneWriter(ix.departed)))
+	if ix.tombstones != nil {
+		parts = append(parts, freezeStore(ix.tombstones, tombstoneWriter(ix.tombstones)))
 	}
 	if ix.fences != nil {
 		fences := ix.fences.Freeze()
@@ -138,11 +138,11 @@ const beforeTime = members.Instant(0)
 // Apply implements engine.Value.
 func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 	switch op {
-	case opBury, opForget:
+	case opPutTombstone, opRemoveTombstone:
 		return ix.applyTombstoneOp(op, r)
 	case opPlace, opPut, opPutAll, opReport, opValues, opRemove:
 		return ix.applyMemberOp(op, r)
-	case opSetFence, opRemoveFence, opBeginStay, opEndStay, opDropped:
+	case opSetFence, opRemoveFence, opStartDwell, opStopDwell, opDropped:
 		return ix.applyFenceOp(op, r)
 	case opExpect:
 		r.Uint()
@@ -188,7 +188,7 @@ func (ix *Index) applyMemberOp(op engine.Op, r *codec.Reader) error {
 func (ix *Index) applyTombstoneOp(op engine.Op, r *codec.Reader) error {
 	name := r.Bytes()
 	var tombstone *members.Extras
-	if op == opBury {
+	if op == opPutTombstone {
 		_, x, fields := readMember(op, r)
 		if r.Err() != nil || x.Deadline == 0 {
 			return r.Fail("a tombstone has no deadline")
@@ -197,13 +197,13 @@ func (ix *Index) applyTombstoneOp(op engine.Op, r *codec.Reader) error {
 	}
 	if r.Err() == nil {
 		ix.putTombstone(name, tombstone)
-		ix.tidyTombstones()
+		ix.rebalanceTombstones()
 	}
 	return r.Err()
 }
 
 func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extras, fields members.EncodedFields) {
-	if op != opRemove && op != opBury {
+	if op != opRemove && op != opPutTombstone {
 		at = sphere.Unpack(r.Fixed64())
 	}
 	if op != opPlace && op != opRemove {
@@ -212,10 +212,10 @@ func readMember(op engine.Op, r *codec.Reader) (at sphere.Point, x members.Extra
 	if x.HasTS {
 		x.TS = r.Int()
 	}
-	if op == opPut || op == opPutAll || op == opBury {
+	if op == opPut || op == opPutAll || op == opPutTombstone {
 		fields = r.Bytes()
 	}
-	if op == opPutAll || op == opBury {
+	if op == opPutAll || op == opPutTombstone {
 		x.Ahead, x.Holds = r.Int(), r.Bytes()
 	}
 	if x.Deadline < 0 || x.Deadline == math.MaxInt64 || !fields.Valid() || !x.Holds.Valid() || x.Ahead != 0 && !x.HasTS {

@@ -58,8 +58,8 @@ func (ix *Index) Update(fx *engine.Effects, name []byte, report *Report, clock m
 	if report.HasTS && !report.stamp(&next, clock.Now()) {
 		return Skipped, nil
 	}
-	if (ed.Handle != 0 || ix.departed != nil) && (!ed.live || report.HasTS && !ed.extras.HasTS) &&
-		!ix.recall(&ed, report, &next, clock) {
+	if (ed.Handle != 0 || ix.tombstones != nil) && (!ed.live || report.HasTS && !ed.extras.HasTS) &&
+		!ix.checkTombstone(&ed, report, &next, clock) {
 		return Skipped, nil
 	}
 	changes := report.Fields
@@ -78,7 +78,7 @@ func (ix *Index) Update(fx *engine.Effects, name []byte, report *Report, clock m
 	return Added, nil
 }
 
-// stamp gives x, which has the member's times, those of the report, unless that is too old to apply.
+// stamp sets the times in x, the member's extras, from the report. It returns false if the report is too old to apply.
 func (r *Report) stamp(x *members.Extras, now int64) (applies bool) {
 	ts := min(r.TS, now)
 	repeated := x.HasTS && (r.TS == x.TS || x.Ahead != 0 && r.TS == x.Ahead)
@@ -100,9 +100,9 @@ func (r *Report) stamp(x *members.Extras, now int64) (applies bool) {
 	return r.TTL == 0 || x.Deadline >= now
 }
 
-// recall consults what is left of a member that has gone. It reports whether the report is newer than that, and gives a
-// member that comes back the leases that it was under.
-func (ix *Index) recall(ed *edit, r *Report, next *members.Extras, clock members.Clock) (isNewer bool) {
+// checkTombstone compares a report with what is left of a member that has gone. It reports whether the report is newer,
+// and gives a member that comes back the leases that it was under.
+func (ix *Index) checkTombstone(ed *edit, r *Report, next *members.Extras, clock members.Clock) (isNewer bool) {
 	left := ix.tombstoneOf(ed.name, clock)
 	if r.HasTS && left.HasTS {
 		// A time that is yet to come orders only the reports of the same fast clock: those that are ahead too, or close to it.
@@ -115,7 +115,7 @@ func (ix *Index) recall(ed *edit, r *Report, next *members.Extras, clock members
 	if ed.live {
 		return true
 	}
-	ed.returns = len(left.Holds) > 0
+	ed.revived = len(left.Holds) > 0
 	if ed.Handle != 0 { // it awaits the sweep
 		left = *ed.Extras()
 	}

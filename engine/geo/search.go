@@ -1,419 +1,74 @@
 package geo
 
 import (
-	"cmp"
-	"errors"
-	"math"
-	"slices"
-
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
-	"github.com/ninegrid/ninegrid/internal/base/raw"
-	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
+	"github.com/ninegrid/ninegrid/engine/zset"
 )
 
-// ErrNoOrigin says that the member that a search starts from does not exist.
-var ErrNoOrigin = errors.New("the origin is not a member")
+// The types of a query and its answer. Package quadtree documents them.
+type (
+	Query      = quadtree.Query
+	Order      = quadtree.Order
+	FieldOrder = quadtree.FieldOrder
+	Distance   = quadtree.Distance
+	Cell       = quadtree.Cell
+	Group      = quadtree.Group
+	Ranks      = quadtree.Ranks
+)
 
-// ErrUnaffordable says that Query.Afford has refused.
-var ErrUnaffordable = errors.New("the rows need too much memory")
-
-// An Order is how a search ranks its rows. Ties in distance go by name, ascending.
-type Order uint8
-
-// The orders. NearestFirst and FarthestFirst need an origin.
+// The orders of a query's rows. NearestFirst and FarthestFirst need an origin.
 const (
-	Unsorted Order = iota
-	ByName
-	NearestFirst
-	FarthestFirst
-	ByField
-	lastNameFirst
+	Unsorted      = quadtree.Unsorted
+	ByName        = quadtree.ByName
+	NearestFirst  = quadtree.NearestFirst
+	FarthestFirst = quadtree.FarthestFirst
+	ByField       = quadtree.ByField
 )
 
-// A Query says which members a search finds.
-type Query struct {
-	// Shape is the whole globe if it is zero.
-	Shape  sphere.Shape
-	Origin sphere.Point
-	Order  Order
-	Field  FieldOrder // for ByField
-	// Limit is the most rows, or 0 for all.
-	Limit int
-	// Unit is the metres in a unit of distance; 0 stands for 1.
-	Unit float64
-	// With HasAfter, rows come after the one with this distance and name. ByName uses only the name.
-	HasAfter      bool
-	AfterDistance float64
-	AfterName     []byte
-	// Filter and Accept may be nil. Accept is asked last, perhaps more than once for a position.
-	Filter *members.Filter
-	Accept func(sphere.Point) bool
-
-	// If Centre is set, the origin is the member FromMember, which holds still and is left out unless WithSelf.
-	// Centre is given its position, and may set Shape.
-	Centre     func(sphere.Point)
-	FromMember []byte
-	WithSelf   bool
-
-	// Detach, if set, is called when the search has proved long. From then on it needs neither the key nor the clock.
-	Detach func()
-	// Afford, if set, is asked now and then whether a long search may take so many bytes.
-	Afford func(bytes int) bool
-
-	// These may be nil. keep is Accept for a whole entry, and an unsorted search skips the squares that fail within.
-	keep   func(entry) bool
-	within func(square) bool
-}
-
-// A search counts its work, in units of about the time that it takes to measure one entry.
-const (
-	workPerNode   = 8
-	workPerRecord = 7 // to test what is in a member's record
-	workPerRow    = 2
-	// A set drives a search once the tree has cost this much for each of its names.
-	workPerLookup = 48
-	// maxLockedWork is where a search stops holding up writers, and starts again on a view.
-	maxLockedWork = 1 << 15
-	// A search that has done so much for fewer rows than this has its filter's fields summarised.
-	fewRows = 512
+// The errors of a search.
+var (
+	ErrNoOrigin     = quadtree.ErrNoOrigin
+	ErrUnaffordable = quadtree.ErrUnaffordable
 )
 
-const (
-	// maxKeptRows bounds the memory that a Search keeps between queries.
-	maxKeptRows = 1 << 14
-	// prefetchedRows is how many rows' records are asked for at once.
-	prefetchedRows = 64
-)
+// A Search runs queries on indexes and holds their rows. Reuse it, and a short query allocates nothing. The zero value
+// is ready.
+type Search struct{ quadtree.Search }
 
-// A row is a member that was found. Rows are ranked by key: the haversine or the start of the name, negated for the
-// orders that descend.
-type row struct {
-	entry
-	key float64
-}
-
-// A Search runs queries and holds their rows. It is reused, so a short query allocates nothing. The zero value is ready.
-//
-// A search sees one instant. A short one takes the regions that it reads and keeps them to the end. It waits only for a
-// region that follows all that it holds; if any other is busy, it starts again and takes them all in order. A long one
-// reads a view.
-type Search struct {
-	ix    *Index
-	query *Query
-	clock members.Clock
-
-	rows, spare []row
-	buckets     []int32
-	name        members.NameBuffer
-	sieve       members.Sieve
-	summariser  summariser
-	futile      []square // leaves whose summaries promised rows
-	// strict says that every candidate's deadline is read. Otherwise only those of the rows are, at the end.
-	strict      bool
-	guessFailed bool
-	now         int64 // 0 if no member has expired and no lease ended
-	// widenings is the trunk's count of them when the sieve was prepared.
-	widenings uint64
-	work      int
-	// prefetched is the first row whose record has not been asked for.
-	prefetched int
-	batch      raw.Batch
-
-	stripes      members.StripeSet
-	held, missed []*region // held is in order
-	ranking
-	tally
-	scan
-}
-
-// Run finds the rows of a query and calls use, during which they can be read and stay as they are. use must not call
-// the index.
+// Run finds the rows of a query and calls use. The rows can be read only during that call, which must not call the index.
 func (s *Search) Run(ix *Index, q *Query, clock members.Clock, use func()) error {
-	s.ix, s.query, s.clock, s.work, s.guessFailed = ix, q, clock, 0, false
-	defer s.finish()
-	s.strict = s.counts != nil || q.Filter != nil && !q.Filter.Empty()
-	for {
-		if err := s.find(); err != nil {
-			return err
-		}
-		s.sort()
-		s.prefetched = 0
-		if s.strict || s.dropExpired() {
-			use()
-			return nil
-		}
-		s.strict = true
-		s.release()
-	}
+	return s.Search.Run(&ix.tree, q, clock, use)
 }
 
-// Work is what the last search cost, in units of about the time that it takes to measure one entry.
-func (s *Search) Work() int { return s.work }
-
-func (s *Search) spend(work int) {
-	s.budget -= work
-	s.work += work
+// Count returns the number of a query's rows. Like the other counts, it takes a query without order or limit.
+func (s *Search) Count(ix *Index, q *Query, clock members.Clock) (int, error) {
+	return s.Search.Count(&ix.tree, q, clock)
 }
 
-// find leaves the candidates in rows.
-func (s *Search) find() error {
-	filter, t := s.query.Filter, s.ix.trunk
-	var driver members.Listable
-	if filter != nil {
-		driver = filter.Driver()
-	}
-	limit := math.MaxInt // a single region is too small for a search to take long
-	if t != nil {
-		limit = maxLockedWork
-		if s.countsWholes() && s.shift == 64 { // its answer is one number
-			limit *= 3
-		}
-	}
-	budget := limit
-	if driver != nil {
-		budget = min(limit, driver.Len()*workPerLookup)
-	}
-	if budget > leafSize*workPerRecord {
-		if err := s.begin(0, budget); err != nil {
-			return err
-		}
-		if s.walk() {
-			return nil
-		}
-		s.release()
-	}
-	if driver != nil && driver.Len()*workPerLookup <= limit {
-		return s.drive(driver)
-	}
-	if filter != nil && len(s.rows) < fewRows {
-		t.include(filter)
-	}
-	return s.findInView(driver)
+// CountCells counts a query's rows in each geohash cell of that precision, and returns the cells in order.
+func (s *Search) CountCells(ix *Index, q *Query, precision int, centroids bool, clock members.Clock) ([]Cell, error) {
+	return s.Search.CountCells(&ix.tree, q, precision, centroids, clock)
 }
 
-// dropExpired reports whether the rows that are left are the whole answer.
-func (s *Search) dropExpired() (complete bool) {
-	if s.now == 0 {
-		return true
-	}
-	kept := 0
-	for i, r := range s.rows {
-		s.prefetchFrom(i)
-		if !s.expired(r.handle) {
-			s.rows[kept] = r
-			kept++
-		}
-	}
-	complete = kept == len(s.rows) || len(s.rows) < s.limit
-	s.rows, s.prefetched = s.rows[:kept], 0
-	return complete
+// CountGroups counts a query's rows for each value of a field, and returns the values in order.
+func (s *Search) CountGroups(ix *Index, q *Query, field []byte, clock members.Clock) ([]Group, error) {
+	return s.Search.CountGroups(&ix.tree, q, field, clock)
 }
 
-func (s *Search) expired(h members.Handle) bool {
-	return s.now != 0 && h.Timed() && s.ix.store.Deadline(h) < s.now
+// Sorted returns the members from first to last, both included, in order of score. For a long range it is better than
+// Ranks, because it holds up no writer. detach is as Query.Detach.
+func (s *Search) Sorted(ix *Index, first, last zset.Entry, clock members.Clock, detach func()) zset.Sorted {
+	return s.Search.Sorted(&ix.tree, first, last, clock, detach)
 }
 
-// begin takes those stripes and the origin's, and prepares to rank.
-func (s *Search) begin(stripes members.StripeSet, budget int) error {
-	q, store := s.query, &s.ix.store
-	if t := s.ix.trunk; t != nil && q.Filter != nil && !q.Filter.Empty() {
-		t.refreshSummaries()
-	}
-	if q.Centre != nil {
-		stripes |= store.StripeOf(q.FromMember)
-	}
-	listsExpired := s.countsWholes() && store.MayHaveExpired(s.clock)
-	if listsExpired {
-		stripes = store.AllStripes()
-	}
-	store.LockStripes(stripes)
-	s.stripes = stripes
-	var self members.Handle
-	if q.Centre != nil {
-		h, pos := store.Peek(q.FromMember)
-		if !s.ix.live(h, s.clock) {
-			return ErrNoOrigin
-		}
-		if !q.WithSelf {
-			self = h
-		}
-		q.Origin = sphere.Unpack(pos)
-		q.Centre(q.Origin)
-	}
-	s.now, s.uncounted = 0, s.uncounted[:0]
-	if store.MayHaveExpired(s.clock) && (!listsExpired || !s.listExpired()) {
-		s.now = s.clock.Now()
-	}
-	if self != 0 && s.countsWholes() && s.now == 0 {
-		s.uncounted, self = append(s.uncounted, change{entry{q.Origin, self}, true}), 0
-	}
-	s.restart(self, budget)
-	return nil
-}
+// Ranks returns the members as a sorted set of Redis's scores. The key is held exclusively while it is used.
+func (ix *Index) Ranks(clock members.Clock) *Ranks { return ix.tree.Ranks(clock) }
 
-func (s *Search) restart(self members.Handle, budget int) {
-	s.prepare(s.query, self, budget)
-	s.rows = s.rows[:0]
-	s.restartTally()
-	var fields *members.Summarised
-	if s.selective && s.view == nil && s.ix.trunk != nil {
-		s.widenings = s.ix.trunk.widenings.Load()
-		fields = s.ix.trunk.summarised.Load()
-	}
-	s.sieve.Prepare(fields, s.query.Filter)
-}
+// QuickRanks is like Ranks, but returns nil if so many expired members await removal that skipping them would take long.
+func (ix *Index) QuickRanks(clock members.Clock) *Ranks { return ix.tree.QuickRanks(clock) }
 
-// walk searches the tree until it has missed no region, and reports whether it did so within the budget.
-func (s *Search) walk() bool {
-	ix := s.ix
-	for {
-		n, sq := ix.root, wholeTree()
-		if ix.trunk != nil {
-			n, sq = ix.trunk.start(s.home)
-		}
-		s.visit(n, sq)
-		if n != ix.root && !s.settled(sq.rect()) {
-			s.done = n
-			s.visit(ix.root, wholeTree())
-		}
-		if s.budget < 0 {
-			return false
-		}
-		// A member that matches may have moved into a subtree after the search had skipped it.
-		outdated := s.sieve.Active() && s.widenings != ix.trunk.widenings.Load()
-		if len(s.missed) == 0 && !outdated && s.guessHeld() {
-			return true
-		}
-		s.missed = append(s.missed, s.held...)
-		s.releaseRegions()
-		slices.SortFunc(s.missed, func(a, b *region) int { return cmp.Compare(a.order, b.order) })
-		for _, r := range s.missed {
-			s.hold(r)
-		}
-		clear(s.missed)
-		s.missed = s.missed[:0]
-		s.restart(s.self, s.budget-workPerNode)
-	}
-}
-
-// drive looks up the names of a small set in place of searching the tree.
-func (s *Search) drive(driver members.Listable) error {
-	var stripes members.StripeSet
-	for name := range driver.Names() {
-		stripes |= s.ix.store.StripeOf(name)
-	}
-	if err := s.begin(stripes, math.MaxInt); err != nil {
-		return err
-	}
-	for name := range driver.Names() {
-		if h, pos := s.ix.store.Peek(name); h != 0 && !s.full() {
-			s.collect([]entry{{sphere.Unpack(pos), h}}, false)
-			s.narrow()
-		}
-	}
-	return nil
-}
-
-// hold takes a region, or notes that it was missed.
-func (s *Search) hold(r *region) bool {
-	if len(s.held) == 0 || s.held[len(s.held)-1].order < r.order {
-		r.mu.RLock()
-		s.held = append(s.held, r)
-		return true
-	}
-	i, held := slices.BinarySearchFunc(s.held, r.order, func(r *region, o uint64) int {
-		return cmp.Compare(r.order, o)
-	})
-	switch {
-	case held:
-	case r.mu.TryRLock():
-		s.held = slices.Insert(s.held, i, r)
-	default:
-		s.missed = append(s.missed, r)
-		return false
-	}
-	return true
-}
-
-func (s *Search) releaseRegions() {
-	for _, r := range s.held {
-		r.mu.RUnlock()
-	}
-	clear(s.held)
-	s.held = s.held[:0]
-}
-
-func (s *Search) release() {
-	s.releaseRegions()
-	s.ix.store.UnlockStripes(s.stripes)
-	clear(s.missed)
-	s.stripes, s.missed = 0, s.missed[:0]
-}
-
-func (s *Search) finish() {
-	s.release()
-	if s.view != nil {
-		s.view.close()
-		s.view, s.summariser.store = nil, nil
-	} else if len(s.futile) > 0 {
-		s.narrowFutile()
-	}
-	s.futile = s.futile[:0]
-	s.ix, s.query, s.clock, s.done = nil, nil, nil, nil
-	s.rows = s.rows[:0]
-	if max(cap(s.rows), cap(s.spare), cap(s.copied)) > maxKeptRows {
-		s.rows, s.spare, s.buckets, s.copied = nil, nil, nil, nil
-	}
-}
-
-// Len is the number of rows.
-func (s *Search) Len() int { return len(s.rows) }
-
-// Name returns a row's member. It is valid until the next call. Rows are best read in about their order.
-func (s *Search) Name(i int) []byte {
-	h := s.rows[i].handle
-	if !h.HasRecord() {
-		return h.InlineName(&s.name)
-	}
-	s.prefetchFrom(i)
-	return s.ix.store.Name(h, &s.name)
-}
-
-func (s *Search) prefetchFrom(i int) {
-	if i >= s.prefetched {
-		s.prefetched = i + prefetchedRows
-		s.prefetch(s.rows[i:min(s.prefetched, len(s.rows))])
-	}
-}
-
-func (s *Search) prefetch(rows []row) {
-	for i := range rows {
-		if h := rows[i].handle; h.HasRecord() {
-			s.ix.store.Prefetch(&s.batch, h)
-		}
-	}
-	s.batch.Flush()
-}
-
-// Point returns a row's position.
-func (s *Search) Point(i int) sphere.Point { return s.rows[i].Point }
-
-// Fields returns a row's fields.
-func (s *Search) Fields(i int) members.Fields { return s.fieldsOf(s.rows[i].handle) }
-
-func (s *Search) fieldsOf(h members.Handle) members.Fields { return s.ix.store.FieldsAt(h, s.now) }
-
-// ReportTime returns a row's, if it has one.
-func (s *Search) ReportTime(i int) (ts int64, has bool) {
-	x := s.ix.store.Extras(s.rows[i].handle)
-	return x.TS, x.HasTS
-}
-
-// Distance returns a row's distance from the origin.
-func (s *Search) Distance(i int) Distance {
-	haversine := math.Abs(s.rows[i].key)
-	if s.sign == 0 {
-		haversine = s.origin.Haversine(s.rows[i].Point)
-	}
-	return s.distance(haversine)
+// QuickLen is like Len, but gives up when QuickRanks would. The key is held exclusively.
+func (ix *Index) QuickLen(clock members.Clock) (live int, ok bool) {
+	return ix.store.LenWithin(clock, quadtree.MaxSweepBacklog)
 }

@@ -83,9 +83,9 @@ func (w *world) compareQuery(t *testing.T, s *Search, population int) {
 		want = want[:min(len(want), q.Limit)]
 	}
 	if q.Order == Unsorted && len(got) == len(want) { // any matches will do, once each
-		slices.SortFunc(got, q.Order.compare)
+		slices.SortFunc(got, compareIn(q.Order))
 		want = slices.DeleteFunc(all, func(f found) bool {
-			_, chosen := slices.BinarySearchFunc(got, f, q.Order.compare)
+			_, chosen := slices.BinarySearchFunc(got, f, compareIn(q.Order))
 			return !chosen
 		})
 	}

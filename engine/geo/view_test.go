@@ -95,7 +95,7 @@ func TestSummariesFollowTheMembers(t *testing.T) {
 				t.Fatalf("seed %d, round %d: %s", seed, round, firstDifference(got, want))
 			}
 		}
-		if w.ix.trunk.summarised.Load() == nil {
+		if w.ix.tree.SummarySize() == 0 {
 			t.Errorf("seed %d: nothing was summarised", seed)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -112,16 +113,18 @@ func (w *world) bruteForce(q *Query, keep func(string, person) bool) (rows []fou
 	origin := sphere.From(q.Origin)
 	for name, p := range w.people {
 		if p.live() && q.Shape.Contains(p.at) && keep(name, p) {
-			rows = append(rows, found{name, scaleOf(q.Unit).distance(origin.Haversine(p.at)).Float()})
+			rows = append(rows, found{name, quadtree.DistanceOf(origin.Haversine(p.at), q.Unit).Float()})
 		}
 	}
-	slices.SortFunc(rows, q.Order.compare)
+	slices.SortFunc(rows, compareIn(q.Order))
 	return rows
 }
 
-func (o Order) compare(a, b found) int {
+func compareIn(o Order) func(a, b found) int {
 	sign := [...]float64{NearestFirst: 1, FarthestFirst: -1}[o]
-	return cmp.Or(cmp.Compare(sign*a.distance, sign*b.distance), cmp.Compare(a.name, b.name))
+	return func(a, b found) int {
+		return cmp.Or(cmp.Compare(sign*a.distance, sign*b.distance), cmp.Compare(a.name, b.name))
+	}
 }
 
 func run(s *Search, ix *Index, q *Query) (rows []found) {
@@ -138,43 +141,8 @@ func run(s *Search, ix *Index, q *Query) (rows []found) {
 // check verifies that the tree and the store agree, and the tree's own invariants.
 func (ix *Index) check(t *testing.T) {
 	t.Helper()
-	if ix.trunk != nil {
-		ix.trunk.recount()
-	}
-	inTree := map[members.Handle]uint64{}
-	var walk func(n *node, sq square, within *region) int
-	walk = func(n *node, sq square, within *region) (count int) {
-		if within != nil && n.region != nil {
-			t.Fatal("a region lies inside another")
-		}
-		within = cmp.Or(within, n.region)
-		if n.children != nil {
-			for i := range uint32(4) {
-				count += walk(&n.children[i], sq.child(i), within)
-			}
-		} else {
-			n.runs(func(run []entry) {
-				for _, e := range run {
-					count++
-					if !sq.holds(spotOf(e.Point)) || !sphere.Holds(sq.rect(), e.Point) || ix.regionOf(spotOf(e.Point)) != within {
-						t.Fatalf("%v is misplaced in %v", e, sq)
-					}
-					inTree[e.handle] = e.Pack()
-				}
-			})
-		}
-		if count != n.count {
-			t.Fatalf("%v counts %d of %d", sq, n.count, count)
-		}
-		return count
-	}
-	if total := walk(ix.root, wholeTree(), nil); total != ix.store.Count() || total != len(inTree) {
-		t.Fatalf("the tree has %d entries for %d members", total, ix.store.Count())
-	}
-	for h, pos := range ix.store.All {
-		if at, ok := inTree[h]; !ok || at != pos {
-			t.Fatalf("member %x is at %x in the store and %x in the tree", h, pos, at)
-		}
+	if err := ix.tree.Check(); err != nil {
+		t.Fatal(err)
 	}
 }
 

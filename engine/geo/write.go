@@ -2,6 +2,7 @@ package geo
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -12,21 +13,23 @@ type edit struct {
 	name  []byte
 	clock members.Clock
 	live  bool
-	// extras is none unless live. With leaseEnded it differs from what is stored, because the sweep has yet to end a lease.
+	// extras is zero unless live. With leaseEnded it differs from what is stored, because a lease has run out and the
+	// sweep has yet to undo it.
 	extras     members.Extras
 	leaseEnded bool
-	// The change may also leave something in the name's tombstone, or say that the member returns with what that held.
-	leaves  *members.Extras
-	returns bool
+	// tombstone, if set, is merged into the name's tombstone. revived says that the member takes back the leases that
+	// its tombstone kept.
+	tombstone *members.Extras
+	revived   bool
 }
 
 // begin locks a member. Its only error is engine.ErrRelock while the key is held shared.
 func (ix *Index) begin(ed *edit, fx *engine.Effects, name []byte, clock members.Clock) error {
-	if ix.untidy() {
+	if ix.needsRebalance() {
 		if err := fx.NeedExclusive(); err != nil {
 			return err
 		}
-		ix.tidy()
+		ix.rebalance()
 	}
 	ix.lock(ed, name, clock)
 	return nil
@@ -49,34 +52,34 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	var crossings []crossing
 	if ix.fences != nil && fx != nil {
 		crossings = ix.crossings(make([]crossing, 0, 4), ed, to, next)
-		if err := checkStreamsWritable(fx.Tx(), crossings); err != nil || ix.fences.rehearsing {
+		if err := checkStreamsWritable(fx.Tx(), crossings); err != nil || ix.fences.dryRun {
 			return err
 		}
 	}
-	old, e := entry{sphere.Unpack(ed.Pos), ed.Handle}, entry{Point: to}
+	old, e := quadtree.Entry{Point: sphere.Unpack(ed.Pos), Handle: ed.Handle}, quadtree.Entry{Point: to}
 	if next != nil {
-		e.handle = ed.Prepare(next)
+		e.Handle = ed.Prepare(next)
 	}
-	if e == old && (next == nil || ed.Unchanged(e.handle)) {
+	if e == old && (next == nil || ed.Unchanged(e.Handle)) {
 		return nil
 	}
 	logChange(fx, ed, to, next)
-	if ed.returns {
-		ed.leaves = new(members.Extras)
+	if ed.revived {
+		ed.tombstone = new(members.Extras)
 	}
-	if ed.leaves != nil {
-		ix.bury(fx, ed.name, ed.leaves, ed.clock)
+	if ed.tombstone != nil {
+		ix.extendTombstone(fx, ed.name, ed.tombstone, ed.clock)
 	}
 	if len(crossings) > 0 {
-		a, deadline := announcer{ix: ix, fx: fx}, ix.store.Deadline(ed.Handle)
+		a, deadline := eventWriter{ix: ix, fx: fx}, ix.store.Deadline(ed.Handle)
 		for _, c := range crossings {
 			a.cross(c, ed.name, deadline, old.Point)
 		}
 	}
 	fx.Publish()
-	ix.relocate(old, e, &ed.Ref)
-	ed.Commit(e.handle, to.Pack())
-	ed.Compact(ix.moveRecord)
+	ix.tree.Relocate(old, e, &ed.Ref)
+	ed.Commit(e.Handle, to.Pack())
+	ed.Compact(ix.tree.MoveRecord)
 	return nil
 }
 
@@ -87,7 +90,7 @@ func (ix *Index) Put(fx *engine.Effects, name []byte, to sphere.Point, x *member
 		return err
 	}
 	defer ed.Unlock()
-	ed.returns = len(ix.tombstoneOf(name, clock).Holds) > 0
+	ed.revived = len(ix.tombstoneOf(name, clock).Holds) > 0
 	return ix.change(&ed, fx, to, x)
 }
 
@@ -102,10 +105,10 @@ func (ix *Index) Remove(fx *engine.Effects, name []byte, clock members.Clock) (b
 		return false, nil
 	}
 	if x := &ed.extras; x.HasTS && x.Deadline != 0 && x.TS <= clock.Now()+MaxAhead {
-		ed.leaves = &members.Extras{Deadline: x.Deadline, TS: x.TS, HasTS: true, Ahead: x.Ahead}
+		ed.tombstone = &members.Extras{Deadline: x.Deadline, TS: x.TS, HasTS: true, Ahead: x.Ahead}
 	}
 	// Only an exclusive holder can delete the key with its last member, or make its first tombstone.
-	if fx.Shared() && (ix.store.MayEmpty() || ed.leaves != nil && ix.departed == nil) {
+	if fx.Shared() && (ix.store.MayEmpty() || ed.tombstone != nil && ix.tombstones == nil) {
 		return false, fx.NeedExclusive()
 	}
 	return true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), nil)
@@ -142,9 +145,9 @@ func (ix *Index) EditFields(
 	return existing, true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
 }
 
-// settle does what time has made due for a member: it reclaims one that has expired, or ends its leases. The key is held
+// applyDue does what time has made due for a member: it reclaims one that has expired, or ends its leases. The key is held
 // exclusively.
-func (ix *Index) settle(fx *engine.Effects, name []byte) error {
+func (ix *Index) applyDue(fx *engine.Effects, name []byte) error {
 	var ed edit
 	ix.lock(&ed, name, fx.Tx())
 	defer ed.Unlock()
@@ -158,7 +161,7 @@ func (ix *Index) settle(fx *engine.Effects, name []byte) error {
 		held := stored.Held(fx.Tx().Now())
 		_, held.Deadline = held.Holds.Span()
 		if held.Deadline != 0 {
-			ed.leaves = &held
+			ed.tombstone = &held
 		}
 	}
 	return ix.change(&ed, fx.Named("zexpired"), sphere.Unpack(ed.Pos), nil)
@@ -171,15 +174,15 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 			return err
 		}
 	}
-	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.settle(fx, name) }) // the streams are held, and cannot refuse
+	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.applyDue(fx, name) }) // the streams are held, and cannot refuse
 	ix.tickTombstones(fx.Named(""), tx.Now())
 	if ix.fences != nil {
-		ix.fireStays(fx)
+		ix.fireDwells(fx)
 	}
-	if ix.untidy() {
-		ix.tidy()
+	if ix.needsRebalance() {
+		ix.rebalance()
 	}
-	ix.store.Maintain(tx.Now(), ix.moveRecord)
+	ix.store.Maintain(tx.Now(), ix.tree.MoveRecord)
 	fx.Resized()
 	return nil
 }
@@ -187,16 +190,16 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 // Maintain implements engine.Maintainer.
 func (ix *Index) Maintain(now int64) (more bool) {
 	more = ix.store.Reap(now, nil)
-	if ix.untidy() {
-		ix.tidy()
+	if ix.needsRebalance() {
+		ix.rebalance()
 	}
-	if ix.departed != nil {
-		ix.followTombstones()
+	if ix.tombstones != nil {
+		ix.coverTombstoneAlarm()
 	}
 	if ix.fences != nil {
-		if stay, found := ix.fences.FirstStay(); found {
-			ix.Alarm().Advance(stay.Due)
+		if timer, found := ix.fences.FirstDwell(); found {
+			ix.Alarm().Advance(timer.Due)
 		}
 	}
-	return ix.store.Maintain(now, ix.moveRecord) || more
+	return ix.store.Maintain(now, ix.tree.MoveRecord) || more
 }

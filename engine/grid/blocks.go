@@ -10,7 +10,7 @@ const (
 	blockCells = 64
 	// stride is how many slots gather copies in one move. Both ends keep that much spare capacity.
 	stride = 8
-	// blockBytes estimates an empty block with its share of the table.
+	// blockBytes estimates an empty block with its chunk of the table.
 	blockBytes = 384
 )
 
@@ -22,8 +22,9 @@ type block struct {
 	starts [blockCells + 1]int32 // where each cell begins in slots
 }
 
-// blocks is a chained hash table of the blocks that hold an entity. A view costs a lookup or two, which with a
-// built-in map would be a third of a poll.
+// blocks is a chained hash table of the blocks that hold an entity. A view costs a lookup or two, which with a built-in
+// map would be a third of a poll. table.Table does not fit either: it hashes and compares strings, and these keys are
+// three integers.
 type blocks struct {
 	buckets []*block
 	count   int

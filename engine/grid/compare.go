@@ -14,28 +14,30 @@ const (
 	jumpCells = 24
 )
 
-// news is the changes of a share of the observers, as the words of the packed form.
-type news struct {
+// chunkChanges is the changes that one chunk of observers has seen, as the words of the packed form.
+type chunkChanges struct {
 	words   []int32
-	gaps    []gap
+	fixups  []fixup
 	growths []growth
 }
 
 // A growth is a view that needs more room.
 type growth struct{ observer, room int32 }
 
-// A gap is a word that is left to settle. It stands for a sighting, else for an entity, else for the observer.
-type gap struct {
-	word, observer, sighting int32
-	ref                      ref
-	joins                    bool // the entity is to join the observer's view
+// A fixup is a word of the reply that a worker could not write, because that needs a new row or a change to state that
+// workers share. applyFixups writes it once they have finished. The word stands for a known entity if there is one,
+// else for the entity at ref, else for the observer.
+type fixup struct {
+	word, observer, known int32
+	ref                   ref
+	joins                 bool // the entity is to join the observer's view
 }
 
 // A worker compares views with the world. It changes only its own observers, and counts of viewers.
 type worker struct {
-	seeker
+	searcher
 	poll    *poll
-	out     news
+	out     chunkChanges
 	viewers []viewer
 	entered []ref
 	pairs   int
@@ -45,29 +47,29 @@ type worker struct {
 
 // A viewer is where an observer is.
 type viewer struct {
-	at       Point
-	cell     Cell
-	ref      ref
-	sighting int32
+	at    Point
+	cell  Cell
+	ref   ref
+	known int32
 }
 
 func (w *worker) begin(p *poll) {
 	w.poll, w.world, w.lookup, w.jumps = p, p.world, p.lookup, 0
-	w.held = resized(w.held, len(p.sightings))
+	w.held = resized(w.held, len(p.knowns))
 	if len(p.observers) >= manyObservers {
-		w.crowds = &p.crowds
+		w.sortedBlocks = &p.sortedBlocks
 	}
 }
 
 func (w *worker) end() {
-	w.poll, w.world, w.lookup, w.crowds, w.blocks, w.out = nil, nil, nil, nil, nil, news{}
+	w.poll, w.world, w.lookup, w.sortedBlocks, w.blocks, w.out = nil, nil, nil, nil, nil, chunkChanges{}
 }
 
-func (w *worker) compareShare(share int) {
+func (w *worker) compareChunk(chunk int) {
 	p := w.poll
-	observers := shareOf(p.observers, share, observerShare)
-	last := &p.frame.news[share]
-	w.out = news{last.words[:0], last.gaps[:0], last.growths[:0]}
+	observers := chunkOf(p.observers, chunk, observerChunk)
+	last := &p.frame.chunkChanges[chunk]
+	w.out = chunkChanges{last.words[:0], last.fixups[:0], last.growths[:0]}
 	w.locate(observers)
 	for i := range observers {
 		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
@@ -76,16 +78,16 @@ func (w *worker) compareShare(share int) {
 				break
 			}
 		}
-		w.compare(&observers[i], int32(share*observerShare+i), &w.viewers[i])
+		w.compare(&observers[i], int32(chunk*observerChunk+i), &w.viewers[i])
 	}
 	w.report()
-	p.frame.news[share] = w.out
+	p.frame.chunkChanges[chunk] = w.out
 }
 
 func (w *worker) report() {
 	w.poll.pairs.Add(int64(w.pairs))
 	w.poll.work.Add(int64(w.work))
-	w.poll.pay(w.entries)
+	w.poll.chargeBudget(w.entries)
 	w.pairs, w.entries, w.work = 0, 0, 0
 }
 
@@ -93,29 +95,30 @@ func (w *worker) report() {
 func (w *worker) prefetch(observers []observer) {
 	for i := range observers {
 		o := &observers[i]
-		raw.PrefetchAll(&w.poll.sightings[o.sighting])
+		raw.PrefetchAll(&w.poll.knowns[o.known])
 		if o.count > 0 {
 			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*int(o.count))
 		}
 	}
 }
 
-// locate finds observers. Most are in someone's view, and their sightings, unlike their entities, lie in their order.
+// locate finds where observers are. Most are in someone's view, so it looks first in knowns, which unlike the grid's
+// entities lies in about the order of the observers.
 func (w *worker) locate(observers []observer) {
 	w.viewers = resized(w.viewers, len(observers))
 	w.prefetch(observers)
 	for i := range observers {
 		o, v := &observers[i], &w.viewers[i]
-		if s := &w.poll.sightings[o.sighting]; s.track == o.track && s.serial != 0 && s.phase <= w.poll.trusted {
-			v.at, v.ref, v.sighting = s.at, w.world.phases[s.phase].base+s.slot, o.sighting
+		if s := &w.poll.knowns[o.known]; s.location == o.location && s.serial != 0 && s.phase <= w.poll.trusted {
+			v.at, v.ref, v.known = s.at, w.world.phases[s.phase].base+s.slot, o.known
 			continue
 		}
 		e, r := w.poll.findObserver(w.world, o, w.poll.trusted)
-		v.ref, v.sighting = r, 0
+		v.ref, v.known = r, 0
 		if e != nil {
-			v.at, v.sighting = e.at, w.lookup[r]
+			v.at, v.known = e.at, w.lookup[r]
 		}
-		o.sighting = v.sighting
+		o.known = v.known
 	}
 	space, previous := w.world.space, &w.viewers[0]
 	far := jumpCells * space.Size
@@ -138,7 +141,7 @@ func (w *worker) look(o *observer, v *viewer) {
 		w.inRing(v.cell)
 		w.work += len(w.refs)
 	default:
-		o.reach = float32(w.seek(float64(o.reach)))
+		o.reach = float32(w.search(float64(o.reach)))
 		w.refs = w.refs[:0]
 		for _, h := range w.hits {
 			w.refs = append(w.refs, h.ref)
@@ -146,7 +149,7 @@ func (w *worker) look(o *observer, v *viewer) {
 	}
 }
 
-// compare brings an observer's view up to date and writes its news. It leaves held all false, as it found it.
+// compare brings an observer's view up to date and writes its changes. It leaves held all false, as it found it.
 func (w *worker) compare(o *observer, index int32, v *viewer) {
 	held := w.held
 	for _, s := range w.poll.viewOf(o) {
@@ -155,10 +158,10 @@ func (w *worker) compare(o *observer, index int32, v *viewer) {
 	w.look(o, v)
 	start := len(w.out.words)
 	words := slices.Grow(w.out.words, changeHeader+len(w.refs)+1)
-	// Passing the observer off as held keeps a branch that cannot be predicted out of sift.
-	held[v.sighting] = v.sighting != 0
-	kept, moved := w.sift(words[start+changeHeader:cap(words)], v.ref)
-	held[v.sighting] = false
+	// Passing the observer off as held keeps a branch that cannot be predicted out of partition.
+	held[v.known] = v.known != 0
+	kept, moved := w.partition(words[start+changeHeader:cap(words)], v.ref)
+	held[v.known] = false
 	w.pairs += kept + len(w.entered)
 	w.entries += len(w.entered)
 	entered, left := len(w.entered), int(o.count)-kept
@@ -170,7 +173,7 @@ func (w *worker) compare(o *observer, index int32, v *viewer) {
 	w.out.words = words
 	header, rows := words[start:start+changeHeader], words[start+changeHeader:]
 	header[1], header[2], header[3] = int32(entered), int32(moved), int32(left)
-	w.spell(gap{word: int32(start), observer: index, sighting: v.sighting, ref: v.ref})
+	w.writeRow(fixup{word: int32(start), observer: index, known: v.known, ref: v.ref})
 	if left > 0 {
 		w.leave(o, index)
 	}
@@ -182,9 +185,9 @@ func (w *worker) compare(o *observer, index int32, v *viewer) {
 	}
 }
 
-// sift sorts refs into those that were held, which it unmarks, and entered. It writes the rows of the held ones that
-// have moved.
-func (w *worker) sift(rows []int32, self ref) (kept, moved int) {
+// partition divides refs into those that were in the last view, which it unmarks in held, and those that have entered.
+// It writes the rows of the former that have moved.
+func (w *worker) partition(rows []int32, self ref) (kept, moved int) {
 	held, lookup, rowOf := w.held, w.lookup, w.poll.frame.rowOf
 	w.entered = w.entered[:0]
 	for _, r := range w.refs {
@@ -214,9 +217,9 @@ func (w *worker) leave(o *observer, index int32) {
 			continue
 		}
 		w.held[s] = false
-		atomic.AddInt32(&w.poll.sightings[s].viewers, -1)
+		atomic.AddInt32(&w.poll.knowns[s].viewers, -1)
 		w.out.words = append(w.out.words, noRow)
-		w.spell(gap{word: int32(len(w.out.words) - 1), observer: index, sighting: s})
+		w.writeRow(fixup{word: int32(len(w.out.words) - 1), observer: index, known: s})
 	}
 }
 
@@ -231,17 +234,17 @@ func (w *worker) enter(o *observer, index int32, firstWord int) {
 		if joinsNow {
 			w.poll.views[o.view+int(o.count)] = s
 			o.count++
-			atomic.AddInt32(&w.poll.sightings[s].viewers, 1)
+			atomic.AddInt32(&w.poll.knowns[s].viewers, 1)
 		}
-		w.spell(gap{word: int32(firstWord + i), observer: index, sighting: s, ref: r, joins: !joinsNow})
+		w.writeRow(fixup{word: int32(firstWord + i), observer: index, known: s, ref: r, joins: !joinsNow})
 	}
 }
 
-// spell sets a word to its sighting's row, or leaves that for later.
-func (w *worker) spell(g gap) {
-	row := w.poll.frame.rowOf[g.sighting]
+// writeRow sets a word to the row of its entity, or leaves a fixup for it.
+func (w *worker) writeRow(g fixup) {
+	row := w.poll.frame.rowOf[g.known]
 	w.out.words[g.word] = row
 	if row == noRow || g.joins {
-		w.out.gaps = append(w.out.gaps, g)
+		w.out.fixups = append(w.out.fixups, g)
 	}
 }

@@ -1,9 +1,9 @@
-// Package grid is the index of entities in a flat world of two or three dimensions, with the watch groups that tell
-// observers what changed around them. It is not a supported API.
+// Package grid is the data type for game worlds: named entities in a flat space of two or three dimensions, and watch
+// groups that tell each observer which entities entered, moved in or left its view since the last poll.
 //
 // A members.Store holds names, fields and deadlines, and gives each entity's slot in one flat array of positions.
 // Blocks of cells list slots by place. Writes hold the key exclusively and know nothing of observers; views and polls
-// hold it shared.
+// hold it shared. Read write.go for changes, search.go for one view, and poll.go for groups.
 package grid
 
 import (
@@ -28,22 +28,22 @@ var Type = &engine.Type{
 	},
 }
 
-// An entity is what a slot holds. No slot is free: see vacate.
+// An entity is what a slot holds. No slot is free: see freeSlot.
 type entity struct {
 	at     Point
 	handle members.Handle
 	index  int32  // in its block's slots
-	serial uint32 // tells it from the slot's other tenants
+	serial uint32 // tells it from the entities that had the slot before
 }
 
 // A Grid is the value of a grid key. Its methods hide entities that have expired.
 type Grid struct {
 	space    Space
 	entities []entity
-	// follower holds, for each slot, the one that came next in a batch. It is only a guess.
-	follower []int32
-	blocks   blocks
-	store    members.Store
+	// nextInBatch holds, for each slot, the slot that followed it in the last MoveAll. It is only a guess.
+	nextInBatch []int32
+	blocks      blocks
+	store       members.Store
 
 	// A watch group compares these with what it last saw.
 	id      uint64

@@ -10,31 +10,31 @@ import (
 
 // A Group is observers whose views are polled together. It remembers what each was last told, and nothing of what has
 // happened since, so it does not grow between polls. It holds no pointer for each observer or entity, which would make
-// every collection of garbage as dear as a poll. It serves one caller at a time. The zero value is empty.
+// every garbage collection as costly as a poll. It serves one caller at a time. The zero value is empty.
 type Group struct {
 	// Budget, if set, is asked during a poll whether the group may grow to a size. Calls come one at a time.
 	Budget func(size int64) bool
 
 	observers []observer
-	places    *members.Store // each name's index in observers
+	byName    *members.Store // each name's index in observers
 	rules     []Rule
 
-	// sightings are the entities in some view, as last told. Number 0 is not used.
-	sightings []sighting
-	vacant    []int32
+	// knowns are the entities that are in some view. Index 0 stands for none, and vacant lists the free indexes.
+	knowns []known
+	vacant []int32
 	// views and names only grow, until pack drops what is no longer used.
-	views       []int32 // of sightings
+	views       []int32 // indexes of knowns; each observer has a range
 	names       []byte  // each after its uvarint length
 	packedNames int     // the length of names after pack
 
-	// The last poll's.
-	stamps  []stamp
-	now     instant
-	dim     int
-	pairs   int
-	sound   bool // it ended well, so views and sightings agree
-	current bool // no observer has changed since
-	tidy    int  // the jumps in the first poll after observers were sorted, or -1 before it
+	// These describe the last poll.
+	versions      []phaseVersion
+	now           instant
+	dim           int
+	pairs         int
+	consistent    bool // it ended well, so views and known entities agree
+	current       bool // no observer has changed since
+	baselineJumps int  // the jumps in the first poll after observers were sorted, or -1 before it
 
 	frame frame
 	// shrunk says that frame was made for far more than the group now holds.
@@ -42,8 +42,8 @@ type Group struct {
 }
 
 type observer struct {
-	track
-	sighting    int32   // its own, if that has the same track
+	location
+	known       int32   // the observer's own entity in knowns, if that has the same location
 	reach       float32 // where its last search by Count suggests starting
 	rule        int32
 	count, room int32 // the length and capacity of its view
@@ -51,17 +51,18 @@ type observer struct {
 	name        members.Handle
 }
 
-// A sighting has its own copy of the name, which observers must be told after the entity has gone.
-type sighting struct {
-	track
-	viewers int32 // changed atomically by a poll's workers; -1 if the sighting is vacant
+// A known is an entity as the observers were last told of it. It has its own copy of the name, which observers must be
+// told after the entity has gone.
+type known struct {
+	location
+	viewers int32 // changed atomically by a poll's workers; -1 if the known entity is vacant
 	at      Point
 	name    int // where it starts
 }
 
 func (g *Group) viewOf(o *observer) []int32 { return g.views[o.view : o.view+int(o.count)] }
 
-func (g *Group) nameOf(s *sighting) []byte {
+func (g *Group) nameOf(s *known) []byte {
 	length, size := binary.Uvarint(g.names[s.name:])
 	return g.names[s.name+size:][:length]
 }
@@ -70,16 +71,17 @@ func appendName(names, name []byte) []byte {
 	return append(binary.AppendUvarint(names, uint64(len(name))), name...)
 }
 
-// A track is where a name was found by the last poll. An absent name has serial 0, in the phase after the last.
-type track struct {
+// A location is where the last poll found a name, which usually spares the next a lookup. A name that was absent has
+// serial 0, and the phase after the last.
+type location struct {
 	phase, slot int32
 	serial      uint32
 }
 
 const unknownPhase = math.MaxInt32
 
-// A stamp is the state of a phase.
-type stamp struct {
+// A phaseVersion is what a poll compares to learn whether a phase has changed.
+type phaseVersion struct {
 	id, version uint64
 	serial      uint32
 }
@@ -89,8 +91,8 @@ func (g *Group) Len() int { return len(g.observers) }
 
 // Watch adds observers, or changes their rule.
 func (g *Group) Watch(rule Rule, names ...[]byte) {
-	if g.places == nil {
-		g.places = newPlaces()
+	if g.byName == nil {
+		g.byName = newNameIndex()
 	}
 	if len(g.rules) > 2*len(g.observers) {
 		g.packRules()
@@ -100,10 +102,10 @@ func (g *Group) Watch(rule Rule, names ...[]byte) {
 	}
 	g.current = false
 	for _, name := range names {
-		h, place := g.places.Peek(name)
+		h, place := g.byName.Peek(name)
 		if h == 0 {
 			place = uint64(len(g.observers))
-			g.observers = append(g.observers, observer{track: track{phase: unknownPhase}, name: g.setPlace(name, int(place))})
+			g.observers = append(g.observers, observer{location: location{phase: unknownPhase}, name: g.setIndex(name, int(place))})
 		}
 		g.observers[place].rule = int32(len(g.rules) - 1)
 	}
@@ -124,10 +126,10 @@ func (g *Group) packRules() {
 	g.rules = rules
 }
 
-// setPlace notes the index of an observer, or with -1 that it has gone.
-func (g *Group) setPlace(name []byte, index int) (h members.Handle) {
+// setIndex notes the index of an observer, or with -1 that it has gone.
+func (g *Group) setIndex(name []byte, index int) (h members.Handle) {
 	var ref members.Ref
-	g.places.Lock(&ref, name)
+	g.byName.Lock(&ref, name)
 	defer ref.Unlock()
 	if index >= 0 {
 		h = ref.Prepare(&members.Extras{})
@@ -144,55 +146,56 @@ func (g *Group) Unwatch(name []byte) {
 	if len(g.observers) == 0 {
 		return
 	}
-	h, place := g.places.Peek(name)
+	h, place := g.byName.Peek(name)
 	if h == 0 {
 		return
 	}
 	for _, s := range g.viewOf(&g.observers[place]) {
-		g.sightings[s].viewers--
+		g.knowns[s].viewers--
 	}
 	var buf members.NameBuffer
 	last := len(g.observers) - 1
-	g.setPlace(g.places.Name(g.observers[last].name, &buf), int(place))
+	g.setIndex(g.byName.Name(g.observers[last].name, &buf), int(place))
 	g.observers[place] = g.observers[last]
 	g.observers = g.observers[:last]
-	g.setPlace(name, -1)
+	g.setIndex(name, -1)
 }
 
-// forget empties every view.
-func (g *Group) forget() {
+// clearViews empties every view.
+func (g *Group) clearViews() {
 	for i := range g.observers {
 		o := &g.observers[i]
-		o.sighting, o.view, o.count, o.room = 0, 0, 0, 0
+		o.known, o.view, o.count, o.room = 0, 0, 0, 0
 	}
-	g.sightings, g.vacant, g.views, g.names = []sighting{{viewers: -1}}, nil, nil, nil
-	g.stamps, g.frame = nil, frame{}
+	g.knowns, g.vacant, g.views, g.names = []known{{viewers: -1}}, nil, nil, nil
+	g.versions, g.frame = nil, frame{}
 }
 
 // idle reports that no view can have changed since the last poll.
 func (g *Group) idle(w *World) bool {
-	return g.current && w.now >= g.now && slices.EqualFunc(g.stamps, w.phases, func(s stamp, p phase) bool {
+	return g.current && w.now >= g.now && slices.EqualFunc(g.versions, w.phases, func(s phaseVersion, p phase) bool {
 		return s.id == p.id && s.version == p.version && !p.store.MayHaveExpired(w.clock)
 	})
 }
 
-// trustedPhase returns the last phase whose tracks hold, if their entities are still there: no earlier one has gained
-// a name since the last poll.
+// trustedPhase returns the last phase whose remembered locations can still be used. A new name in a phase may hide an
+// entity of a later one, so that is the first phase that has gained a name since the last poll.
 func (g *Group) trustedPhase(w *World) int32 {
-	if g.stamps == nil || w.now < g.now ||
-		!slices.EqualFunc(g.stamps, w.phases, func(s stamp, p phase) bool { return s.id == p.id }) {
+	if g.versions == nil || w.now < g.now ||
+		!slices.EqualFunc(g.versions, w.phases, func(s phaseVersion, p phase) bool { return s.id == p.id }) {
 		return -1
 	}
 	for i, p := range w.phases {
-		if g.stamps[i].serial != p.serial {
+		if g.versions[i].serial != p.serial {
 			return int32(i)
 		}
 	}
 	return int32(len(w.phases))
 }
 
-// follow returns the entity of a track that still holds, with its ref, and otherwise whether the name must be sought.
-func (w *World) follow(t *track, trusted int32) (e *entity, r ref, lost bool) {
+// follow returns the entity at a remembered location, with its ref. If lost, the location is out of date and the name
+// must be looked up.
+func (w *World) follow(t *location, trusted int32) (e *entity, r ref, lost bool) {
 	if t.phase > trusted || t.serial == 0 {
 		return nil, noRef, t.phase > trusted
 	}
@@ -206,30 +209,30 @@ func (w *World) follow(t *track, trusted int32) (e *entity, r ref, lost bool) {
 	return nil, noRef, true
 }
 
-// retrack points t at the entity of a name, and returns that, or nil, with its ref.
-func (w *World) retrack(t *track, name []byte) (*entity, ref) {
+// locateByName points t at the entity of a name, and returns that, or nil, with its ref.
+func (w *World) locateByName(t *location, name []byte) (*entity, ref) {
 	r := w.find(name, len(w.phases))
 	if r == noRef {
-		*t = track{phase: int32(len(w.phases))}
+		*t = location{phase: int32(len(w.phases))}
 		return nil, noRef
 	}
-	return w.track(t, r), r
+	return w.locate(t, r), r
 }
 
-// findObserver brings an observer's track up to date, and returns its entity, or nil, with its ref.
+// findObserver brings an observer's location up to date, and returns its entity, or nil, with its ref.
 func (g *Group) findObserver(w *World, o *observer, trusted int32) (*entity, ref) {
-	e, r, lost := w.follow(&o.track, trusted)
+	e, r, lost := w.follow(&o.location, trusted)
 	if !lost {
 		return e, r
 	}
 	var buf members.NameBuffer
-	return w.retrack(&o.track, g.places.Name(o.name, &buf))
+	return w.locateByName(&o.location, g.byName.Name(o.name, &buf))
 }
 
-// track points t at an entity, and returns that.
-func (w *World) track(t *track, r ref) *entity {
+// locate points t at an entity, and returns that.
+func (w *World) locate(t *location, r ref) *entity {
 	e, phase := w.at(r)
-	*t = track{int32(phase), r - w.phases[phase].base, e.serial}
+	*t = location{int32(phase), r - w.phases[phase].base, e.serial}
 	return e
 }
 
@@ -249,43 +252,43 @@ func (g *Group) sortObservers(w *World, trusted int32) {
 	sorted := make([]observer, len(keys))
 	for i, key := range keys {
 		sorted[i] = g.observers[uint32(key)]
-		g.setPlace(g.places.Name(sorted[i].name, &buf), i)
+		g.setIndex(g.byName.Name(sorted[i].name, &buf), i)
 	}
-	g.observers, g.tidy = sorted, -1
+	g.observers, g.baselineJumps = sorted, -1
 	g.pack()
 }
 
-// wasteful reports that pack is due.
+// wasteful reports that so much of views, knowns or names is unused that pack is due.
 func (g *Group) wasteful() bool {
 	const little = 1024
 	return len(g.views) > 2*(g.pairs+stride*len(g.observers))+little || len(g.names) > 2*g.packedNames+little ||
-		2*len(g.vacant) > len(g.sightings)+little || len(g.sightings) > 4*g.pairs+little
+		2*len(g.vacant) > len(g.knowns)+little || len(g.knowns) > 4*g.pairs+little
 }
 
-// pack lays out views, sightings and names in the order of the observers, without those that are no longer used.
+// pack lays out views, known entities and names in the order of the observers, without those that are no longer used.
 func (g *Group) pack() {
 	room := 0
 	for i := range g.observers {
 		room += int(g.observers[i].count) + stride
 	}
-	views, numbers := make([]int32, 0, room+room/4), make([]int32, len(g.sightings))
-	sightings := append(make([]sighting, 0, len(g.sightings)-len(g.vacant)+len(g.sightings)/16), g.sightings[0])
+	views, numbers := make([]int32, 0, room+room/4), make([]int32, len(g.knowns))
+	knowns := append(make([]known, 0, len(g.knowns)-len(g.vacant)+len(g.knowns)/16), g.knowns[0])
 	names := make([]byte, 0, len(g.names))
 	for i := range g.observers {
 		o, from := &g.observers[i], len(views)
 		for _, number := range g.viewOf(o) {
 			if numbers[number] == 0 {
-				s := g.sightings[number]
+				s := g.knowns[number]
 				s.name, names = len(names), appendName(names, g.nameOf(&s))
-				numbers[number], sightings = int32(len(sightings)), append(sightings, s)
+				numbers[number], knowns = int32(len(knowns)), append(knowns, s)
 			}
 			views = append(views, numbers[number])
 		}
 		o.view, o.room, views = from, o.count+stride, views[:len(views)+stride]
 	}
 	for i := range g.observers {
-		g.observers[i].sighting = numbers[g.observers[i].sighting]
+		g.observers[i].known = numbers[g.observers[i].known]
 	}
-	g.shrunk = g.shrunk || 3*len(sightings) < len(g.sightings) || 3*len(views) < len(g.views)
-	g.sightings, g.vacant, g.views, g.names, g.packedNames = fitted(sightings), nil, views, fitted(names), len(names)
+	g.shrunk = g.shrunk || 3*len(knowns) < len(g.knowns) || 3*len(views) < len(g.views)
+	g.knowns, g.vacant, g.views, g.names, g.packedNames = fitted(knowns), nil, views, fitted(names), len(names)
 }

@@ -30,7 +30,7 @@ func TestMemoryLevelsOffUnderChurn(t *testing.T) {
 	}
 	for what, ratio := range map[string]int{
 		"slots": len(g.entities) / live, "buckets": len(g.blocks.buckets) / 16, "rules": len(group.rules) / observers,
-		"sightings": len(group.sightings) / live, "names": len(group.names) / (13 * live),
+		"sightings": len(group.knowns) / live, "names": len(group.names) / (13 * live),
 		"views": len(group.views) / (16 * observers),
 	} {
 		if ratio > 3 {

@@ -49,8 +49,8 @@ func (g *Grid) Encode(e *engine.Encoder) {
 	}
 }
 
-// Freeze implements engine.Freezer. An entity is saved before it moves, so today's array holds the position of every
-// unsaved one, even if the grid outgrows it.
+// Freeze implements engine.Freezer. An entity is saved before it moves, so the array as of this call holds the position
+// of every unsaved one, even if the grid goes on to a larger array.
 func (g *Grid) Freeze() func(*engine.Encoder) {
 	entities := g.entities
 	save := g.store.Freeze(func(w *codec.Writer, h members.Handle, slot uint64) {

@@ -131,7 +131,7 @@ type Row struct {
 	At   Point
 }
 
-// A Change is one observer's news, as indexes of rows.
+// A Change is one observer's changes, as indexes of rows.
 type Change struct {
 	Observer             int32
 	Entered, Moved, Left []int32
@@ -170,7 +170,7 @@ func (c *Changes) Decode(packed []byte) error {
 	return nil
 }
 
-// All yields the change of each observer that has news. It trusts the words.
+// All yields the change of each observer that has changes. It trusts the words.
 func (c *Changes) All(yield func(Change) bool) {
 	for w := c.words; len(w) > 0; {
 		moved := changeHeader + w[1]

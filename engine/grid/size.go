@@ -9,7 +9,7 @@ import (
 // What a poll takes at its peak for an entity that enters a view, and for one that was in none.
 const (
 	enteredBytes = 40
-	sightedBytes = 128
+	knownBytes   = 128
 )
 
 func bytesOf[T any](s []T) int64 {
@@ -19,24 +19,24 @@ func bytesOf[T any](s []T) int64 {
 
 // Size estimates the bytes that the group holds.
 func (g *Group) Size() int64 {
-	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.sightings) +
+	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.knowns) +
 		bytesOf(g.vacant) + bytesOf(g.views) + bytesOf(g.names) + g.frame.size()
-	if g.places != nil {
-		size += g.places.Size()
+	if g.byName != nil {
+		size += g.byName.Size()
 	}
 	return size
 }
 
 func (f *frame) size() int64 {
-	size := bytesOf(f.rowOf) + bytesOf(f.extra) + bytesOf(f.tables) + bytesOf(f.news)
+	size := bytesOf(f.rowOf) + bytesOf(f.extra) + bytesOf(f.tables) + bytesOf(f.chunkChanges)
 	for _, table := range f.tables[:cap(f.tables)] {
 		size += bytesOf(table)
 	}
-	for _, n := range f.news[:cap(f.news)] {
-		size += bytesOf(n.words) + bytesOf(n.gaps) + bytesOf(n.growths)
+	for _, n := range f.chunkChanges[:cap(f.chunkChanges)] {
+		size += bytesOf(n.words) + bytesOf(n.fixups) + bytesOf(n.growths)
 	}
 	for _, w := range f.workers {
-		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.piles) + bytesOf(w.viewers) +
+		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.runStarts) + bytesOf(w.viewers) +
 			bytesOf(w.entered)
 	}
 	return size
@@ -54,16 +54,16 @@ func (g *Group) Shrink() {
 }
 
 func (g *Group) dropUnwatched() {
-	old := g.places
-	g.observers, g.places, g.pairs, g.shrunk = fitted(g.observers), newPlaces(), 0, true
+	old := g.byName
+	g.observers, g.byName, g.pairs, g.shrunk = fitted(g.observers), newNameIndex(), 0, true
 	var buf members.NameBuffer
 	for i := range g.observers {
 		o := &g.observers[i]
-		o.name = g.setPlace(old.Name(o.name, &buf), i)
+		o.name = g.setIndex(old.Name(o.name, &buf), i)
 		g.pairs += int(o.count)
 	}
 	g.packRules()
-	if g.sightings != nil {
+	if g.knowns != nil {
 		g.pack()
 	}
 }
@@ -76,21 +76,21 @@ func fitted[T any](s []T) []T {
 	return append(make([]T, 0, len(s)+len(s)/8), s...)
 }
 
-func newPlaces() *members.Store {
-	places := new(members.Store)
-	places.Init()
-	return places
+func newNameIndex() *members.Store {
+	byName := new(members.Store)
+	byName.Init()
+	return byName
 }
 
-// pay asks the group's Budget for the memory that so many more entries into views will take.
-func (p *poll) pay(entries int) {
+// chargeBudget asks the group's Budget for the memory that so many more entries into views will take.
+func (p *poll) chargeBudget(entries int) {
 	if p.Budget == nil || entries == 0 {
 		return
 	}
-	p.paying.Lock()
-	defer p.paying.Unlock()
+	p.budgetMu.Lock()
+	defer p.budgetMu.Unlock()
 	p.entries += int64(entries)
-	if !p.Budget(p.sizeBefore + p.entries*enteredBytes + min(p.entries, int64(p.world.slots))*sightedBytes) {
+	if !p.Budget(p.sizeBefore + p.entries*enteredBytes + min(p.entries, int64(p.world.slots))*knownBytes) {
 		p.refused.Store(true)
 	}
 }

@@ -11,7 +11,7 @@ const maxKeptHits = 1 << 14
 
 // A View is what one viewer sees, nearest first and ties by name. It is reused, so a query allocates nothing.
 type View struct {
-	seeker
+	searcher
 }
 
 // From fills the view from a point that the world's space holds. The filter may be nil.
@@ -36,7 +36,7 @@ func (v *View) Of(w *World, name []byte, withSelf bool, rule *Rule, filter *memb
 func (v *View) fill(w *World, centre Point, self ref, rule *Rule, filter *members.Filter) {
 	v.world, v.centre, v.self, v.rule, v.filter, v.hits = w, centre, self, rule, filter, v.hits[:0]
 	if len(w.phases) > 0 {
-		v.seek(0)
+		v.search(0)
 		slices.SortFunc(v.hits, v.compare)
 	}
 }

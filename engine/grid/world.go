@@ -6,13 +6,13 @@ import (
 	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
-// A ref numbers the slots of all the phases of a world in a row.
+// A ref identifies an entity in a World: the slots of all its phases are numbered one after another.
 type ref = int32
 
 const noRef ref = -1
 
-// A World is grids of one space, its phases, read as one at one instant. An entity hides any of its name in a later
-// phase. Their keys are held while it is used. The zero value has no phases.
+// A World is several grids with the same settings, its phases, read as one at one instant. An entity hides any entity
+// of the same name in a later phase. The grids' keys are held while it is used. The zero value has no phases.
 type World struct {
 	space  Space
 	phases []phase

@@ -81,7 +81,7 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 		ref.Compact(g.moveRecord)
 		return slot
 	}
-	slot, g.entities, g.follower = int32(len(g.entities)), append(g.entities, entity{}), append(g.follower, 0)
+	slot, g.entities, g.nextInBatch = int32(len(g.entities)), append(g.entities, entity{}), append(g.nextInBatch, 0)
 	ref.Commit(h, uint64(slot))
 	g.serial = max(g.serial+1, 1)
 	g.entities[slot] = entity{at: *to, handle: h, serial: g.serial}
@@ -111,7 +111,7 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 		name, rest, _ = cutRow(rest, g.space.Dim, &to)
 		// Gateways list their entities in much the same order in every frame, which spares most lookups.
 		if slot >= 0 && !frozen {
-			guess := min(g.follower[slot], int32(len(g.entities)-1))
+			guess := min(g.nextInBatch[slot], int32(len(g.entities)-1))
 			if h := g.entities[guess].handle; bytes.Equal(g.store.Name(h, &buf), name) &&
 				!g.store.Expired(h, clock) {
 				slot = guess
@@ -127,7 +127,7 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 		slot = g.put(&ref, &to, &x)
 		ref.Unlock()
 		if previous >= 0 {
-			g.follower[previous] = slot
+			g.nextInBatch[previous] = slot
 		}
 	}
 	fx.Op(opMoves).Bytes(batch.rows)
@@ -148,7 +148,7 @@ func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool
 	ref.Compact(g.moveRecord)
 	ref.Unlock()
 	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
-	g.vacate(slot)
+	g.freeSlot(slot)
 	g.version++
 	return true
 }

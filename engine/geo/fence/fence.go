@@ -1,8 +1,8 @@
-// Package fence holds the fences of a geo key: their definitions, an index that finds them by place, and the timers
-// of members that are dwelling. It is not a supported API.
+// Package fence holds the fences of a geo key, which are named areas that emit an event when a member enters, leaves or
+// dwells. It has their definitions, an index that finds them by place, and the timers of dwell events.
 //
-// Who is inside a fence is not stored. It follows from a member's position and fields, so a write learns its events
-// by testing the member before and after.
+// Who is inside a fence is not stored. It follows from a member's position and fields, so a write learns its events by
+// testing the member before and after.
 package fence
 
 import (

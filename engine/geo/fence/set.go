@@ -13,17 +13,18 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// A Set is the fences of one key. Put and Delete need the key held exclusively. Stays and drops change with members,
-// while the key may be shared, and have a lock of their own. The zero value is empty.
+// A Set is the fences of one key. Put and Delete need the key held exclusively. Dwell timers and counts of dropped
+// events change as members move, while the key may be shared, so they have a lock of their own. The zero value is
+// empty.
 type Set struct {
-	atlas   atlas
-	byName  tree.Tree[*Fence]
-	streams []string
-	uses    map[string]streamUse
-	bytes   atomic.Int64
+	rectIndex rectIndex
+	byName    tree.Tree[*Fence]
+	streams   []string
+	uses      map[string]streamUse
+	bytes     atomic.Int64
 
 	mu      sync.Mutex
-	stays   tree.Tree[Stay]
+	timers  tree.Tree[DwellTimer]
 	dueOf   map[Visit]int64
 	dropped map[string]int64 // by fence
 }
@@ -33,14 +34,14 @@ type streamUse struct{ index, fences int }
 // A Visit is a member inside a fence.
 type Visit struct{ Fence, Member string }
 
-// A Stay is a visit whose dwell event is yet to fire.
-type Stay struct {
+// A DwellTimer is a visit whose dwell event is yet to fire.
+type DwellTimer struct {
 	Visit
 	Due int64
 }
 
-// Compare orders stays by time.
-func (s Stay) Compare(other Stay) int {
+// Compare orders timers by time.
+func (s DwellTimer) Compare(other DwellTimer) int {
 	if s.Due != other.Due {
 		return cmp.Compare(s.Due, other.Due)
 	}
@@ -69,7 +70,7 @@ func (s *Set) All() iter.Seq[*Fence] { return s.byName.Ascend(0) }
 
 // AppendAround appends, once each and in no order, the fences that may contain p.
 func (s *Set) AppendAround(found []*Fence, p sphere.Point) []*Fence {
-	return s.atlas.appendAround(found, p)
+	return s.rectIndex.appendAround(found, p)
 }
 
 // Streams returns the keys that the fences write, once each. The caller must not change them.
@@ -78,10 +79,10 @@ func (s *Set) Streams() []string { return s.streams }
 // Put adds a fence, or replaces the one of its name.
 func (s *Set) Put(f *Fence) {
 	if old := s.Get(f.Name); old != nil {
-		s.unfile(old)
+		s.unindex(old)
 	}
 	s.byName.Insert(f)
-	s.atlas.add(f)
+	s.rectIndex.add(f)
 	s.bytes.Add(f.size())
 	if s.uses == nil {
 		s.uses = map[string]streamUse{}
@@ -96,13 +97,13 @@ func (s *Set) Put(f *Fence) {
 
 // Delete removes a fence of the set.
 func (s *Set) Delete(f *Fence) {
-	s.unfile(f)
+	s.unindex(f)
 	s.byName.Delete(f)
 	delete(s.dropped, f.Name)
 }
 
-func (s *Set) unfile(f *Fence) {
-	s.atlas.remove(f)
+func (s *Set) unindex(f *Fence) {
+	s.rectIndex.remove(f)
 	s.bytes.Add(-f.size())
 	use := s.uses[string(f.Stream)]
 	use.fences--
@@ -117,37 +118,37 @@ func (s *Set) unfile(f *Fence) {
 	delete(s.uses, string(f.Stream))
 }
 
-// BeginStay starts a visit's timer, in place of any that it has.
-func (s *Set) BeginStay(stay Stay) {
-	s.EndStay(stay.Visit)
+// StartDwell starts a visit's timer, in place of any that it has.
+func (s *Set) StartDwell(timer DwellTimer) {
+	s.StopDwell(timer.Visit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dueOf == nil {
 		s.dueOf = map[Visit]int64{}
 	}
-	s.dueOf[stay.Visit] = stay.Due
-	s.stays.Insert(stay)
-	s.bytes.Add(stay.size())
+	s.dueOf[timer.Visit] = timer.Due
+	s.timers.Insert(timer)
+	s.bytes.Add(timer.size())
 }
 
-// EndStay stops a visit's timer, and returns when it was due.
-func (s *Set) EndStay(v Visit) (due int64, found bool) {
+// StopDwell stops a visit's timer, and returns when it was due.
+func (s *Set) StopDwell(v Visit) (due int64, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due, found = s.dueOf[v]
 	if found {
 		delete(s.dueOf, v)
-		s.stays.Delete(Stay{v, due})
+		s.timers.Delete(DwellTimer{v, due})
 		s.bytes.Add(-v.size())
 	}
 	return due, found
 }
 
-// FirstStay returns the stay that is due first, unless there is none.
-func (s *Set) FirstStay() (stay Stay, found bool) {
+// FirstDwell returns the timer that is due first, unless there is none.
+func (s *Set) FirstDwell() (timer DwellTimer, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.stays.Min()
+	return s.timers.Min()
 }
 
 // CountDropped adds to the events of a fence that could not be written.
@@ -160,7 +161,7 @@ func (s *Set) CountDropped(f *Fence, events int64) {
 	s.dropped[f.Name] += events
 }
 
-// Dropped returns that count.
+// Dropped returns the number of a fence's events that could not be written.
 func (s *Set) Dropped(f *Fence) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,13 +171,13 @@ func (s *Set) Dropped(f *Fence) int64 {
 // A Frozen is a Set as it was at one moment. It needs no lock.
 type Frozen struct {
 	Fences  *tree.Tree[*Fence]
-	Stays   *tree.Tree[Stay]
+	Timers  *tree.Tree[DwellTimer]
 	Dropped map[string]int64
 }
 
-// Freeze shares the fences and the stays with the result, and copies only the counts of drops.
+// Freeze shares the fences and the timers with the result, and copies only the counts of drops.
 func (s *Set) Freeze() Frozen {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Frozen{s.byName.Freeze(), s.stays.Freeze(), maps.Clone(s.dropped)}
+	return Frozen{s.byName.Freeze(), s.timers.Freeze(), maps.Clone(s.dropped)}
 }

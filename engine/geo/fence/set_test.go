@@ -104,7 +104,7 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%+v is not found once at %v", read.Definition, p)
 		}
 		set.Delete(read)
-		if set.Size() != 0 || set.atlas.levels != 0 {
+		if set.Size() != 0 || set.rectIndex.levels != 0 {
 			t.Errorf("%+v leaves something behind", read.Definition)
 		}
 	})

@@ -408,7 +408,7 @@ func TestASieveNeverExcludesAMatch(t *testing.T) {
 			summary.Widen(&marks)
 			matches = matches || filter.KeepsFields(fields)
 		}
-		var sieve Sieve
+		var sieve SummaryFilter
 		sieve.Prepare(summarised, &filter)
 		if sieve.Excludes(summary) {
 			excluded++

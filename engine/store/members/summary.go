@@ -192,8 +192,8 @@ func (m *Summary) Saturate() {
 	}
 }
 
-// A Sieve is a filter's conditions as tests of summaries. The zero value excludes nothing.
-type Sieve struct {
+// A SummaryFilter is a filter's conditions as tests of summaries. The zero value excludes nothing.
+type SummaryFilter struct {
 	of     *Summarised
 	tests  []summaryTest
 	values []valueMark
@@ -203,13 +203,13 @@ type Sieve struct {
 type summaryTest struct {
 	field      int // -1 if it is not summarised
 	comparison Comparison
-	from, to   int    // its values in Sieve.values
+	from, to   int    // its values in SummaryFilter.values
 	number     uint64 // orderedBits
 	orNext     bool
 }
 
-// Prepare sets the sieve to a filter's conditions. Either may be nil.
-func (s *Sieve) Prepare(fields *Summarised, f *Filter) {
+// Prepare sets the summary filter to a filter's conditions. Either may be nil.
+func (s *SummaryFilter) Prepare(fields *Summarised, f *Filter) {
 	s.of, s.tests, s.values, s.active = fields, s.tests[:0], s.values[:0], false
 	if fields == nil || f == nil {
 		return
@@ -233,14 +233,14 @@ func (s *Sieve) Prepare(fields *Summarised, f *Filter) {
 	}
 }
 
-// Fields returns what the sieve was prepared for.
-func (s *Sieve) Fields() *Summarised { return s.of }
+// Fields returns what the summary filter was prepared for.
+func (s *SummaryFilter) Fields() *Summarised { return s.of }
 
-// Active reports that the sieve could exclude something.
-func (s *Sieve) Active() bool { return s.active }
+// Active reports that the summary filter could exclude something.
+func (s *SummaryFilter) Active() bool { return s.active }
 
 // Excludes reports that no member of a summary, which may be nil or out of date, passes the filter.
-func (s *Sieve) Excludes(m *Summary) bool {
+func (s *SummaryFilter) Excludes(m *Summary) bool {
 	if m.Describes(s.of) {
 		mayHold := false
 		for i := range s.tests {
@@ -255,7 +255,7 @@ func (s *Sieve) Excludes(m *Summary) bool {
 	return false
 }
 
-func (s *Sieve) mayHold(test *summaryTest, f *fieldSummary) bool {
+func (s *SummaryFilter) mayHold(test *summaryTest, f *fieldSummary) bool {
 	switch test.comparison {
 	case Equal:
 		for i := test.from; i < test.to; i++ {

@@ -45,7 +45,7 @@ type stripe struct {
 	frozen    bool
 	sparse    bool   // a class of its pool may be
 	parity    Handle // the mark of members that the running snapshot, if any, has no more need of
-	// published is the directory, once it has split, for a Forecast.
+	// published is the directory, once it has split, for a SlotPrefetch.
 	published atomic.Pointer[[]*piece]
 	retired   []retiredRecord // oldest first
 	scratch   *Fields

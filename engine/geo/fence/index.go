@@ -14,11 +14,12 @@ const (
 	minBuckets = 4
 )
 
-// An atlas finds the fences whose bounding rectangles hold a point. Each rectangle is filed at the lowest level whose
+// A rectIndex finds the fences whose bounding rectangles hold a point. Each rectangle is filed at the lowest level whose
 // cells are larger than it, so under four cells at most, and a lookup probes one cell on each level in use. Cells are
 // hashed to buckets. A bucket's mask has a bit for each part that any of its rectangles meets, so most lookups end
-// after one read from a flat array.
-type atlas struct {
+// after one read from a flat array. That array is why this is not a table.Table or a map: either would cost every move a
+// full lookup on each level.
+type rectIndex struct {
 	levels  uint64 // a bit for each level in use
 	masks   []uint64
 	buckets []*tile
@@ -42,7 +43,7 @@ func partOf(coordinate uint32, level int) uint32 {
 	return coordinate >> (level - partBits) & (1<<partBits - 1)
 }
 
-func (a *atlas) bucketOf(cell uint64) int {
+func (a *rectIndex) bucketOf(cell uint64) int {
 	high, low := bits.Mul64(cell, 0x9E3779B97F4A7C15)
 	bucket, _ := bits.Mul64((high^low)*0xD6E8FEB86659FD93, uint64(len(a.masks)))
 	return int(bucket)
@@ -74,7 +75,7 @@ func maskOf(from, to sphere.Point, level int) (mask uint64) {
 	return mask
 }
 
-func (a *atlas) add(f *Fence) {
+func (a *rectIndex) add(f *Fence) {
 	for t, level := range f.tiles {
 		a.tiles++
 		if a.tiles > len(a.buckets) {
@@ -86,13 +87,13 @@ func (a *atlas) add(f *Fence) {
 	}
 }
 
-func (a *atlas) link(t *tile) {
+func (a *rectIndex) link(t *tile) {
 	i := a.bucketOf(t.cell)
 	t.next, a.buckets[i] = a.buckets[i], t
 	a.masks[i] |= t.mask
 }
 
-func (a *atlas) resize(buckets int) {
+func (a *rectIndex) resize(buckets int) {
 	old := a.buckets
 	a.masks, a.buckets = make([]uint64, buckets), make([]*tile, buckets)
 	for _, t := range old {
@@ -104,7 +105,7 @@ func (a *atlas) resize(buckets int) {
 	}
 }
 
-func (a *atlas) remove(f *Fence) {
+func (a *rectIndex) remove(f *Fence) {
 	for gone, level := range f.tiles {
 		i := a.bucketOf(gone.cell)
 		a.masks[i] = 0
@@ -128,7 +129,7 @@ func (a *atlas) remove(f *Fence) {
 }
 
 // appendAround appends, once each, the fences that may contain p.
-func (a *atlas) appendAround(found []*Fence, p sphere.Point) []*Fence {
+func (a *rectIndex) appendAround(found []*Fence, p sphere.Point) []*Fence {
 	for levels := a.levels; levels != 0; levels &= levels - 1 {
 		level := bits.TrailingZeros64(levels)
 		cell := cellOf(p, level)

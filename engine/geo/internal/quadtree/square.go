@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"math"
@@ -7,10 +7,10 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// A spot is a position in the tree's own coordinates, which are those of Redis's scores with six more bits on each
+// coords is a position in the tree's own coordinates, which are those of Redis's scores with six more bits on each
 // axis. So the members of scoredSquare lie in the tree in order of score. The polar caps and longitude 180, whose
-// scores are irregular, fall outside it. No two positions share a spot.
-type spot struct{ x, y uint64 }
+// scores are irregular, fall outside that square. No two positions have the same coords.
+type coords struct{ x, y uint64 }
 
 const (
 	treeBits   = 34
@@ -19,19 +19,19 @@ const (
 	scoreCellBits = 6
 )
 
-func spotOf(p sphere.Point) spot {
+func coordsOf(p sphere.Point) coords {
 	x := uint64(p.X)
-	return spot{x + (x+1)>>scoredBits, uint64(geoscore.FineRow(p.Y) + 1<<scoredBits)}
+	return coords{x + (x+1)>>scoredBits, uint64(geoscore.FineRow(p.Y) + 1<<scoredBits)}
 }
 
 // A square is a node's part of the tree's coordinates.
 type square struct {
-	corner spot
+	corner coords
 	bits   uint8 // the side is 1<<bits
 }
 
 func wholeTree() square    { return square{bits: treeBits} }
-func scoredSquare() square { return square{spot{0, 1 << scoredBits}, scoredBits} }
+func scoredSquare() square { return square{coords{0, 1 << scoredBits}, scoredBits} }
 
 // rectMargin is the most steps by which a square's rect reaches beyond it.
 const rectMargin = 5
@@ -47,19 +47,19 @@ func (sq square) rect() sphere.Rect {
 
 func onGrid(step int64) uint32 { return uint32(min(max(step, 0), math.MaxUint32)) }
 
-func (sq square) holds(at spot) bool {
+func (sq square) holds(at coords) bool {
 	return ((at.x^sq.corner.x)|(at.y^sq.corner.y))>>(sq.bits&63) == 0
 }
 
 // quadrant numbers the quarters of a square of that many bits in the order of their scores.
-func quadrant(at spot, bits uint8) uint32 {
+func quadrant(at coords, bits uint8) uint32 {
 	shift := (bits - 1) & 63
 	return uint32((at.x>>shift&1)<<1 | at.y>>shift&1)
 }
 
 func (sq square) child(i uint32) square {
 	shift := (sq.bits - 1) & 63
-	return square{spot{sq.corner.x | uint64(i>>1)<<shift, sq.corner.y | uint64(i&1)<<shift}, sq.bits - 1}
+	return square{coords{sq.corner.x | uint64(i>>1)<<shift, sq.corner.y | uint64(i&1)<<shift}, sq.bits - 1}
 }
 
 // order ranks squares that are no smaller than a region as a walk of the tree meets them.

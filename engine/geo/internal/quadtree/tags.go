@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"encoding/binary"
@@ -14,12 +14,14 @@ type tags [leafSize]byte
 func tagsOf(first *block) *tags {
 	t := new(tags)
 	for i, e := range first {
-		t[i] = e.handle.Tag()
+		t[i] = e.Handle.Tag()
 	}
 	return t
 }
 
-// next returns the first index, from one on and below end, that has a tag, or else end or more.
+// next returns the first index in from..end-1 that has a tag, or else end or more. It compares eight tags at a time. A
+// Prefetch calls it without the region's lock, which is safe because it never reads past the array, and a wrong index
+// only prefetches the wrong entry.
 //
 //go:norace
 func (t *tags) next(tag byte, from, end int) int {
@@ -35,10 +37,10 @@ func (t *tags) next(tag byte, from, end int) int {
 	return end
 }
 
-func (n *node) set(i int, e entry) {
+func (n *node) set(i int, e Entry) {
 	*n.at(i) = e
-	if t := n.tags; t != nil && t[i] != e.handle.Tag() { // a needless write would take the line from the other cores
-		t[i] = e.handle.Tag()
+	if t := n.tags; t != nil && t[i] != e.Handle.Tag() { // a needless write would take the line from the other cores
+		t[i] = e.Handle.Tag()
 	}
 }
 
@@ -47,7 +49,7 @@ func (n *node) indexOf(h members.Handle) int {
 		if n.tags != nil {
 			i = n.tags.next(h.Tag(), i, n.count)
 		}
-		if i < n.count && n.at(i).handle == h {
+		if i < n.count && n.at(i).Handle == h {
 			return i
 		}
 	}

@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"cmp"
@@ -8,13 +8,13 @@ import (
 	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
-// A view is an index as it was at one instant, for a read that is too long to hold locks throughout. It needs neither
-// the key nor, for more than a moment, any region.
+// A view is a tree as it was at one instant, for a read that is too long to hold locks throughout. Its reader does not
+// need the key, and locks each region only for a moment.
 //
-// The store's pin keeps the records as they were. The reader copies one region at a time, and until it has, writers
-// note there what they change, so that it can undo that in its copy.
+// The store's pin keeps the records as they were. The reader copies one region at a time. Until it has copied a region,
+// writers list their changes to it, and the reader undoes those in its copy.
 type view struct {
-	trunk *trunk
+	upper *upperTree
 	store *members.Store
 	pin   members.Pin
 	parts []viewPart // in the order of their regions
@@ -30,31 +30,31 @@ type viewPart struct {
 	region  *region
 	order   uint64
 	changes []change
-	// settled says that changes no longer matter: the reader has its copy, or else entries is one.
-	settled bool
-	entries []entry
+	// copied says that later changes do not matter: the reader has its copy, or else entries holds one for it.
+	copied  bool
+	entries []Entry
 }
 
 // A change is an entry that a writer has added to a region, or removed.
 type change struct {
-	entry
+	Entry
 	added bool
 }
 
 // open starts the view, whose parts are listed. Every stripe of the store is held.
 func (v *view) open() {
 	v.pin = v.store.Pin()
-	v.trunk.editViews(func(views []*view) []*view { return append(views, v) })
+	v.upper.editViews(func(views []*view) []*view { return append(views, v) })
 }
 
 func (v *view) close() {
-	v.trunk.editViews(func(views []*view) []*view {
+	v.upper.editViews(func(views []*view) []*view {
 		return slices.DeleteFunc(views, func(other *view) bool { return other == v })
 	})
 	v.store.Unpin(v.pin)
 }
 
-func (t *trunk) editViews(edit func([]*view) []*view) {
+func (t *upperTree) editViews(edit func([]*view) []*view) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var views []*view
@@ -69,8 +69,8 @@ func (t *trunk) editViews(edit func([]*view) []*view) {
 	}
 }
 
-// unsettled returns the part for a region, which is locked, or nil if the view needs no more of it.
-func (v *view) unsettled(r *region) *viewPart {
+// uncopied returns the part for a region, which is locked, or nil if the view needs no more of it.
+func (v *view) uncopied(r *region) *viewPart {
 	low, high := 0, len(v.parts) // by hand, so as to read nothing of the other parts but their order
 	for low < high {
 		if middle := (low + high) / 2; v.parts[middle].order < r.order {
@@ -79,7 +79,7 @@ func (v *view) unsettled(r *region) *viewPart {
 			high = middle
 		}
 	}
-	if low == len(v.parts) || v.parts[low].region != r || v.parts[low].settled {
+	if low == len(v.parts) || v.parts[low].region != r || v.parts[low].copied {
 		return nil
 	}
 	return &v.parts[low]
@@ -87,10 +87,10 @@ func (v *view) unsettled(r *region) *viewPart {
 
 // note tells the view of a change to a region, which is locked.
 func (v *view) note(r *region, c change) {
-	if c.handle == 0 {
+	if c.Handle == 0 {
 		return
 	}
-	if part := v.unsettled(r); part != nil {
+	if part := v.uncopied(r); part != nil {
 		part.changes = append(part.changes, c)
 	}
 	if v.byName {
@@ -100,39 +100,40 @@ func (v *view) note(r *region, c change) {
 	}
 }
 
-// retire ends the region at n, whose nodes other locks are about to guard. Views that still need it get a copy.
-func (t *trunk) retire(n *node) {
+// retire removes the lock of the region at n, which is being divided or joined. Views that still need the region get a
+// copy of it.
+func (t *upperTree) retire(n *node) {
 	r := n.region
 	n.region = nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if views := t.views.Load(); views != nil {
 		for _, v := range *views {
-			if part := v.unsettled(r); part != nil {
-				part.entries, part.settled = n.appendEntries(nil), true
+			if part := v.uncopied(r); part != nil {
+				part.entries, part.copied = n.appendEntries(nil), true
 			}
 		}
 	}
 }
 
 // undo returns entries without the changes: what they added goes, and what they removed comes back.
-func undo(entries []entry, changes []change) []entry {
+func undo(entries []Entry, changes []change) []Entry {
 	if len(changes) == 0 {
 		return entries
 	}
 	// The first change to an entry tells whether it was there before.
-	slices.SortStableFunc(changes, func(a, b change) int { return a.compare(b.entry) })
-	changes = slices.CompactFunc(changes, func(a, b change) bool { return a.entry == b.entry })
+	slices.SortStableFunc(changes, func(a, b change) int { return a.compare(b.Entry) })
+	changes = slices.CompactFunc(changes, func(a, b change) bool { return a.Entry == b.Entry })
 	var touched [64]uint64 // spares most entries the search
-	bit := func(e entry) (word *uint64, mask uint64) {
-		hash := (uint64(e.handle) ^ e.Pack()) * 0x9E3779B97F4A7C15
+	bit := func(e Entry) (word *uint64, mask uint64) {
+		hash := (uint64(e.Handle) ^ e.Pack()) * 0x9E3779B97F4A7C15
 		return &touched[hash>>58], 1 << (hash >> 52 % 64)
 	}
 	for _, c := range changes {
-		word, mask := bit(c.entry)
+		word, mask := bit(c.Entry)
 		*word |= mask
 	}
-	entries = slices.DeleteFunc(entries, func(e entry) bool {
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
 		if word, mask := bit(e); *word&mask == 0 {
 			return false
 		}
@@ -141,12 +142,12 @@ func undo(entries []entry, changes []change) []entry {
 	})
 	for _, c := range changes {
 		if !c.added {
-			entries = append(entries, c.entry)
+			entries = append(entries, c.Entry)
 		}
 	}
 	return entries
 }
 
-func (e entry) compare(other entry) int {
-	return cmp.Or(cmp.Compare(e.handle, other.handle), cmp.Compare(e.Pack(), other.Pack()))
+func (e Entry) compare(other Entry) int {
+	return cmp.Or(cmp.Compare(e.Handle, other.Handle), cmp.Compare(e.Pack(), other.Pack()))
 }

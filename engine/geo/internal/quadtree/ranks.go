@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"bytes"
@@ -14,29 +14,29 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// maxSweepBacklog is the most records that a read goes through, with the key to itself, to find those that have expired.
-const maxSweepBacklog = 1 << 17
+// MaxSweepBacklog is the most records that a read checks for expired members while it holds up the key's writers.
+const MaxSweepBacklog = 1 << 17
 
 // Ranks is an index as a zset.Order of Redis's scores. The key is held exclusively, and does not change while it is used.
 //
 // The members of scoredSquare are in order of score already, and each node counts its own, so a rank is one descent.
 // Two short lists correct that: the members outside the square, and those that have expired.
 type Ranks struct {
-	store   *members.Store
-	scored  *node    // nil while the tree does not reach that square
-	strays  []ranked // the live members outside it, in order
-	expired []ranked // those within it, in order
-	clock   members.Clock
-	work    int
+	store    *members.Store
+	scored   *node    // nil while the tree does not reach that square
+	outliers []ranked // the live members outside it, in order
+	expired  []ranked // those within it, in order
+	clock    members.Clock
+	work     int
 }
 
 // A ranked is a member with its score.
 type ranked struct {
 	score  geoscore.Score
-	handle members.Handle
+	Handle members.Handle
 }
 
-func rankedOf(e entry) ranked { return ranked{geoscore.FromGrid(e.X, e.Y), e.handle} }
+func rankedOf(e Entry) ranked { return ranked{geoscore.FromGrid(e.X, e.Y), e.Handle} }
 
 func (r *Ranks) compare(a, b ranked) int {
 	switch {
@@ -45,40 +45,35 @@ func (r *Ranks) compare(a, b ranked) int {
 	case a.score > b.score:
 		return 1
 	}
-	return r.store.Compare(a.handle, b.handle)
+	return r.store.Compare(a.Handle, b.Handle)
 }
 
 // Ranks returns the members in order.
-func (ix *Index) Ranks(clock members.Clock) *Ranks { return ix.ranks(clock, math.MaxInt) }
+func (tree *Tree) Ranks(clock members.Clock) *Ranks { return tree.ranks(clock, math.MaxInt) }
 
-// QuickRanks is Ranks, but returns nil rather than take long because many members await the sweep.
-func (ix *Index) QuickRanks(clock members.Clock) *Ranks { return ix.ranks(clock, maxSweepBacklog) }
+// QuickRanks is like Ranks, but returns nil if finding the expired members would pass MaxSweepBacklog.
+func (tree *Tree) QuickRanks(clock members.Clock) *Ranks { return tree.ranks(clock, MaxSweepBacklog) }
 
-// QuickLen is Len, but gives up as QuickRanks does. The key is held exclusively.
-func (ix *Index) QuickLen(clock members.Clock) (live int, ok bool) {
-	return ix.store.LenWithin(clock, maxSweepBacklog)
-}
-
-func (ix *Index) ranks(clock members.Clock, backlog int) *Ranks {
-	if ix.trunk != nil {
-		ix.trunk.recount()
+func (tree *Tree) ranks(clock members.Clock, backlog int) *Ranks {
+	if tree.upper != nil {
+		tree.upper.recount()
 	}
-	r := &Ranks{store: &ix.store, clock: members.Instant(0)}
-	if ix.store.MayHaveExpired(clock) {
+	r := &Ranks{store: tree.store, clock: members.Instant(0)}
+	if tree.store.MayHaveExpired(clock) {
 		r.clock = clock
-		ix.store.LockStripes(ix.store.AllStripes())
-		defer ix.store.UnlockStripes(ix.store.AllStripes())
+		tree.store.LockStripes(tree.store.AllStripes())
+		defer tree.store.UnlockStripes(tree.store.AllStripes())
 	}
-	r.findScored(ix.root, wholeTree())
-	complete := ix.store.VisitExpired(clock, backlog, func(h members.Handle, pos uint64) {
-		if e := (entry{sphere.Unpack(pos), h}); r.scored != nil && scoredSquare().holds(spotOf(e.Point)) {
+	r.findScored(tree.root, wholeTree())
+	complete := tree.store.VisitExpired(clock, backlog, func(h members.Handle, pos uint64) {
+		if e := (Entry{sphere.Unpack(pos), h}); r.scored != nil && scoredSquare().holds(coordsOf(e.Point)) {
 			r.expired = append(r.expired, rankedOf(e))
 		}
 	})
 	if !complete {
 		return nil
 	}
-	slices.SortFunc(r.strays, r.compare)
+	slices.SortFunc(r.outliers, r.compare)
 	slices.SortFunc(r.expired, r.compare)
 	return r
 }
@@ -92,18 +87,18 @@ func (r *Ranks) findScored(n *node, sq square) {
 			r.findScored(n.child(i), sq.child(i))
 		}
 	case n.count > 0:
-		r.strays = slices.DeleteFunc(r.appendAll(r.strays, n), r.hasExpired)
+		r.outliers = slices.DeleteFunc(r.appendAll(r.outliers, n), r.hasExpired)
 	}
 }
 
 func (r *Ranks) hasExpired(m ranked) bool {
-	return r.clock.Now() != 0 && r.store.Expired(m.handle, r.clock)
+	return r.clock.Now() != 0 && r.store.Expired(m.Handle, r.clock)
 }
 
 func (r *Ranks) appendAll(list []ranked, n *node) []ranked {
 	r.work += n.count
 	list = slices.Grow(list, n.count)
-	n.runs(func(run []entry) {
+	n.runs(func(run []Entry) {
 		for _, e := range run {
 			list = append(list, rankedOf(e))
 		}
@@ -115,7 +110,7 @@ func (r *Ranks) appendAll(list []ranked, n *node) []ranked {
 func (r *Ranks) Work() int { return r.work + len(r.expired) }
 
 // RankCost is about how many members could be sorted in the time that At takes.
-func (r *Ranks) RankCost() int { return 16 + len(r.strays) + len(r.expired) }
+func (r *Ranks) RankCost() int { return 16 + len(r.outliers) + len(r.expired) }
 
 func (r *Ranks) scoredCount() int {
 	if r.scored == nil {
@@ -125,14 +120,14 @@ func (r *Ranks) scoredCount() int {
 }
 
 // Len implements zset.Order.
-func (r *Ranks) Len() int { return r.scoredCount() - len(r.expired) + len(r.strays) }
+func (r *Ranks) Len() int { return r.scoredCount() - len(r.expired) + len(r.outliers) }
 
 // below counts the members with lower scores.
 func (r *Ranks) below(score geoscore.Score) int {
 	among := func(list []ranked) int {
 		return sort.Search(len(list), func(i int) bool { return list[i].score >= score })
 	}
-	count := among(r.strays) - among(r.expired)
+	count := among(r.outliers) - among(r.expired)
 	if r.scored != nil {
 		count += r.countBelow(r.scored, scoredSquare(), score)
 	}
@@ -151,7 +146,7 @@ func (r *Ranks) countBelow(n *node, sq square, score geoscore.Score) (count int)
 		}
 	default:
 		r.work += n.count
-		n.runs(func(run []entry) {
+		n.runs(func(run []Entry) {
 			for _, e := range run {
 				count += oneIf(rankedOf(e).score < score)
 			}
@@ -194,7 +189,7 @@ func (r *Ranks) entries(span zset.Span) zset.Sorted {
 		return nil
 	}
 	// The corrections shift a rank by at most their number, so a window that much wider holds the span.
-	from, to := max(span.From-len(r.strays), 0), min(span.To+len(r.expired), r.scoredCount())
+	from, to := max(span.From-len(r.outliers), 0), min(span.To+len(r.expired), r.scoredCount())
 	var window []ranked
 	if from < to {
 		window = r.appendRanks(nil, r.scored, scoredSquare(), from, to)
@@ -207,8 +202,8 @@ func (r *Ranks) entries(span zset.Span) zset.Sorted {
 			return expired
 		})
 	}
-	if len(r.strays) > 0 {
-		window = append(window, r.strays...)
+	if len(r.outliers) > 0 {
+		window = append(window, r.outliers...)
 		slices.SortFunc(window, r.compare)
 	}
 	return entriesOf(r.store, window[span.From-from:span.To-from])
@@ -229,14 +224,15 @@ func (r *Ranks) appendRanks(list []ranked, n *node, sq square, from, to int) []r
 		return list
 	}
 	from, to = max(from, 0), min(to, n.count)
-	// These ranks must be sorted out. A pile is in order, so it adds only what the others could shift into the range.
+	// The members below n are in no order, so they are sorted here. A coincident set is in order already, so it adds
+	// only those that the other members could shift into the range.
 	had, skipped, largest := len(list), 0, n.largestLeaf()
-	if largest.pile == nil {
+	if largest.coincident == nil {
 		list = r.appendAll(list, n)
 	} else {
 		list = r.appendOthers(list, n, largest)
 		skipped = max(from-(n.count-largest.count), 0)
-		for _, e := range largest.pile.appendRanks(nil, skipped, min(to, largest.count)) {
+		for _, e := range largest.coincident.appendRanks(nil, skipped, min(to, largest.count)) {
 			list = append(list, rankedOf(e))
 		}
 		r.work += len(list) - had
@@ -272,25 +268,26 @@ func (r *Ranks) appendOthers(list []ranked, n, except *node) []ranked {
 // entriesOf copies the members' names.
 func entriesOf(store *members.Store, list []ranked) zset.Sorted {
 	entries := make(zset.Sorted, 0, len(list))
-	var names nameCopies
+	var names NameCopies
 	var buf members.NameBuffer
 	var batch raw.Batch
 	for run := range slices.Chunk(list, prefetchedRows) {
 		for _, m := range run {
-			store.Prefetch(&batch, m.handle)
+			store.Prefetch(&batch, m.Handle)
 		}
 		batch.Flush()
 		for _, m := range run {
-			entries = append(entries, zset.Entry{Member: names.add(store.Name(m.handle, &buf)), Score: float64(m.score)})
+			entries = append(entries, zset.Entry{Member: names.Add(store.Name(m.Handle, &buf)), Score: float64(m.score)})
 		}
 	}
 	return entries
 }
 
-// nameCopies makes many copies in few allocations.
-type nameCopies struct{ chunk []byte }
+// NameCopies makes many copies in few allocations.
+type NameCopies struct{ chunk []byte }
 
-func (c *nameCopies) add(name []byte) []byte {
+// Add returns a copy of a name.
+func (c *NameCopies) Add(name []byte) []byte {
 	const maxChunk = 32 << 10
 	if len(name) > cap(c.chunk)-len(c.chunk) {
 		c.chunk = make([]byte, 0, len(name)+min(2*cap(c.chunk), maxChunk))
@@ -301,7 +298,7 @@ func (c *nameCopies) add(name []byte) []byte {
 
 // Sorted returns the members from one entry to another, both included, in order of score. It is a search, so it suits a
 // long range; detach is as in Query.
-func (s *Search) Sorted(ix *Index, first, last zset.Entry, clock members.Clock, detach func()) (sorted zset.Sorted) {
+func (s *Search) Sorted(tree *Tree, first, last zset.Entry, clock members.Clock, detach func()) (sorted zset.Sorted) {
 	q := Query{Detach: detach, within: func(sq square) bool {
 		if sq.bits > scoredBits || !scoredSquare().holds(sq.corner) {
 			return true
@@ -309,15 +306,15 @@ func (s *Search) Sorted(ix *Index, first, last zset.Entry, clock members.Clock, 
 		from, to := sq.scores()
 		return float64(to) > first.Score && float64(from) <= last.Score
 	}}
-	_ = s.Run(ix, &q, clock, func() { // there is no origin to miss
+	_ = s.Run(tree, &q, clock, func() { // there is no origin to miss
 		list := make([]ranked, 0, len(s.rows))
 		for _, r := range s.rows {
-			if m := rankedOf(r.entry); first.Score <= float64(m.score) && float64(m.score) <= last.Score {
+			if m := rankedOf(r.Entry); first.Score <= float64(m.score) && float64(m.score) <= last.Score {
 				list = append(list, m)
 			}
 		}
-		slices.SortFunc(list, (&Ranks{store: &ix.store}).compare)
-		sorted = entriesOf(&ix.store, list)
+		slices.SortFunc(list, (&Ranks{store: tree.store}).compare)
+		sorted = entriesOf(tree.store, list)
 	})
 	from := sorted.Search(func(e zset.Entry) bool { return e.Compare(first) >= 0 })
 	to := sorted.Search(func(e zset.Entry) bool {

@@ -1,48 +1,52 @@
-package geo
+package quadtree
 
 import "sync/atomic"
 
 const (
 	shortcutSide = 64
-	// minShortcutMembers is the size from which an index has shortcuts.
-	minShortcutMembers = 1 << 15
-	// A region of more than 1<<maxShortcutSpan cells a side has none.
+	// MinShortcutMembers is the size from which an index has shortcuts.
+	MinShortcutMembers = 1 << 15
+	// A region wider than 1<<maxShortcutSpan cells of the grid gets no shortcuts.
 	maxShortcutSpan = 2
 )
 
-// An entrance has the ways into the tree that skip levels of the trunk. It changes only with the trunk.
-type entrance struct {
+// A descentCache lets a descent skip levels of the upper tree. It changes only while the key is held exclusively.
+type descentCache struct {
 	top *node
-	// hub is the deepest node of the trunk above most members. Starting there skips the levels that a city shares.
-	hub       *node
-	hubSquare square
-	// shortcuts is nil, or a grid of cells of cellBits that repeats over the globe. Each has one of the regions that
-	// cover it, or none. They are atomic for a Lookahead, which reads them without the key.
+	// ancestor is the deepest node of the upper tree that is above most members. Starting there skips the levels that a
+	// whole city shares.
+	ancestor       *node
+	ancestorSquare square
+	// shortcuts is nil, or a grid that repeats over the globe, with cells 1<<cellBits wide. A cell points to one of the
+	// regions that it stands for, or to none, so a shortcut is checked before it is taken. The cells are atomic because
+	// a Prefetch reads them without the key's lock.
 	shortcuts *shortcuts
 	cellBits  uint8
 }
 
 type shortcuts [shortcutSide][shortcutSide]atomic.Pointer[region]
 
-func entranceTo(root *node) entrance { return entrance{top: root, hub: root, hubSquare: wholeTree()} }
+func newDescentCache(root *node) descentCache {
+	return descentCache{top: root, ancestor: root, ancestorSquare: wholeTree()}
+}
 
-// start returns a node above p: the hub if it will do.
-func (e *entrance) start(p spot) (*node, square) {
-	if e.hubSquare.holds(p) {
-		return e.hub, e.hubSquare
+// start returns a node above p from which to descend: the common ancestor if p lies under it, or else the root.
+func (e *descentCache) start(p coords) (*node, square) {
+	if e.ancestorSquare.holds(p) {
+		return e.ancestor, e.ancestorSquare
 	}
 	return e.top, wholeTree()
 }
 
 // guess returns a region that may be p's, or nil.
-func (e *entrance) guess(p spot) *region {
+func (e *descentCache) guess(p coords) *region {
 	if e.shortcuts == nil {
 		return nil
 	}
 	return e.shortcuts[p.x>>e.cellBits%shortcutSide][p.y>>e.cellBits%shortcutSide].Load()
 }
 
-func (e *entrance) regionOf(p spot) *region {
+func (e *descentCache) regionOf(p coords) *region {
 	if r := e.guess(p); r != nil && r.square().holds(p) {
 		return r
 	}
@@ -53,10 +57,10 @@ func (e *entrance) regionOf(p spot) *region {
 	return n.region
 }
 
-// layShortcuts fills a grid, which may be nil or have been used before, with cells as small as the regions that hold
+// buildShortcuts fills a grid, which may be nil or have been used before, with cells as small as the regions that hold
 // most of the members.
-func (e *entrance) layShortcuts(grid *shortcuts, count int) {
-	if count < minShortcutMembers {
+func (e *descentCache) buildShortcuts(grid *shortcuts, count int) {
+	if count < MinShortcutMembers {
 		return
 	}
 	e.shortcuts = grid
@@ -79,7 +83,7 @@ func (e *entrance) layShortcuts(grid *shortcuts, count int) {
 	e.top.regions(e.addShortcuts)
 }
 
-func (e *entrance) addShortcuts(r *region) {
+func (e *descentCache) addShortcuts(r *region) {
 	if r.bits < e.cellBits || r.bits > e.cellBits+maxShortcutSpan {
 		return
 	}
@@ -93,7 +97,7 @@ func (e *entrance) addShortcuts(r *region) {
 	}
 }
 
-// regions visits those below a node of the trunk.
+// regions visits the regions below a node of the upper tree.
 func (n *node) regions(visit func(*region)) {
 	if n.region != nil {
 		visit(n.region)

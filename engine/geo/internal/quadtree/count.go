@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"maps"
@@ -19,11 +19,11 @@ type Cell struct {
 	Centroid sphere.Point
 }
 
-// A tally takes the place of a search's rows.
-type tally struct {
+// A counter is the state of a search that counts members in place of returning them.
+type counter struct {
 	counts map[uint64]int // by cell; nil unless the search is counting
 	shift  int            // from a point's hash to its cell's
-	// Either of these may be set too. They need every member.
+	// sums and groups may be nil. If either is set, every member must be read.
 	sums    map[uint64][2]uint64 // of X and of Y, by cell
 	groups  map[string]*int      // by the value of groupBy
 	groupBy []byte
@@ -32,26 +32,26 @@ type tally struct {
 	uncounted []change
 }
 
-func (s *Search) count(ix *Index, q *Query, t tally, clock members.Clock) error {
-	s.tally = t
-	defer func() { s.tally = tally{} }()
-	return s.Run(ix, q, clock, func() { s.uncount(s.uncounted) })
+func (s *Search) count(tree *Tree, q *Query, t counter, clock members.Clock) error {
+	s.counter = t
+	defer func() { s.counter = counter{} }()
+	return s.Run(tree, q, clock, func() { s.correctCounts(s.uncounted) })
 }
 
 // Count returns the number of a query's rows.
-func (s *Search) Count(ix *Index, q *Query, clock members.Clock) (int, error) {
-	t := tally{counts: map[uint64]int{}, shift: 64}
-	err := s.count(ix, q, t, clock)
+func (s *Search) Count(tree *Tree, q *Query, clock members.Clock) (int, error) {
+	t := counter{counts: map[uint64]int{}, shift: 64}
+	err := s.count(tree, q, t, clock)
 	return t.counts[0], err
 }
 
 // CountCells returns, in order, the cells of that precision that hold a query's rows.
-func (s *Search) CountCells(ix *Index, q *Query, precision int, centroids bool, clock members.Clock) ([]Cell, error) {
-	t := tally{counts: map[uint64]int{}, shift: 64 - 5*precision}
+func (s *Search) CountCells(tree *Tree, q *Query, precision int, centroids bool, clock members.Clock) ([]Cell, error) {
+	t := counter{counts: map[uint64]int{}, shift: 64 - 5*precision}
 	if centroids {
 		t.sums = map[uint64][2]uint64{}
 	}
-	err := s.count(ix, q, t, clock)
+	err := s.count(tree, q, t, clock)
 	cells := make([]Cell, 0, len(t.counts))
 	for _, hash := range slices.Sorted(maps.Keys(t.counts)) {
 		if n, sum := uint64(t.counts[hash]), t.sums[hash]; n > 0 {
@@ -68,9 +68,9 @@ type Group struct {
 }
 
 // CountGroups returns, in order, the values that a query's rows have in a field.
-func (s *Search) CountGroups(ix *Index, q *Query, field []byte, clock members.Clock) ([]Group, error) {
-	t := tally{counts: map[uint64]int{}, shift: 64, groups: map[string]*int{}, groupBy: field}
-	err := s.count(ix, q, t, clock)
+func (s *Search) CountGroups(tree *Tree, q *Query, field []byte, clock members.Clock) ([]Group, error) {
+	t := counter{counts: map[uint64]int{}, shift: 64, groups: map[string]*int{}, groupBy: field}
+	err := s.count(tree, q, t, clock)
 	groups := make([]Group, 0, len(t.groups))
 	for _, value := range slices.Sorted(maps.Keys(t.groups)) {
 		groups = append(groups, Group{value, *t.groups[value]})
@@ -78,22 +78,23 @@ func (s *Search) CountGroups(ix *Index, q *Query, field []byte, clock members.Cl
 	return groups, err
 }
 
-func (s *Search) restartTally() {
+func (s *Search) resetCounts() {
 	clear(s.counts)
 	clear(s.sums)
 	clear(s.groups)
 }
 
-// countsWholes reports that the search counts, and needs nothing of a member but its position.
-func (s *Search) countsWholes() bool {
+// countsSubtrees reports that the search counts and needs nothing of a member but its position, so it may take a
+// subtree's count without reading its entries.
+func (s *Search) countsSubtrees() bool {
 	q := s.query
-	return s.counts != nil && s.sums == nil && s.groups == nil && (q.Filter == nil || q.Filter.Empty()) && q.keep == nil
+	return s.counts != nil && s.sums == nil && s.groups == nil && (q.Filter == nil || q.Filter.Empty()) && q.Keep == nil
 }
 
-// listExpired sets uncounted, unless there are too many. Every stripe is held.
+// listExpired adds the expired members to uncounted, and returns false if there are too many. Every stripe is held.
 func (s *Search) listExpired() bool {
-	listed := s.ix.store.VisitExpired(s.clock, maxSweepBacklog, func(h members.Handle, pos uint64) {
-		s.uncounted = append(s.uncounted, change{entry{sphere.Unpack(pos), h}, true})
+	listed := s.tree.store.VisitExpired(s.clock, MaxSweepBacklog, func(h members.Handle, pos uint64) {
+		s.uncounted = append(s.uncounted, change{Entry{sphere.Unpack(pos), h}, true})
 	})
 	if !listed {
 		s.uncounted = s.uncounted[:0]
@@ -101,8 +102,8 @@ func (s *Search) listExpired() bool {
 	return listed
 }
 
-// uncount takes the entries that were added off the counts, and puts those that were removed on.
-func (s *Search) uncount(changes []change) {
+// correctCounts takes the entries that were added off the counts, and puts those that were removed on.
+func (s *Search) correctCounts(changes []change) {
 	for _, c := range changes {
 		if s.query.Shape.Contains(c.Point) {
 			s.counts[s.cellOf(c.Point)] += 1 - 2*oneIf(c.added)
@@ -110,23 +111,23 @@ func (s *Search) uncount(changes []change) {
 	}
 }
 
-// countWhole counts a subtree without reading it, if all its members count and are in one cell. The trunk's counts may be
-// out of date, so it must be in a region; inRegion says that this is known.
-func (s *Search) countWhole(n *node, sq square, inRegion bool) bool {
-	if n.count == 0 || s.now != 0 || !s.countsWholes() {
+// countSubtree counts a subtree without reading it, if all its members match and are in one cell. Counts in the upper
+// tree may be out of date, so the subtree must lie in a region; inRegion says that the caller knows it does.
+func (s *Search) countSubtree(n *node, sq square, inRegion bool) bool {
+	if n.count == 0 || s.now != 0 || !s.countsSubtrees() {
 		return false
 	}
 	r := sq.rect()
 	cell := s.cellOf(sphere.Point{X: r.MinX, Y: r.MinY})
 	if cell != s.cellOf(sphere.Point{X: r.MaxX, Y: r.MaxY}) || !s.query.Shape.Engulfs(r) ||
-		!inRegion && s.ix.regionOf(sq.corner).bits < sq.bits {
+		!inRegion && s.tree.regionOf(sq.corner).bits < sq.bits {
 		return false
 	}
 	s.counts[cell] += n.count
 	return true
 }
 
-func (t *tally) cellOf(p sphere.Point) uint64 {
+func (t *counter) cellOf(p sphere.Point) uint64 {
 	if t.shift == 64 {
 		return 0
 	}

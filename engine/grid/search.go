@@ -25,8 +25,8 @@ type hit struct {
 	ref      ref
 }
 
-// A seeker finds what one viewer sees, and keeps its memory for the next.
-type seeker struct {
+// A searcher finds what one viewer sees, and keeps its memory for the next.
+type searcher struct {
 	world  *World
 	rule   *Rule
 	centre Point
@@ -34,21 +34,21 @@ type seeker struct {
 	filter *members.Filter // may be nil
 
 	// A poll sets these.
-	lookup []int32 // each ref's sighting, or 0; an entity that has one is shown
-	held   []bool  // by sighting: it is in the viewer's last view
-	crowds *crowds
+	lookup       []int32 // each ref's known entity, or 0; an entity that has one is shown
+	held         []bool  // by known entity: it is in the viewer's last view
+	sortedBlocks *sortedBlocks
 
-	hits   []hit
-	refs   []ref
-	piles  []int32
-	blocks []*block
-	name   members.NameBuffer
-	random uint64
-	work   int
+	hits      []hit
+	refs      []ref
+	runStarts []int32
+	blocks    []*block
+	name      members.NameBuffer
+	random    uint64
+	work      int
 }
 
 // inRing lists in refs every entity in the viewer's ring, shown or not, itself included.
-func (s *seeker) inRing(home Cell) {
+func (s *searcher) inRing(home Cell) {
 	area := s.world.space.ring(home, s.rule.Ring)
 	s.refs = s.refs[:0]
 	for i := range s.world.phases {
@@ -62,16 +62,16 @@ func (s *seeker) inRing(home Cell) {
 	}
 }
 
-func (s *seeker) touching(p *phase, area *box) []*block {
+func (s *searcher) touching(p *phase, area *box) []*block {
 	var tried int
 	s.blocks, tried = p.blocks.touching(s.blocks[:0], area)
 	s.work += tried * blockWork
 	return s.blocks
 }
 
-// seek lists in hits, in no order, what the viewer sees. With a Count it looks within a distance that doubles until
-// it holds enough. guess is the first, or 0; the result is one for the viewer's next search.
-func (s *seeker) seek(guess float64) (next float64) {
+// search lists in hits, in no order, what the viewer sees. With a Count it looks within a distance that doubles until
+// it holds enough. guess is the distance to start with, or 0, and the result is the guess for the viewer's next search.
+func (s *searcher) search(guess float64) (next float64) {
 	space, rule := s.world.space, s.rule
 	area, farthest := space.ring(space.CellOf(&s.centre), rule.Ring), 2*(float64(rule.Ring)+1)*space.Size
 	if rule.ByRadius {
@@ -101,7 +101,7 @@ func (s *seeker) seek(guess float64) (next float64) {
 }
 
 // estimateReach guesses from the viewer's own cell how far its Count nearest are.
-func (s *seeker) estimateReach() float64 {
+func (s *searcher) estimateReach() float64 {
 	space, population := s.world.space, 0
 	c := space.CellOf(&s.centre)
 	for _, p := range s.world.phases {
@@ -116,15 +116,15 @@ func (s *seeker) estimateReach() float64 {
 }
 
 // scan lists in hits what the viewer sees in an area and within reach. It reports whether it met every entity.
-func (s *seeker) scan(area *box, reach float64) (everyone bool) {
+func (s *searcher) scan(area *box, reach float64) (everyone bool) {
 	s.hits, everyone = s.hits[:0], true
 	limit := widen(reach) * widen(reach)
 	for i := range s.world.phases {
 		p := &s.world.phases[i]
 		s.refs = s.refs[:0]
 		for _, b := range s.touching(p, area) {
-			if s.crowds != nil && len(b.slots) >= crowdSize {
-				s.scanCrowd(p, s.crowds.of(p.Grid, b), area, reach)
+			if s.sortedBlocks != nil && len(b.slots) >= minSortedBlock {
+				s.scanSorted(p, s.sortedBlocks.of(p.Grid, b), area, reach)
 			} else {
 				s.refs = p.blocks.gather(s.refs, b, area)
 			}
@@ -141,15 +141,15 @@ func (s *seeker) scan(area *box, reach float64) (everyone bool) {
 }
 
 // consider adds an entity to hits if the viewer sees it, Count aside.
-func (s *seeker) consider(p *phase, slot int32, distance, reach float64) (seen bool) {
-	r, sighting := p.base+slot, int32(0)
+func (s *searcher) consider(p *phase, slot int32, distance, reach float64) (seen bool) {
+	r, known := p.base+slot, int32(0)
 	if s.lookup != nil {
-		sighting = s.lookup[r]
+		known = s.lookup[r]
 	}
 	if distance > reach || r == s.self ||
-		s.rule.ByRadius && distance > s.rule.Radius && (sighting == 0 || !s.held[sighting]) ||
+		s.rule.ByRadius && distance > s.rule.Radius && (known == 0 || !s.held[known]) ||
 		s.filter != nil && !s.filter.Keeps(&p.store, p.entities[slot].handle, &s.name) ||
-		sighting == 0 && !s.world.shows(r, &s.name) {
+		known == 0 && !s.world.shows(r, &s.name) {
 		return false
 	}
 	s.hits = append(s.hits, hit{distance, r})
@@ -157,7 +157,7 @@ func (s *seeker) consider(p *phase, slot int32, distance, reach float64) (seen b
 }
 
 // compare orders hits nearest first, and then by name.
-func (s *seeker) compare(a, b hit) int {
+func (s *searcher) compare(a, b hit) int {
 	switch {
 	case a.distance < b.distance:
 		return -1
@@ -168,7 +168,7 @@ func (s *seeker) compare(a, b hit) int {
 }
 
 // keepNearest cuts hits to the first n by quickselect, and returns the distance of the last of them.
-func (s *seeker) keepNearest(n int) float64 {
+func (s *searcher) keepNearest(n int) float64 {
 	hits := s.hits
 	for low, high := 0, len(hits)-1; low < high; {
 		s.random = s.random*6364136223846793005 + 1

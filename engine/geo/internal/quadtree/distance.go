@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"math"
@@ -20,6 +20,9 @@ type Distance struct {
 
 // Float returns the number that the distance's text reads back as.
 func (d Distance) Float() float64 { return float64(d.Scaled) / math.Pow10(d.Decimals) }
+
+// DistanceOf returns the Distance of a haversine, in a unit of that many metres.
+func DistanceOf(haversine, unit float64) Distance { return scaleOf(unit).distance(haversine) }
 
 // A scale turns haversines into the distances of one unit.
 type scale struct {
@@ -44,7 +47,7 @@ func (s scale) distance(haversine float64) Distance {
 	return Distance{scaled + int64(oneIf(float64(scaled) < exact)), s.decimals}
 }
 
-// roundUp is for a distance that a client gives. One that came from a row stays as it is.
+// roundUp rounds a distance that a client gives. One that came from a row stays as it is.
 func (s scale) roundUp(distance float64) Distance {
 	exact := min(distance*math.Pow10(s.decimals), 1<<62)
 	rounded := Distance{int64(math.Round(exact)), s.decimals}
@@ -54,7 +57,7 @@ func (s scale) roundUp(distance float64) Distance {
 	return rounded
 }
 
-// tolerance returns how far from a key those may lie that round to the same distance.
+// tolerance returns how far another sort key may be from this one and still round to the same distance.
 func tolerance(key float64) float64 {
 	const step = maxRounding / (2 * sphere.Radius) * 1.001 // the most that rounding changes a haversine's root
 	size := math.Abs(key)

@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"cmp"
@@ -12,25 +12,25 @@ import (
 // bytesPerRow is a row, with its copy and its bucket while rows are sorted.
 const bytesPerRow = 2*24 + 4
 
-// A scan is the state of a search that has proved long, and so reads a view.
-type scan struct {
+// viewState is what a search needs once it has proved long, and so reads a view.
+type viewState struct {
 	view   *view
-	copied []entry // of one region
+	copied []Entry // of one region
 }
 
 // findInView answers the query from a view, which it leaves open.
 func (s *Search) findInView(driver members.Listable) error {
-	ix, q := s.ix, s.query
+	tree, q := s.tree, s.query
 	budget := math.MaxInt
 	if driver != nil {
 		budget = driver.Len() * workPerLookup
 	}
 	s.strict = true // the view can be read only once
-	if err := s.begin(ix.store.AllStripes(), budget); err != nil {
+	if err := s.begin(tree.store.AllStripes(), budget); err != nil {
 		return err
 	}
-	v := &view{trunk: ix.trunk, store: &ix.store, byName: driver != nil}
-	s.listParts(v, ix.root, wholeTree())
+	v := &view{upper: tree.upper, store: tree.store, byName: driver != nil}
+	s.listParts(v, tree.root, wholeTree())
 	v.open()
 	s.view = v
 	s.release()
@@ -49,7 +49,7 @@ func (s *Search) findInView(driver members.Listable) error {
 // listParts lists the regions that may hold rows. No writer is at work, so summaries are true of the view's instant.
 func (s *Search) listParts(v *view, n *node, sq square) {
 	switch {
-	case s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
+	case s.summaryFilter.Excludes(n.summary.Load()) || !s.reaches(sq):
 	case n.region != nil:
 		v.parts = append(v.parts, viewPart{region: n.region, order: n.region.order})
 	default:
@@ -104,45 +104,45 @@ func (s *Search) scanParts() (afforded bool) {
 	return true
 }
 
-func (s *Search) collectAll(entries []entry, inside bool) {
+func (s *Search) collectAll(entries []Entry, inside bool) {
 	for run := range slices.Chunk(entries, leafSize) {
 		if s.full() {
 			return
 		}
 		s.collect(run, inside)
-		s.narrow()
+		s.prune()
 	}
 }
 
 // copyPart returns those entries of a region, as it was, that may be rows.
-func (s *Search) copyPart(part *viewPart) []entry {
-	r, t := part.region, s.view.trunk
-	if s.sieve.Active() {
+func (s *Search) copyPart(part *viewPart) []Entry {
+	r, t := part.region, s.view.upper
+	if s.summaryFilter.Active() {
 		r.mu.Lock()
 	} else {
 		r.mu.RLock()
 	}
-	summarises := s.sieve.Active()
+	summarises := s.summaryFilter.Active()
 	s.copied = append(s.copied[:0], part.entries...)
-	if !part.settled {
-		if fields := t.summarised.Load(); summarises && fields != s.sieve.Fields() {
-			s.sieve.Prepare(fields, s.query.Filter) // writers no longer widen the former summaries
+	if !part.copied {
+		if fields := t.summarised.Load(); summarises && fields != s.summaryFilter.Fields() {
+			s.summaryFilter.Prepare(fields, s.query.Filter) // writers no longer widen the former summaries
 		}
-		if s.sieve.Active() {
-			s.summariser.store, s.summariser.sieve = s.view.store, &s.sieve
+		if s.summaryFilter.Active() {
+			s.summariser.store, s.summariser.summaryFilter = s.view.store, &s.summaryFilter
 			s.summariser.within(t, r, r.square())
 		}
 		s.copyNode(r.root, r.square())
 	}
 	changes := part.changes
-	part.settled, part.changes, part.entries = true, nil, nil
+	part.copied, part.changes, part.entries = true, nil, nil
 	if summarises {
 		r.mu.Unlock()
 	} else {
 		r.mu.RUnlock()
 	}
-	if s.countsWholes() && s.now == 0 { // not every entry has been copied, so it is the counts that are corrected
-		s.uncount(changes)
+	if s.countsSubtrees() && s.now == 0 { // not every entry has been copied, so it is the counts that are corrected
+		s.correctCounts(changes)
 	} else {
 		s.copied = undo(s.copied, changes)
 	}
@@ -151,8 +151,8 @@ func (s *Search) copyPart(part *viewPart) []entry {
 
 func (s *Search) copyNode(n *node, sq square) {
 	switch {
-	case n.count == 0 || s.sieve.Excludes(n.summary.Load()) || !s.reaches(sq):
-	case s.counts != nil && s.countWhole(n, sq, true):
+	case n.count == 0 || s.summaryFilter.Excludes(n.summary.Load()) || !s.reaches(sq):
+	case s.counts != nil && s.countSubtree(n, sq, true):
 	case n.children == nil:
 		s.copied = n.appendEntries(slices.Grow(s.copied, n.count))
 	default:
@@ -171,7 +171,7 @@ func (s *Search) driveInView(driver members.Listable) {
 		v.store.Lock(&member, name)
 		member.Unlock()
 		if member.Handle != 0 {
-			found = append(found, entry{sphere.Unpack(member.Pos), member.Handle})
+			found = append(found, Entry{sphere.Unpack(member.Pos), member.Handle})
 		}
 	}
 	v.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -13,20 +14,20 @@ func (w *world) inCity() sphere.Point {
 	return sphere.Point{X: w.Uint32N(2)<<31 + w.Uint32N(side), Y: 1<<30 + w.Uint32N(side)}
 }
 
-func (w *world) settle(name string, at sphere.Point) {
+func (w *world) place(name string, at sphere.Point) {
 	_, _ = w.ix.Update(nil, []byte(name), &Report{Point: at}, now) // without Effects it cannot fail
 	w.people[name] = person{at: at}
 }
 
 func TestShortcutsFollowTheRegions(t *testing.T) {
-	const population = 2 * minShortcutMembers
+	const population = 2 * quadtree.MinShortcutMembers
 	var s Search
 	w := newWorld(1)
 	w.spots = []sphere.Point{w.inCity(), w.inCity()}
 	verify := func(wantShortcuts bool) {
 		t.Helper()
 		w.ix.check(t)
-		if (w.ix.trunk != nil && w.ix.trunk.shortcuts != nil) != wantShortcuts {
+		if w.ix.tree.HasShortcuts() != wantShortcuts {
 			t.Fatalf("%d members: shortcuts are %v", len(w.people), !wantShortcuts)
 		}
 		for range 3 {
@@ -34,11 +35,11 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 		}
 	}
 	for id := range population {
-		w.settle(strconv.Itoa(id), w.inCity())
+		w.place(strconv.Itoa(id), w.inCity())
 	}
 	verify(true)
 	for id := range population * 3 / 4 { // into crowds, which divides some regions and joins others
-		w.settle(strconv.Itoa(id), w.point())
+		w.place(strconv.Itoa(id), w.point())
 	}
 	verify(true)
 	for id := range population * 7 / 8 {
@@ -49,8 +50,8 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 }
 
 // A Lookahead holds no lock between steps, so it must stand any change, and make none.
-func TestForesightStepsThroughAChangingIndex(t *testing.T) {
-	const population = minShortcutMembers * 3 / 2
+func TestPrefetchStepsThroughAChangingIndex(t *testing.T) {
+	const population = quadtree.MinShortcutMembers * 3 / 2
 	w := newWorld(2)
 	groups, done := make(chan *Lookahead, 4), make(chan struct{})
 	go func() {
@@ -72,9 +73,9 @@ func TestForesightStepsThroughAChangingIndex(t *testing.T) {
 		}
 		switch step / population {
 		case 0:
-			w.settle(id, w.inCity())
+			w.place(id, w.inCity())
 		case 1:
-			w.settle(id, w.point())
+			w.place(id, w.point())
 		default:
 			if step%16 != 0 {
 				_, _ = w.ix.Remove(nil, []byte(id), now)

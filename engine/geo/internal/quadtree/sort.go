@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"cmp"
@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	narrowBuckets = 64
+	pruneBuckets = 64
 	// maxInsertion is the most rows in one bucket that an insertion sort is left to order.
 	maxInsertion = 24
 	// Up to maxSparselySorted rows, extra buckets cost less than the mispredicted branches of rows that share one.
@@ -33,12 +33,12 @@ func keyRange(rows []row, n int) (least, scale float64) {
 	return least, (float64(n) - 0.5) / (most - least)
 }
 
-// narrow drops rows that cannot be among the first, once enough have gathered, and lowers the bound to match.
-func (s *Search) narrow() {
+// prune drops rows that cannot be among the first, once enough have gathered, and lowers the bound to match.
+func (s *Search) prune() {
 	if s.counts != nil {
 		s.countRows()
 	}
-	if len(s.rows) < s.narrowAt || s.query.Order == Unsorted {
+	if len(s.rows) < s.pruneAt || s.query.Order == Unsorted {
 		return
 	}
 	if s.query.Order != ByField { // whose keys have either sign, and may be infinite
@@ -48,17 +48,17 @@ func (s *Search) narrow() {
 		s.sort()
 		s.bound = min(s.bound, widen(max(s.rows[len(s.rows)-1].key, -math.MaxFloat64)))
 	}
-	s.narrowAt = len(s.rows) + s.limit/2 + 1
+	s.pruneAt = len(s.rows) + s.limit/2 + 1
 }
 
 func (s *Search) dropLastBuckets() {
 	rows := s.rows
-	least, scale := keyRange(rows, narrowBuckets)
+	least, scale := keyRange(rows, pruneBuckets)
 	edge := least
 	if scale != 0 {
-		var counts [narrowBuckets]int
+		var counts [pruneBuckets]int
 		for i := range rows {
-			counts[int((rows[i].key-least)*scale)%narrowBuckets]++
+			counts[int((rows[i].key-least)*scale)%pruneBuckets]++
 		}
 		buckets := 0
 		for seen := 0; seen < s.limit; buckets++ {
@@ -149,5 +149,5 @@ func (s *Search) compareExactly(a, b row) int {
 	if s.nameSign < 0 {
 		a, b = b, a
 	}
-	return s.ix.store.Compare(a.handle, b.handle)
+	return s.tree.store.Compare(a.Handle, b.Handle)
 }

@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"bytes"
@@ -11,10 +11,11 @@ import (
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// A ranking is a query prepared for one pass over the tree.
+// A ranking is a query prepared for one pass over the tree. Rows are ordered by a sort key, lowest first. For the
+// orders by distance that key is the haversine, which rises with distance and is cheaper to compute.
 type ranking struct {
 	origin sphere.Origin
-	home   spot // the origin's
+	home   coords // the origin's
 	scale
 	// sign turns a haversine into a key; it is 0 if distance does not rank.
 	sign float64
@@ -24,15 +25,16 @@ type ranking struct {
 	inner, outer float64
 	// Keys above bound cannot be among the first rows.
 	bound float64
-	// reachX and reachY are those of the haversine reached.
+	// reachX and reachY cache the result of reach for the haversine in reached.
 	reached        float64
 	reachX, reachY uint32
 	guess          float64 // the bound that guessBound set, or 0
-	// Keys below afterLow come before the page, and those above afterHigh do not.
+	// For a query with HasAfter, keys below afterLow belong to earlier pages, and those above afterHigh do not. Those
+	// in between are compared exactly with after.
 	afterLow, afterHigh float64
 	after               Distance
-	limit, narrowAt     int
-	// selective says that rows must pass more than the shape, their deadline and not being self.
+	limit, pruneAt      int
+	// selective says that the query has a condition besides its shape, such as a filter or a page to start after.
 	selective bool
 	filtered  bool
 	signature members.Handle
@@ -44,13 +46,13 @@ type ranking struct {
 func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 	unit := cmp.Or(q.Unit, 1)
 	*r = ranking{
-		origin: sphere.From(q.Origin), home: spotOf(q.Origin), scale: scaleOf(unit),
+		origin: sphere.From(q.Origin), home: coordsOf(q.Origin), scale: scaleOf(unit),
 		bound: 2, afterLow: -2, limit: q.Limit, self: self, budget: budget,
 	}
 	if q.Limit == 0 || q.Limit > math.MaxInt/4 {
 		r.limit = math.MaxInt / 4
 	}
-	r.narrowAt = r.limit
+	r.pruneAt = r.limit
 	r.inner, r.outer = q.Shape.Rim(q.Origin)
 	switch q.Order {
 	case NearestFirst:
@@ -61,7 +63,7 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 		r.bound = math.Inf(1)
 	case ByName:
 		r.nameSign, r.bound = 1, math.Inf(1)
-	case lastNameFirst:
+	case LastNameFirst:
 		r.nameSign, r.bound = -1, math.Inf(1)
 	}
 	if q.HasAfter && r.sign != 0 {
@@ -69,7 +71,7 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 		key := r.sign * sphere.HaversineOf(r.after.Float()*unit)
 		r.afterLow, r.afterHigh = key-tolerance(key), widen(key)
 	}
-	r.selective = q.HasAfter || q.Accept != nil || q.keep != nil
+	r.selective = q.HasAfter || q.Accept != nil || q.Keep != nil
 	if q.Filter != nil && !q.Filter.Empty() {
 		r.selective, r.filtered, r.signature = true, true, q.Filter.Signature()
 	}
@@ -91,8 +93,8 @@ func (s *Search) reach() (dx, dy uint32) {
 	return s.reachX, s.reachY
 }
 
-// settled reports that nothing outside a square, which holds the origin, can be a row. r is the square's rect.
-func (s *Search) settled(r sphere.Rect) bool {
+// answerWithin reports that nothing outside a square, which holds the origin, can be a row. r is the square's rect.
+func (s *Search) answerWithin(r sphere.Rect) bool {
 	dx, dy := s.reach()
 	o := s.origin.Point
 	return int64(min(o.X-r.MinX, r.MaxX-o.X))-rectMargin >= int64(dx) &&
@@ -109,7 +111,7 @@ func (s *Search) outOfReach(r sphere.Rect) bool {
 
 func (s *Search) visit(n *node, sq square) {
 	s.spend(workPerNode)
-	if n == s.done || s.budget < 0 || s.full() || s.sieve.Active() && s.sieve.Excludes(n.summary.Load()) {
+	if n == s.done || s.budget < 0 || s.full() || s.summaryFilter.Active() && s.summaryFilter.Excludes(n.summary.Load()) {
 		return
 	}
 	if n.region != nil && !s.hold(n.region) {
@@ -119,7 +121,7 @@ func (s *Search) visit(n *node, sq square) {
 		raw.PrefetchAll(n.children)
 	}
 	switch {
-	case s.counts != nil && s.countWhole(n, sq, false):
+	case s.counts != nil && s.countSubtree(n, sq, false):
 	case n.children == nil:
 		s.visitLeaf(n, sq)
 	case s.sign == 0:
@@ -146,7 +148,7 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 		if s.outer < 2 && !s.query.HasAfter || s.wanted(r) {
 			s.visit(n.child(home), child)
 		}
-		if s.settled(r) {
+		if s.answerWithin(r) {
 			return
 		}
 	}
@@ -178,7 +180,7 @@ func (s *Search) visitBestFirst(n *node, sq square) {
 	}
 }
 
-// touches is for a search that does not rank by distance. r is the square's rect.
+// touches reports that a square may hold rows of a search that does not rank by distance. r is the square's rect.
 func (s *Search) touches(sq square, r sphere.Rect) bool {
 	return s.query.Shape.Touches(r) && (s.query.within == nil || s.query.within(sq))
 }
@@ -207,8 +209,8 @@ func (s *Search) visitLeaf(n *node, sq square) {
 	switch {
 	case n.count == 0:
 		return
-	case n.pile != nil:
-		s.visitPile(n.pile, n.count)
+	case n.coincident != nil:
+		s.visitCoincident(n.coincident, n.count)
 	default:
 		n.prefetch(&s.batch)
 		s.batch.Flush()
@@ -223,16 +225,17 @@ func (s *Search) visitLeaf(n *node, sq square) {
 				s.gather(n.run(from), inside)
 			}
 		}
-		s.sift(had)
-		if len(s.rows) == had && s.sieve.Active() {
-			s.noteFutile(n, sq)
+		s.filterRows(had)
+		if len(s.rows) == had && s.summaryFilter.Active() {
+			s.noteFalsePositive(n, sq)
 		}
 	}
-	s.narrow()
+	s.prune()
 }
 
-// visitPile stops at the limit, because the rest of the pile ranks after the rows that it gave.
-func (s *Search) visitPile(p *pile, count int) {
+// visitCoincident collects members that share one point. It stops at the limit, because they are in order of name and
+// so the rest rank after those collected.
+func (s *Search) visitCoincident(p *coincidentSet, count int) {
 	q, at := s.query, p.runs[0][0].Point
 	if !q.Shape.Contains(at) || s.sign != 0 && s.sign*s.origin.Haversine(at) > s.bound {
 		return
@@ -255,7 +258,7 @@ func (s *Search) visitPile(p *pile, count int) {
 	for _, run := range p.runs[first:] {
 		for run, from = run[from:], 0; len(run) > 0; {
 			if len(s.rows)-had >= s.limit && s.nameSign >= 0 && q.Order != ByField || s.budget < 0 ||
-				s.nameSign > 0 && s.nameKey(run[0].handle) > s.bound {
+				s.nameSign > 0 && s.nameKey(run[0].Handle) > s.bound {
 				return
 			}
 			n := min(len(run), blockSize)
@@ -266,14 +269,14 @@ func (s *Search) visitPile(p *pile, count int) {
 }
 
 // collect adds the entries that are rows, as far as is known yet. inside says that they need no measuring.
-func (s *Search) collect(entries []entry, inside bool) {
+func (s *Search) collect(entries []Entry, inside bool) {
 	had := len(s.rows)
 	s.gather(entries, inside)
-	s.sift(had)
+	s.filterRows(had)
 }
 
 // gather adds the entries whose place qualifies.
-func (s *Search) gather(entries []entry, inside bool) {
+func (s *Search) gather(entries []Entry, inside bool) {
 	s.spend(len(entries))
 	had := len(s.rows)
 	s.rows = slices.Grow(s.rows, len(entries))
@@ -281,8 +284,8 @@ func (s *Search) gather(entries []entry, inside bool) {
 	if inside {
 		count := 0
 		for _, e := range entries {
-			found[count] = row{entry: e}
-			count += oneIf(e.handle.Signed(s.signature))
+			found[count] = row{Entry: e}
+			count += oneIf(e.Handle.Signed(s.signature))
 		}
 		found = found[:count]
 	} else {
@@ -299,7 +302,7 @@ func (s *Search) isPlain(r sphere.Rect) bool {
 }
 
 // gatherPlain is gather for a square that isPlain. Most of a search for the nearest is spent here.
-func (s *Search) gatherPlain(entries []entry) {
+func (s *Search) gatherPlain(entries []Entry) {
 	s.spend(len(entries))
 	rows, count := slices.Grow(s.rows, len(entries)), len(s.rows)
 	rows = rows[:cap(rows)]
@@ -313,8 +316,8 @@ func (s *Search) gatherPlain(entries []entry) {
 	s.rows = rows[:count]
 }
 
-// sift drops the rows from had on that fail the rest of the query.
-func (s *Search) sift(had int) {
+// filterRows drops the rows from had on that fail the rest of the query.
+func (s *Search) filterRows(had int) {
 	found := s.rows[had:]
 	s.spend(len(found) * workPerRow)
 	readsRecords := s.filtered || s.nameSign != 0 || s.strict && s.now != 0 || s.query.Order == ByField || s.groups != nil
@@ -327,11 +330,11 @@ func (s *Search) sift(had int) {
 	kept := 0
 	for _, r := range found {
 		if s.nameSign != 0 {
-			r.key = s.nameKey(r.handle)
+			r.key = s.nameKey(r.Handle)
 		} else if s.query.Order == ByField {
-			r.key = s.query.Field.key(s.fieldsOf(r.handle))
+			r.key = s.query.Field.key(s.fieldsOf(r.Handle))
 		}
-		if (s.sign != 0 || r.key <= s.bound) && r.handle != s.self && s.admits(&r) {
+		if (s.sign != 0 || r.key <= s.bound) && r.Handle != s.self && s.admits(&r) {
 			found[kept] = r
 			kept++
 		}
@@ -341,14 +344,14 @@ func (s *Search) sift(had int) {
 
 // nameKey keeps as many bits of a name as a float64 holds.
 func (s *Search) nameKey(h members.Handle) float64 {
-	return s.nameSign * float64(s.ix.store.NamePrefix(h)>>12)
+	return s.nameSign * float64(s.tree.store.NamePrefix(h)>>12)
 }
 
 // measure writes the entries that are in the shape and the bound, and counts them.
-func (s *Search) measure(found []row, entries []entry) (count int) {
+func (s *Search) measure(found []row, entries []Entry) (count int) {
 	if s.sign == 0 && s.inner < 0 {
 		for _, e := range entries {
-			found[count] = (row{entry: e})
+			found[count] = (row{Entry: e})
 			if s.query.Shape.Contains(e.Point) {
 				count++
 			}
@@ -362,7 +365,7 @@ func (s *Search) measure(found []row, entries []entry) (count int) {
 		low = -s.bound
 	}
 	for _, e := range entries {
-		if !e.handle.Signed(s.signature) {
+		if !e.Handle.Signed(s.signature) {
 			continue
 		}
 		var h float64
@@ -390,9 +393,9 @@ func oneIf(condition bool) int {
 }
 
 func (s *Search) admits(r *row) bool {
-	q, store := s.query, &s.ix.store
-	return (!q.HasAfter || s.onPage(r)) && (!s.filtered || q.Filter.KeepsAt(store, r.handle, &s.name, s.now)) &&
-		(!s.strict || !s.expired(r.handle)) && (q.Accept == nil || q.Accept(r.Point)) && (q.keep == nil || q.keep(r.entry))
+	q, store := s.query, s.tree.store
+	return (!q.HasAfter || s.onPage(r)) && (!s.filtered || q.Filter.KeepsAt(store, r.Handle, &s.name, s.now)) &&
+		(!s.strict || !s.expired(r.Handle)) && (q.Accept == nil || q.Accept(r.Point)) && (q.Keep == nil || q.Keep(r.Entry))
 }
 
 func (s *Search) onPage(r *row) bool {
@@ -404,7 +407,7 @@ func (s *Search) onPage(r *row) bool {
 			return ahead > 0
 		}
 	}
-	return s.followsName(r.handle)
+	return s.followsName(r.Handle)
 }
 
 // pastPage is positive for a haversine that comes after the last page's, and 0 for one that ties with it.
@@ -413,5 +416,5 @@ func (s *Search) pastPage(haversine float64) int {
 }
 
 func (s *Search) followsName(h members.Handle) bool {
-	return bytes.Compare(s.ix.store.Name(h, &s.name), s.query.AfterName) > 0
+	return bytes.Compare(s.tree.store.Name(h, &s.name), s.query.AfterName) > 0
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// A Forecast brings a member's slot into the cache in three steps, each of which asks for what the next will read.
+// A SlotPrefetch brings a member's slot into the cache in three steps, each of which asks for what the next will read.
 // The last two hold no lock at all. So they read only single words, check each before use, and give no more than hints.
-type Forecast struct {
+type SlotPrefetch struct {
 	hash   uint64
 	short  Handle
 	stripe *stripe
@@ -17,8 +17,8 @@ type Forecast struct {
 	first  int32
 }
 
-// Aim is the first step. The key is held.
-func (f *Forecast) Aim(batch *raw.Batch, s *Store, name []byte) {
+// FetchPiece is the first step. The key is held.
+func (f *SlotPrefetch) FetchPiece(batch *raw.Batch, s *Store, name []byte) {
 	f.hash, f.short = s.hash(name)
 	f.stripe, f.piece = &s.stripes[s.stripeOf(f.hash)], nil
 	if directory := f.stripe.published.Load(); directory != nil {
@@ -32,10 +32,10 @@ func peekPiece(directory []*piece, hash uint64) *piece {
 	return directory[hash>>32>>(32-bits.TrailingZeros(uint(len(directory))))]
 }
 
-// Approach is the second step.
+// FetchSlot is the second step.
 //
 //go:norace
-func (f *Forecast) Approach(batch *raw.Batch) {
+func (f *SlotPrefetch) FetchSlot(batch *raw.Batch) {
 	if f.piece != nil {
 		f.first = int32(f.hash&homeMask) * f.piece.slots >> homeBits
 		batch.Add(raw.Address(f.piece.peekAt(f.first)))
@@ -43,10 +43,10 @@ func (f *Forecast) Approach(batch *raw.Batch) {
 	}
 }
 
-// Position is the last step. It returns what the member probably is, or 0, and where, and asks for its record.
+// FetchRecord is the last step. It returns what the member probably is, or 0, and where, and asks for its record.
 //
 //go:norace
-func (f *Forecast) Position(batch *raw.Batch, s *Store) (h Handle, pos uint64) {
+func (f *SlotPrefetch) FetchRecord(batch *raw.Batch, s *Store) (h Handle, pos uint64) {
 	const maxProbes = 32
 	tag := tagOf(f.hash)
 	for at := f.first; f.piece != nil && at < f.first+maxProbes; at++ {
@@ -62,8 +62,8 @@ func (f *Forecast) Position(batch *raw.Batch, s *Store) (h Handle, pos uint64) {
 	return 0, 0
 }
 
-// Claim asks for the member's lock, shortly before it is taken.
-func (f *Forecast) Claim() { raw.PrefetchToWrite(f.stripe) }
+// FetchLock asks for the member's lock, shortly before it is taken.
+func (f *SlotPrefetch) FetchLock() { raw.PrefetchToWrite(f.stripe) }
 
 // peekAt is at for a piece that may be changing. It may return nil.
 //

@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import "math"
 
@@ -19,7 +19,7 @@ func (s *Search) guessBound(parent *node, sq square) {
 	rows := float64(s.limit)
 	guess := s.origin.HaversineOfArea(sq.rect()) * (rows + 2.75*math.Sqrt(rows) + 2) / float64(parent.count)
 	if widen(guess) < s.bound {
-		s.guess, s.bound, s.narrowAt = guess, widen(guess), 2*s.limit+blockSize
+		s.guess, s.bound, s.pruneAt = guess, widen(guess), 2*s.limit+blockSize
 	}
 }
 

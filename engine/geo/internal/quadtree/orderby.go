@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"cmp"
@@ -44,13 +44,13 @@ func (s *Search) compareByField(a, b row) int {
 	by := &s.query.Field
 	order := cmp.Compare(a.key, b.key)
 	if order == 0 && math.Abs(a.key) >= 1<<53 {
-		order = by.Compare(s.fieldsOf(a.handle), s.fieldsOf(b.handle))
+		order = by.Compare(s.fieldsOf(a.Handle), s.fieldsOf(b.Handle))
 	}
 	if order == 0 && by.TiesByDistance {
 		order = cmp.Compare(s.distance(s.origin.Haversine(a.Point)).Scaled, s.distance(s.origin.Haversine(b.Point)).Scaled)
 	}
 	if order == 0 {
-		order = s.ix.store.Compare(a.handle, b.handle)
+		order = s.tree.store.Compare(a.Handle, b.Handle)
 	}
 	return order
 }

@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"sync"
@@ -21,37 +21,37 @@ const (
 	membersPerSpare = 128
 )
 
-// An entry is all that most queries need of a member.
-type entry struct {
+// An Entry is a member in a leaf. It is all that most queries need of the member.
+type Entry struct {
 	sphere.Point
-	handle members.Handle
+	Handle members.Handle
 }
 
-// Leaves are made of equal blocks, so that they grow, shrink and split without garbage.
-type block [blockSize]entry
+// A block is part of a leaf. Leaves are made of equal blocks, so that they grow, shrink and split without garbage.
+type block [blockSize]Entry
 
-// A node is a square of the quadtree. It has children, or is a leaf of blocks, or, if it is a single point, a pile.
+// A node is a square of the quadtree. It has four children, or is a leaf of blocks. A square that is a single point
+// cannot split, and holds its members in a coincidentSet.
 type node struct {
-	children *[4]node
-	region   *region // set on the root of a region
-	count    int     // the members below; in the trunk, as of the last recount
-	pile     *pile
-	summary  atomic.Pointer[members.Summary]
-	loose    bool  // members of a leaf have left or changed since it was summarised
-	tags     *tags // nil unless a leaf has more than one block
-	blocks   [leafBlocks]*block
+	children   *[4]node
+	region     *region // set on the root of a region
+	count      int     // the members below; in the upper tree, as of the last recount
+	coincident *coincidentSet
+	summary    atomic.Pointer[members.Summary]
+	stale      bool  // members of a leaf have left or changed since it was summarised
+	tags       *tags // nil unless a leaf has more than one block
+	blocks     [leafBlocks]*block
 }
 
-// A region is a subtree under one lock. The nodes above the regions are the trunk, whose shape changes only while the
-// key is held exclusively. Regions are locked in the order of the tree. Each fills one cache line.
+// A region is a subtree under one lock. Regions are locked in the order of the tree. Each fills one cache line.
 type region struct {
 	mu        sync.RWMutex
 	root      *node
 	order     uint64
 	spare     *[maxSpare]*block // made when the first block is given back
 	x, y      uint32            // its corner, without the bits below minRegionBits
-	counted   int32             // the members that the trunk's counts take it to have
-	uncounted bool              // it is among the trunk's uncounted
+	counted   int32             // the members that the upper tree's counts take it to have
+	uncounted bool              // it is listed in upperTree.uncounted
 	spares    uint8
 	bits      uint8
 }
@@ -65,7 +65,7 @@ func (n *node) child(i uint32) *node {
 	return nil
 }
 
-func (n *node) at(i int) *entry {
+func (n *node) at(i int) *Entry {
 	b := n.blocks[uint(i)/blockSize]
 	if b == nil {
 		return nil
@@ -74,10 +74,11 @@ func (n *node) at(i int) *entry {
 }
 
 // run returns the entries of a leaf's block that starts at from.
-func (n *node) run(from int) []entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
+func (n *node) run(from int) []Entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
 
-// prefetch asks for all of a leaf's entries at once; a scan would wait for each block in turn. It is safe without the
-// region's lock.
+// prefetch asks for all of a leaf's entries at once; a scan would wait for each block in turn. A Prefetch calls it
+// without the region's lock. That is safe because it reads only single words, within the node's own array, and passes
+// the blocks' addresses to the processor without reading through them.
 //
 //go:norace
 func (n *node) prefetch(batch *raw.Batch) {
@@ -88,7 +89,7 @@ func (n *node) prefetch(batch *raw.Batch) {
 			break
 		}
 		entries := min(left, blockSize)
-		batch.AddRange(raw.Address(b), entries*unsafe.Sizeof(entry{}))
+		batch.AddRange(raw.Address(b), entries*unsafe.Sizeof(Entry{}))
 		left -= entries
 	}
 }
@@ -118,7 +119,7 @@ func (r *region) giveBlock(b **block) {
 }
 
 // insert adds an entry below n, a node of that many bits, and returns its leaf.
-func (r *region) insert(store *members.Store, n *node, bits uint8, e entry, at spot) (leaf *node) {
+func (r *region) insert(store *members.Store, n *node, bits uint8, e Entry, at coords) (leaf *node) {
 	for ; bits > 0; bits-- {
 		if n.children == nil {
 			if n.count < leafSize {
@@ -130,15 +131,15 @@ func (r *region) insert(store *members.Store, n *node, bits uint8, e entry, at s
 		n.count++
 		n = n.child(quadrant(at, bits))
 	}
-	if n.pile == nil {
-		n.pile = new(pile)
+	if n.coincident == nil {
+		n.coincident = new(coincidentSet)
 	}
-	n.pile.insert(store, e)
+	n.coincident.insert(store, e)
 	n.count++
 	return n
 }
 
-func (r *region) push(leaf *node, e entry) {
+func (r *region) push(leaf *node, e Entry) {
 	if b := &leaf.blocks[leaf.count/blockSize]; *b == nil {
 		*b = r.takeBlock()
 	}
@@ -156,13 +157,13 @@ func (r *region) split(store *members.Store, leaf *node, bits uint8) {
 		entries := *leaf.blocks[i]
 		r.giveBlock(&leaf.blocks[i])
 		for _, e := range entries {
-			at := spotOf(e.Point)
+			at := coordsOf(e.Point)
 			r.insert(store, &leaf.children[quadrant(at, bits)], bits-1, e, at)
 		}
 	}
 }
 
-func (r *region) remove(store *members.Store, h members.Handle, at spot) {
+func (r *region) remove(store *members.Store, h members.Handle, at coords) {
 	n := r.root
 	for bits := r.bits; n.children != nil; bits-- {
 		if n.count <= mergeAt {
@@ -172,9 +173,9 @@ func (r *region) remove(store *members.Store, h members.Handle, at spot) {
 		n.count--
 		n = n.child(quadrant(at, bits))
 	}
-	n.loose = true
-	if n.pile != nil {
-		n.pile.remove(store, h)
+	n.stale = true
+	if n.coincident != nil {
+		n.coincident.remove(store, h)
 		n.count--
 		return
 	}
@@ -189,7 +190,7 @@ func (r *region) merge(n *node) {
 	children := n.children
 	n.children, n.count = nil, 0
 	for i := range children {
-		children[i].runs(func(run []entry) {
+		children[i].runs(func(run []Entry) {
 			for _, e := range run {
 				r.push(n, e)
 			}
@@ -198,14 +199,14 @@ func (r *region) merge(n *node) {
 }
 
 // runs visits every entry below n.
-func (n *node) runs(visit func([]entry)) {
+func (n *node) runs(visit func([]Entry)) {
 	switch {
 	case n.children != nil:
 		for i := range n.children {
 			n.children[i].runs(visit)
 		}
-	case n.pile != nil:
-		for _, run := range n.pile.runs {
+	case n.coincident != nil:
+		for _, run := range n.coincident.runs {
 			visit(run)
 		}
 	default:
@@ -219,13 +220,13 @@ func (n *node) runs(visit func([]entry)) {
 }
 
 // appendEntries appends every entry below n.
-func (n *node) appendEntries(entries []entry) []entry {
-	n.runs(func(run []entry) { entries = append(entries, run...) })
+func (n *node) appendEntries(entries []Entry) []Entry {
+	n.runs(func(run []Entry) { entries = append(entries, run...) })
 	return entries
 }
 
-// replace changes an entry in place and returns its leaf, or nil if the new spot belongs to another.
-func (r *region) replace(store *members.Store, h members.Handle, from spot, e entry, to spot) (leaf *node) {
+// replace changes an entry in place and returns its leaf, or nil if the new position belongs to another.
+func (r *region) replace(store *members.Store, h members.Handle, from coords, e Entry, to coords) (leaf *node) {
 	n, bits := r.root, r.bits
 	for ; n.children != nil; bits-- {
 		n = n.child(quadrant(from, bits))
@@ -233,14 +234,14 @@ func (r *region) replace(store *members.Store, h members.Handle, from spot, e en
 	switch {
 	case !(square{from, bits}).holds(to):
 		return nil
-	case n.pile != nil:
-		run, i := n.pile.find(store, h)
-		n.pile.runs[run][i] = e
+	case n.coincident != nil:
+		run, i := n.coincident.find(store, h)
+		n.coincident.runs[run][i] = e
 	default:
 		n.set(n.indexOf(h), e)
 	}
-	if !n.loose { // or the cache line would be taken from the other cores
-		n.loose = true
+	if !n.stale { // or the cache line would be taken from the other cores
+		n.stale = true
 	}
 	return n
 }
@@ -257,8 +258,8 @@ func (n *node) cloneTo(to *node, sq square) {
 		for i := range uint32(4) {
 			n.children[i].cloneTo(&to.children[i], sq.child(i))
 		}
-	case n.pile != nil:
-		to.pile = n.pile.clone()
+	case n.coincident != nil:
+		to.coincident = n.coincident.clone()
 	default:
 		if n.tags != nil {
 			to.tags = new(*n.tags)

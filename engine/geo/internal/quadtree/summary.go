@@ -1,4 +1,4 @@
-package geo
+package quadtree
 
 import (
 	"cmp"
@@ -10,25 +10,28 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// maxSummarisedPile is the size above which a pile is not read for its summary, because its region is locked meanwhile.
-const maxSummarisedPile = 2 * crowdedAbove
+// maxSummarisedCoincident is the size above which a coincident set gets a summary that matches everything. Reading it
+// would keep its region locked for too long.
+const maxSummarisedCoincident = 2 * divideAbove
 
-// summaries lets filters skip the subtrees that cannot match. Fields are summarised from when a query has first read
-// much and kept little, so writers pay only for the fields that need it.
+// summaries lets filters skip the subtrees that cannot match. A node's summary bounds the values that its members have
+// in a few fields. Fields are summarised only after a query on them has read much and kept little, so writers pay only
+// for the fields that need it.
 //
 // A node's summary, if it describes the summarised fields, covers every member below and the summaries of all its
-// children. Writers only widen summaries. Long queries make them, and any query that one misleads narrows it again.
+// children. Writers only widen summaries. Long queries build them, and a query that finds one too wide narrows it
+// again.
 type summaries struct {
 	summarised atomic.Pointer[members.Summarised]
-	// widenings counts what could void a search's choice to skip a region without locking it.
+	// widenings counts the changes after which a search may have been wrong to skip a region that it never locked.
 	widenings atomic.Uint64
-	// narrowed is the regions whose summaries the trunk's do not reflect yet. The trunk's lock guards it.
+	// narrowed is the regions whose summaries the upper tree's do not reflect yet. The upper tree's lock guards it.
 	narrowed    []square
 	hasNarrowed atomic.Bool
 }
 
 // include sees that the fields which a filter tests are summarised from now on.
-func (t *trunk) include(filter *members.Filter) {
+func (t *upperTree) include(filter *members.Filter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if fields := t.summarised.Load(); fields.Including(filter) != fields {
@@ -47,7 +50,7 @@ func valuesOf(store *members.Store, h members.Handle) iter.Seq[members.Fields] {
 }
 
 // widen adds a member's values to the summaries above it. Its region is locked.
-func (t *trunk) widen(fields *members.Summarised, r *region, leaf *node, at spot, values members.Fields) {
+func (t *upperTree) widen(fields *members.Summarised, r *region, leaf *node, at coords, values members.Fields) {
 	summary := leaf.summary.Load()
 	if !summary.Describes(fields) {
 		return
@@ -66,9 +69,9 @@ func (t *trunk) widen(fields *members.Summarised, r *region, leaf *node, at spot
 		}
 	}
 	top := r.root.summary.Load()
-	isNews := top.Describes(fields) && !top.Covers(&marks)
+	widensUpper := top.Describes(fields) && !top.Covers(&marks)
 	widenPath(r.root, r.bits, nil)
-	if isNews {
+	if widensUpper {
 		t.mu.Lock()
 		widenPath(t.top, treeBits, r.root)
 		t.mu.Unlock()
@@ -81,25 +84,25 @@ func (n *node) passSummaryDown() {
 	if summary := n.summary.Load(); summary != nil {
 		for i := range n.children {
 			n.children[i].summary.Store(summary.Clone())
-			n.children[i].loose = true
+			n.children[i].stale = true
 		}
 	}
 }
 
-// A summariser makes and narrows the summaries that a sieve will meet in a region, which is locked for writing.
+// A summariser makes and narrows the summaries that a summary filter will meet in a region, which is locked for writing.
 type summariser struct {
-	store   *members.Store
-	sieve   *members.Sieve
-	bounds  square
-	scratch *members.Summary
-	batch   raw.Batch
+	store         *members.Store
+	summaryFilter *members.SummaryFilter
+	bounds        square
+	scratch       *members.Summary
+	batch         raw.Batch
 }
 
-// within works on the leaves that meet a square.
-func (s *summariser) within(t *trunk, r *region, sq square) {
+// within brings up to date the summaries of a region's leaves that meet a square.
+func (s *summariser) within(t *upperTree, r *region, sq square) {
 	s.bounds = sq
-	if !s.scratch.Describes(s.sieve.Fields()) {
-		s.scratch = s.sieve.Fields().NewSummary()
+	if !s.scratch.Describes(s.summaryFilter.Fields()) {
+		s.scratch = s.summaryFilter.Fields().NewSummary()
 	}
 	if s.node(r.root, r.square()) {
 		t.mu.Lock()
@@ -110,8 +113,8 @@ func (s *summariser) within(t *trunk, r *region, sq square) {
 }
 
 func (s *summariser) node(n *node, sq square) (changed bool) {
-	fields, summary := s.sieve.Fields(), n.summary.Load()
-	if s.sieve.Excludes(summary) || !s.bounds.holds(sq.corner) && !sq.holds(s.bounds.corner) {
+	fields, summary := s.summaryFilter.Fields(), n.summary.Load()
+	if s.summaryFilter.Excludes(summary) || !s.bounds.holds(sq.corner) && !sq.holds(s.bounds.corner) {
 		return false
 	}
 	if n.children != nil {
@@ -123,56 +126,57 @@ func (s *summariser) node(n *node, sq square) (changed bool) {
 		}
 		return false
 	}
-	if summary.Describes(fields) && !n.loose {
+	if summary.Describes(fields) && !n.stale {
 		return false
 	}
 	s.scratch.Clear()
-	if n.count > maxSummarisedPile {
+	if n.count > maxSummarisedCoincident {
 		s.scratch.Saturate()
 	} else {
-		n.runs(func(run []entry) {
+		n.runs(func(run []Entry) {
 			for _, e := range run {
-				s.store.Prefetch(&s.batch, e.handle)
+				s.store.Prefetch(&s.batch, e.Handle)
 			}
 		})
 		s.batch.Flush()
 		n.runs(s.add)
 	}
-	n.loose = false
+	n.stale = false
 	n.setSummary(fields, s.scratch)
 	return true
 }
 
-func (s *summariser) add(run []entry) {
+func (s *summariser) add(run []Entry) {
 	var marks members.Marks
 	for _, e := range run {
-		for values := range valuesOf(s.store, e.handle) {
-			s.sieve.Fields().Mark(&marks, values)
+		for values := range valuesOf(s.store, e.Handle) {
+			s.summaryFilter.Fields().Mark(&marks, values)
 			s.scratch.Widen(&marks)
 		}
 	}
 }
 
-// maxFutileLeaves bounds the summaries that a short search narrows.
-const maxFutileLeaves = 16
+// maxFalsePositives bounds the summaries that a short search narrows.
+const maxFalsePositives = 16
 
-// noteFutile follows a leaf that gave no rows. If only the filter can have refused them, the leaf has no summary yet,
-// or one that still has a member who has left.
-func (s *Search) noteFutile(leaf *node, sq square) {
-	if len(s.rows) < s.limit && len(s.futile) < maxFutileLeaves && !s.query.HasAfter &&
-		(leaf.loose || !leaf.summary.Load().Describes(s.sieve.Fields())) && s.query.Shape.Engulfs(sq.rect()) {
-		s.futile = append(s.futile, sq)
+// noteFalsePositive is called for a leaf that gave no rows. If only the filter can have refused them, the leaf's
+// summary is missing or still covers a member that has left, so it is worth rebuilding.
+func (s *Search) noteFalsePositive(leaf *node, sq square) {
+	if len(s.rows) < s.limit && len(s.falsePositives) < maxFalsePositives && !s.query.HasAfter &&
+		(leaf.stale || !leaf.summary.Load().Describes(s.summaryFilter.Fields())) && s.query.Shape.Engulfs(sq.rect()) {
+		s.falsePositives = append(s.falsePositives, sq)
 	}
 }
 
-// narrowFutile spares the next search those leaves. The key is held, and no region.
-func (s *Search) narrowFutile() {
-	t := s.ix.trunk
-	s.summariser.store, s.summariser.sieve = &s.ix.store, &s.sieve
-	for _, sq := range s.futile {
+// narrowFalsePositives rebuilds the summaries of those leaves, so that the next search skips them. The caller holds the
+// key, and no region.
+func (s *Search) narrowFalsePositives() {
+	t := s.tree.upper
+	s.summariser.store, s.summariser.summaryFilter = s.tree.store, &s.summaryFilter
+	for _, sq := range s.falsePositives {
 		r := t.regionOf(sq.corner)
 		r.mu.Lock()
-		if s.sieve.Active() && t.summarised.Load() == s.sieve.Fields() {
+		if s.summaryFilter.Active() && t.summarised.Load() == s.summaryFilter.Fields() {
 			s.summariser.within(t, r, sq)
 		}
 		r.mu.Unlock()
@@ -202,8 +206,9 @@ func (n *node) setSummary(fields *members.Summarised, parts ...*members.Summary)
 	n.summary.Store(summary)
 }
 
-// refreshSummaries passes narrowed summaries up the trunk. A long query cannot, since it does not hold the key.
-func (t *trunk) refreshSummaries() {
+// refreshSummaries passes narrowed summaries on to the upper tree. The long query that narrowed them could not, since
+// it did not hold the key.
+func (t *upperTree) refreshSummaries() {
 	if !t.hasNarrowed.Load() {
 		return
 	}
