@@ -12,13 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/bench"
+	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/bench/harness"
 	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/importer"
 	"github.com/ninegrid/ninegrid/internal/endpoint"
 	"github.com/ninegrid/ninegrid/internal/peer"
 )
 
 type benchFlags struct {
-	bench.Options
+	harness.Options
 	server         endpoint.Endpoint
 	peers          []string
 	towns, svg     string
@@ -70,7 +71,7 @@ in ninegrid's place; the database must be empty, and is left empty.`,
 func listWorkloads(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "DATASET\tWORKLOAD\tMEASURES")
-	for _, w := range bench.Workloads() {
+	for _, w := range harness.List(bench.Suites()) {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", w.Dataset, w.Name, w.About)
 	}
 	return table.Flush()
@@ -92,7 +93,7 @@ func (f *benchFlags) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	report, err := bench.Run(ctx, f.Options)
+	report, err := harness.Run(ctx, bench.Suites(), f.Options)
 	if report == nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (f *benchFlags) findPeers() error {
 		if name == "" || binary == "" {
 			return fmt.Errorf("--peer %q is not NAME=PATH", given)
 		}
-		f.Peers = append(f.Peers, bench.Peer{Name: name, Binary: binary})
+		f.Peers = append(f.Peers, harness.Peer{Name: name, Binary: binary})
 	}
 	if f.noPeers || len(f.peers) > 0 {
 		return nil
@@ -118,7 +119,7 @@ func (f *benchFlags) findPeers() error {
 		if binary, err := release.Find("server"); err != nil {
 			fmt.Fprintf(f.Progress, "going on without a peer (name one with --peer): %v\n", err)
 		} else {
-			f.Peers = append(f.Peers, bench.Peer{Name: string(release), Binary: binary})
+			f.Peers = append(f.Peers, harness.Peer{Name: string(release), Binary: binary})
 		}
 	}
 	return nil
