@@ -6,6 +6,8 @@ package geoscore
 import (
 	"math"
 
+	"github.com/mmcloughlin/geohash"
+
 	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
 
@@ -24,17 +26,14 @@ func (p Point) InRange() bool { return math.Abs(p.Lon) <= 180 && math.Abs(p.Lat)
 // A Score interleaves the column of a cell, on the odd bits, with its row.
 type Score uint64
 
-func interleave(column, row uint32) Score { return Score(spread(column)<<1 | spread(row)) }
-
-func spread(n uint32) uint64 {
-	x := uint64(n)
-	x = (x | x<<16) & 0x0000FFFF0000FFFF
-	x = (x | x<<8) & 0x00FF00FF00FF00FF
-	x = (x | x<<4) & 0x0F0F0F0F0F0F0F0F
-	x = (x | x<<2) & 0x3333333333333333
-	return (x | x<<1) & 0x5555555555555555
+// interleave is the geohash of the middle of a column and a row of the finest grid. The library's arithmetic is far more
+// precise than half a step, so the result is exact.
+func interleave(column, row uint32) Score {
+	return Score(geohash.EncodeInt(latitudeOf(row), (float64(column)+0.5)*(2*gridStep)-180))
 }
 
+// squash gathers the even bits of x. The library decodes only to degrees, which takes over three times as long
+// (BenchmarkDecode).
 func squash(x uint64) uint32 {
 	x &= 0x5555555555555555
 	x = (x | x>>1) & 0x3333333333333333
@@ -74,13 +73,18 @@ func centreOf(column, row uint32) Point { return Point{middle(column, 180), midd
 
 // AppendGeohash appends the standard geohash of the score's centre: ten characters and, as in Redis, a zero.
 func (s Score) AppendGeohash(b []byte) []byte {
-	const alphabet = "0123456789bcdefghjkmnpqrstuvwxyz"
 	p := s.Centre()
-	hash := interleave(step(p.Lon, 180), step(p.Lat, 90))
-	for shift := 47; shift > 0; shift -= 5 {
+	return append(AppendBase32(b, uint64(interleave(step(p.Lon, 180), step(p.Lat, 90)))>>2, 10), '0')
+}
+
+// AppendBase32 appends the geohash whose characters are the low bits of hash, five for each. The library's
+// ConvertIntToString always spells twelve into a new string, which is slower (BenchmarkBase32).
+func AppendBase32(b []byte, hash uint64, characters int) []byte {
+	const alphabet = "0123456789bcdefghjkmnpqrstuvwxyz"
+	for shift := 5 * (characters - 1); shift >= 0; shift -= 5 {
 		b = append(b, alphabet[hash>>shift&31])
 	}
-	return append(b, '0')
+	return b
 }
 
 // Truncate reads any number as a score, as Redis on amd64 does.
