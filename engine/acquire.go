@@ -6,16 +6,17 @@ import (
 )
 
 // Waiting for one stripe while holding others would pass a slow command's delay on to their keys. So a Tx that needs
-// several waits only briefly. Then it lets go of what it has, waits for the busy stripe alone, and starts again with
-// that one in hand.
+// several waits only briefly. Then it backs off: it releases what it has, waits for the busy stripe alone, and starts
+// again holding that one.
 //
-// Commands that are slow without pause, on two keys, would keep it going round for ever. Stripes that have turned it
-// back twice are therefore taken first, in ascending order and without a limit. Those are the only waits that have
-// none while something is held, which rules out deadlock.
+// Two keys that are both always busy could make it back off for ever. Stripes that have made it back off twice are
+// therefore taken first, in ascending order and without a time limit. No other wait is unlimited while something is
+// held, which rules out deadlock.
 const (
-	// patience is how long a Tx waits for a stripe while it holds others.
-	patience = time.Millisecond
-	// spinLimit takes its place out of order, where the holder may well be waiting for this Tx.
+	// maxLockWait is how long a Tx waits for a stripe while it holds others.
+	maxLockWait = time.Millisecond
+	// spinLimit is how long it tries for a stripe below one that it holds. That stripe's holder may well be waiting for
+	// this Tx.
 	spinLimit = 50 * time.Microsecond
 )
 
@@ -63,8 +64,8 @@ func (tx *Tx) acquire() {
 func (tx *Tx) acquireRest() {
 	var once, twice []claim
 	for highest := tx.held[0]; ; {
-		busy, turnedBack := tx.takeOthers(highest)
-		if !turnedBack {
+		busy, backedOff := tx.takeOthers(highest)
+		if !backedOff {
 			return
 		}
 		if slices.Contains(once, busy) {
@@ -75,25 +76,25 @@ func (tx *Tx) acquireRest() {
 		if len(twice) == 0 || len(twice) == 1 && twice[0] == busy {
 			continue
 		}
-		tx.letGo()
+		tx.releaseTaken()
 		for _, highest = range twice {
 			tx.take(highest)
 		}
 	}
 }
 
-// takeOthers takes the claims that are missing. If it is turned back, it ends with the busy one and no other.
-func (tx *Tx) takeOthers(highest claim) (busy claim, turnedBack bool) {
+// takeOthers takes the claims that are missing. If it backs off, it ends up holding the busy one and no other.
+func (tx *Tx) takeOthers(highest claim) (busy claim, backedOff bool) {
 	for _, c := range tx.held {
 		switch {
 		case tx.modeOf(c.stripe()) != 0:
 		case tx.ks.tryLock(c), c < highest && tx.ks.spinFor(c):
 			tx.toggle(c)
 		case c < highest:
-			tx.letGo()
+			tx.releaseTaken()
 			tx.take(c)
 			return c, true
-		case !tx.takePatiently(c):
+		case !tx.takeWithTimeout(c):
 			return c, true
 		}
 	}
@@ -109,12 +110,12 @@ func (ks *Keyspace) spinFor(c claim) bool {
 	return false
 }
 
-// takePatiently waits for a claim, and reports whether the others are still held. A mutex has no timed wait, so it is
-// the timer that lets them go.
-func (tx *Tx) takePatiently(c claim) (kept bool) {
+// takeWithTimeout waits for a claim, and reports whether the others are still held. A mutex has no timed wait, so a
+// timer releases the others after maxLockWait while this goroutine goes on waiting.
+func (tx *Tx) takeWithTimeout(c claim) (kept bool) {
 	released := make(chan struct{})
-	timer := time.AfterFunc(patience, func() {
-		tx.letGo()
+	timer := time.AfterFunc(maxLockWait, func() {
+		tx.releaseTaken()
 		close(released)
 	})
 	tx.ks.lock(c)
@@ -126,8 +127,8 @@ func (tx *Tx) takePatiently(c claim) (kept bool) {
 	return kept
 }
 
-// letGo releases those of the claims in tx.held that are taken.
-func (tx *Tx) letGo() {
+// releaseTaken releases those of the claims in tx.held that are taken.
+func (tx *Tx) releaseTaken() {
 	for _, c := range tx.held {
 		if tx.modeOf(c.stripe()) != 0 {
 			tx.ks.unlock(c)

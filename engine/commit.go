@@ -1,6 +1,6 @@
 package engine
 
-// A notice waits for its record to be logged before the Observer hears of it.
+// A notice is a call to the Observer that waits until the command's record has been logged.
 type notice struct {
 	kind  noticeKind
 	class byte
@@ -43,7 +43,7 @@ func (fx *Effects) close() {
 	switch e := fx.entry; {
 	case e == nil || e.value == nil:
 		fx.entry = nil
-	case e.stamp.Load()&unbornBit != 0:
+	case e.stamp.Load()&provisionalBit != 0:
 		fx.unlink()
 	case !fx.dirty:
 	case !fx.shared && !tx.replaying && e.value.Empty():
@@ -116,7 +116,7 @@ func (tx *Tx) Abandon() {
 		switch e := fx.entry; {
 		case fx.shared:
 			tx.record.reset() // not published, so not applied
-		case e != nil && e.value != nil && e.stamp.Load()&unbornBit == 0:
+		case e != nil && e.value != nil && e.stamp.Load()&provisionalBit == 0:
 			value, deadline := e.value, e.deadline
 			fx.Replace(value)
 			fx.SetDeadline(deadline)

@@ -139,8 +139,8 @@ func (tx *Tx) alertExisting(s *stripe, affects func(db int) bool) {
 	if s.listening.Load() == 0 {
 		return
 	}
-	s.side.Lock()
-	defer s.side.Unlock()
+	s.sideMu.Lock()
+	defer s.sideMu.Unlock()
 	for k, l := range s.listeners {
 		if sh := s.shard(k.db); sh != nil && affects(k.db) {
 			if _, exists := sh.keys.GetString(k.key); exists {

@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
@@ -15,9 +16,9 @@ const (
 	classNew     = 'n'
 )
 
-// Effects is a key opened for writing, and the one path by which a change reaches the log, replicas, WATCH, blocked
-// clients and notifications. It is valid until the command ends. A nil *Effects takes Op, Named, Shared and Publish,
-// and records nothing.
+// Effects is a key opened for writing. It is the one path by which a change reaches the log, replicas, WATCH, blocked
+// clients and notifications, and is valid until the command ends. Op, Named, Shared and Publish may be called on a nil
+// *Effects and then record nothing, which is how Value.Apply reuses a value's mutators.
 type Effects struct {
 	tx *Tx
 	place
@@ -42,7 +43,7 @@ func (fx *Effects) Op(op Op) *codec.Writer {
 // ops marks the value changed and returns the writer of its effect, or nil without a log.
 func (fx *Effects) ops() *codec.Writer {
 	tx := fx.tx
-	fx.born()
+	fx.confirm()
 	fx.dirty, tx.changed = true, true
 	if !tx.logging() {
 		return nil
@@ -54,16 +55,16 @@ func (fx *Effects) ops() *codec.Writer {
 	return tx.record.Writer
 }
 
-// born makes a key that Create put there real.
-func (fx *Effects) born() {
-	if stamp := fx.entry.stamp.Load(); stamp&unbornBit != 0 {
-		fx.entry.stamp.Store(stamp &^ unbornBit)
+// confirm makes permanent a key that Create put there provisionally.
+func (fx *Effects) confirm() {
+	if stamp := fx.entry.stamp.Load(); stamp&provisionalBit != 0 {
+		fx.entry.stamp.Store(stamp &^ provisionalBit)
 		fx.Notify(classNew, "new")
 	}
 }
 
 func (fx *Effects) announceOp(op Op) {
-	fx.born()
+	fx.confirm()
 	t, name := fx.entry.Type(), fx.event
 	if name == "" && int(op) < len(t.Events) {
 		name = t.Events[op]
@@ -84,7 +85,7 @@ func (tx *Tx) keyspaceOp(op Op, db int, key string) *codec.Writer {
 	return tx.record.Byte(byte(op))
 }
 
-// Silent is the name of no event.
+// Silent, given to Named, suppresses the keyspace event.
 const Silent = "-"
 
 // Named gives the following ops this keyspace event instead of their own: "spop" for what is logged as a removal.
@@ -131,7 +132,7 @@ func (fx *Effects) Publish() {
 	}
 }
 
-// Resized notes that the value takes other memory than it did, although it holds the same.
+// Resized updates the accounting of memory after the value has changed its size but not its contents.
 func (fx *Effects) Resized() { fx.tx.ks.recount(fx.shard, fx.entry, fx.entry.Size()) }
 
 // Tx returns the transaction, through which a Linked value opens its other keys.
@@ -146,7 +147,7 @@ func (fx *Effects) Entry() *Entry { return fx.entry }
 // Create puts an empty value in a missing key. The key stays only if an Op is recorded.
 func (fx *Effects) Create(empty Value) { fx.link(newEntry(fx.key, empty)) }
 
-// CreateFor is Create for a new value of type t that is about to hold size bytes.
+// CreateFor is like Create, but makes the value itself: one of type t that is about to hold size bytes.
 func (fx *Effects) CreateFor(t *Type, size int) Value {
 	fx.link(t.newEntry(fx.key, size))
 	return fx.entry.value
@@ -160,7 +161,7 @@ func (fx *Effects) link(e *Entry) {
 		ks.stripes[fx.stripe].setShard(fx.db, fx.shard)
 	}
 	fx.entry = e
-	fx.entry.stamp.Store(ks.seconds.Load()<<accessFrom | unbornBit | ks.parity)
+	fx.entry.stamp.Store(ks.seconds.Load()<<accessFrom | provisionalBit | cow.NowBit[uint32](ks.snapshots, markBit))
 	if _, replaced := fx.shard.keys.PutHashed(fx.hash, fx.entry); replaced {
 		panic("engine: Create on a key that exists")
 	}
@@ -175,7 +176,7 @@ func (fx *Effects) Replace(v Value) {
 	}
 }
 
-// ResetFor is CreateFor for a key that may exist: what it held, and its deadline, go without an event.
+// ResetFor is like CreateFor, but the key may exist. Its old value and deadline are dropped without an event.
 func (fx *Effects) ResetFor(t *Type, size int) Value {
 	fx.relink(t.newEntry(fx.key, size))
 	return fx.entry.value
@@ -185,12 +186,12 @@ func (fx *Effects) relink(e *Entry) {
 	existed := fx.remove(opDelete)
 	fx.link(e)
 	if existed {
-		fx.entry.stamp.And(^uint32(unbornBit))
+		fx.entry.stamp.And(^uint32(provisionalBit))
 		fx.ops()
 	}
 }
 
-// Supplant is Replace, but announces "new" even if the key existed, as Redis's COPY and RESTORE do.
+// Supplant is like Replace, but announces "new" even if the key existed, as Redis's COPY and RESTORE do.
 func (fx *Effects) Supplant(v Value) {
 	fx.remove(opDelete)
 	fx.Replace(v)
@@ -221,7 +222,7 @@ func (fx *Effects) Copy(db int, source *Entry) error {
 func (fx *Effects) receive(v Value, deadline int64) {
 	fx.unlink()
 	fx.Create(v)
-	fx.born()
+	fx.confirm()
 	fx.tx.ks.stripes[fx.stripe].setDeadline(fx.shard, fx.entry, deadline)
 	fx.dirty = true
 }
@@ -263,7 +264,7 @@ func (fx *Effects) unlink() bool {
 	fx.tx.ks.recount(fx.shard, e, 0)
 	fx.tx.ks.stripes[fx.stripe].unschedule(fx.shard, e)
 	e.value = nil
-	return e.stamp.Load()&unbornBit == 0
+	return e.stamp.Load()&provisionalBit == 0
 }
 
 // SetDeadline makes the key expire at that Unix millisecond, or never if it is 0. It announces nothing.

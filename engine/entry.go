@@ -10,10 +10,10 @@ import (
 
 // The bits of Entry.stamp. The rest hold the last access in seconds, modulo 2^30.
 const (
-	savedBit   = 1 << iota // equals Keyspace.parity unless a running snapshot has yet to save the entry
-	unbornBit              // created by the running command, which has recorded nothing of it yet
-	accessFrom = iota
-	flagBits   = 1<<accessFrom - 1
+	markBit        = 1 << iota // the one-bit cow.Mark, which tells whether a running snapshot has yet to save the entry
+	provisionalBit             // created by the running command, which has recorded nothing of it yet
+	accessFrom     = iota
+	flagBits       = 1<<accessFrom - 1
 )
 
 const (
@@ -67,8 +67,8 @@ func newEntry(key string, value Value) (e *Entry) {
 	return e
 }
 
-// Prefetch implements table.Element. It takes in a lodged value.
-func (e *Entry) Prefetch() { raw.PrefetchRange(e, -lodgerSize, int(unsafe.Sizeof(*e))+32) }
+// Prefetch implements table.Element. It includes an inline value, which lies before the entry.
+func (e *Entry) Prefetch() { raw.PrefetchRange(e, -inlineValueSize, int(unsafe.Sizeof(*e))+32) }
 
 func (e *Entry) afterFields() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), unsafe.Sizeof(*e)) }
 

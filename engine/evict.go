@@ -26,7 +26,8 @@ const (
 	SoonestDeadline
 )
 
-// Meter starts or stops the running total of Bytes. Every writer shares that counter, so it is kept only on request.
+// Meter starts or stops keeping the running total that Bytes returns. Every writer updates that one counter, so it is
+// kept only on request.
 func (tx *Tx) Meter(on bool) error {
 	if err := tx.NeedAll(Exclusive); err != nil {
 		return err
@@ -39,7 +40,7 @@ func (tx *Tx) Meter(on bool) error {
 // Bytes is the sum of the sizes of all keys, or 0 without Meter.
 func (ks *Keyspace) Bytes() int64 { return ks.bytes.Load() }
 
-// remeter needs every stripe held exclusively.
+// remeter computes the total afresh. Every stripe is held exclusively.
 func (ks *Keyspace) remeter() {
 	var total int64
 	for i := 0; i < stripeCount && ks.metered; i++ {
@@ -58,9 +59,9 @@ type sampling struct {
 	tx     *Tx
 	random *rand.Rand
 	now    int64
-	// Unless it is patient, it passes over the stripes that are busy, and notes them.
-	patient bool
-	busy    []int
+	// Unless waits is set, the search skips the stripes that are busy, and lists them in busy.
+	waits bool
+	busy  []int
 
 	sampled  int
 	best     dbKey
@@ -79,9 +80,9 @@ func (tx *Tx) Evict(policy Eviction) (size int64, evicted bool) {
 		case !found && len(search.busy) == 0:
 			return 0, false
 		case !found:
-			search.patient, search.busy = true, nil
+			search.waits, search.busy = true, nil
 			continue
-		case search.patient:
+		case search.waits:
 			tx.want(sum, Exclusive)
 			tx.Lock()
 		case !tx.tryHold(sum, Exclusive):
@@ -130,7 +131,7 @@ func (sm *sampling) run() bool {
 func (sm *sampling) sampleStripe(index int) (candidates int, free bool) {
 	s := &sm.tx.ks.stripes[index]
 	switch {
-	case sm.patient:
+	case sm.waits:
 		s.mu.RLock()
 	case slices.Contains(sm.busy, index):
 		return 0, false

@@ -9,7 +9,7 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// Why a Feed ends. Its reader starts again with a new one.
+// The errors that end a Feed. Its reader starts again with a new one.
 var (
 	ErrFeedOverrun  = errors.New("the changes came faster than they were taken")
 	ErrFeedReplaced = errors.New("the keys were flushed, renamed or replaced")
@@ -100,7 +100,8 @@ func (f *Feed) offer(record []byte) {
 	}
 }
 
-// crossedBy reports a keyspace effect that cannot be applied to the Feed's keys alone.
+// crossedBy reports that a keyspace effect, such as a rename or a flush, also involves keys outside the Feed, and so
+// cannot be applied to the copy.
 func (f *Feed) crossedBy(e effect, kept bool) bool {
 	var r codec.Reader
 	r.Reset(e.ops)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/engine/internal/table"
 	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
@@ -46,14 +47,14 @@ type Keyspace struct {
 	clock     func() int64
 
 	// These change only while every stripe is held exclusively.
-	log      Log
-	feeds    []*Feed
-	dormant  func(key string) bool
-	summon   func(db int, key string, v Value)
-	observer Observer
-	parity   uint32 // the savedBit of entries that the running snapshot, if any, has no more need of
-	snapshot *snapshot
-	metered  bool
+	log          Log
+	feeds        []*Feed
+	notOwned     func(key string) bool
+	notifyWorker func(db int, key string, v Value)
+	observer     Observer
+	snapshots    cow.Clock // an entry has its mark in markBit
+	snapshot     *snapshot
+	metered      bool
 
 	replica atomic.Bool
 	seconds atomic.Uint32 // the clock as of the last sweep, for last-access times
@@ -69,15 +70,15 @@ type Keyspace struct {
 	bytes atomic.Int64 // see Meter; it lies apart from what every command reads
 }
 
-// A stripe is a lock and the keys under it. It fills two cache lines.
+// A stripe is a lock and the keys under it, in every database. It fills two cache lines.
 type stripe struct {
 	mu     sync.RWMutex
 	shards []*shard  // by database; nil until used
 	first  [1]*shard // backs shards while only database 0 is used, beside the lock
 	parked []parked
 
-	// side guards listeners and the shards' alarms, which holders of the shared lock change too.
-	side      sync.Mutex
+	// sideMu guards listeners and the shards' alarms, which holders of the shared lock change too.
+	sideMu    sync.Mutex
 	listeners map[dbKey]*listeners
 	listening atomic.Int32 // len(listeners)
 	nextDue   atomic.Int64 // no timer of this stripe is earlier; 0 if there is none

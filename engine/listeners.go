@@ -9,7 +9,7 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// listeners are those who want to hear of changes to one key. The stripe's side lock guards them.
+// listeners are those who want to hear of changes to one key. The stripe's sideMu guards them.
 type listeners struct {
 	key      dbKey
 	watches  map[*Watch]struct{}
@@ -20,7 +20,7 @@ type listeners struct {
 // listen changes the listeners of a key, which exist for as long as anyone listens.
 func (ks *Keyspace) listen(k dbKey, change func(*listeners)) {
 	s := ks.lockSide(table.SumString(k.key))
-	defer s.side.Unlock()
+	defer s.sideMu.Unlock()
 	l := s.listeners[k]
 	if l == nil {
 		l = &listeners{key: k}
@@ -32,16 +32,16 @@ func (ks *Keyspace) listen(k dbKey, change func(*listeners)) {
 	}
 }
 
-// lockSide returns the stripe of a key, which need not be held, with its side lock taken.
+// lockSide returns the stripe of a key, which need not be held, with its sideMu locked.
 func (ks *Keyspace) lockSide(sum uint64) *stripe {
 	for {
 		index := ks.stripeOf(sum)
 		s := &ks.stripes[index]
-		s.side.Lock()
+		s.sideMu.Lock()
 		if ks.stripeOf(sum) == index {
 			return s
 		}
-		s.side.Unlock()
+		s.sideMu.Unlock()
 	}
 }
 
@@ -58,10 +58,10 @@ func (s *stripe) setListeners(k dbKey, l *listeners) {
 	s.listening.Store(int32(len(s.listeners)))
 }
 
-// alert tells the listeners of a key that it has changed.
+// alert tells the listeners of a key that it has changed: it breaks their watches and queues their waiters for Release.
 func (tx *Tx) alert(s *stripe, k dbKey) {
-	s.side.Lock()
-	defer s.side.Unlock()
+	s.sideMu.Lock()
+	defer s.sideMu.Unlock()
 	if l := s.listeners[k]; l != nil {
 		tx.alertAll(l)
 	}

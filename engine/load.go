@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// minBulk is the size from which an effect starts a bulk load, and maxBulk that at which one is made.
+	// An effect of minBulk bytes or more starts a bulk load. The effects that follow for its key are gathered until
+	// they reach maxBulk bytes.
 	minBulk = chunkSize / 4
 	maxBulk = 2 << 20
 )

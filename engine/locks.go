@@ -25,7 +25,7 @@ var ErrRelock = errors.New("the command needs more locks")
 // maxReuse bounds how many commands in a row run under one acquisition, so that others get their turn.
 const maxReuse = 64
 
-// A claim is a stripe and a mode, ordered by stripe and then by strength.
+// A claim is a lock that a Tx holds or wants: a stripe and a mode. Claims sort by stripe and then by strength.
 type claim uint16
 
 func claimOn(stripe int, mode Mode) claim { return claim(stripe<<2) | claim(mode) }
@@ -90,7 +90,7 @@ func (tx *Tx) Lock() {
 	}
 }
 
-// lockOne is lockWanted for the usual command, which has one key and follows another such.
+// lockOne is the fast path of Lock, for a command with one key that follows another such command.
 func (tx *Tx) lockOne(c claim) {
 	tx.now, tx.wanted = 0, tx.wanted[:0]
 	if len(tx.held) == 0 {
@@ -152,8 +152,8 @@ func (tx *Tx) wantEveryStripe() {
 	tx.wanted, tx.wantedAll = append(tx.wanted[:0], all...), 0
 }
 
-// holdFirst sees that the stripes of the first few hashes are held, at least one, and says how many. If it must take
-// any, it lets go of what was held. It waits only while it holds nothing, so it needs no order.
+// holdFirst locks the stripes of as many of the leading hashes as it can, at least one, and returns how many. If it
+// must take any, it first releases what was held. It waits only while it holds nothing, so it cannot deadlock.
 func (tx *Tx) holdFirst(sums []uint64) int {
 	if !slices.ContainsFunc(sums, func(sum uint64) bool { return !tx.holds(sum) }) {
 		return len(sums)
@@ -183,7 +183,7 @@ func (tx *Tx) tryHold(sum uint64, mode Mode) bool {
 	return tx.holds(sum) // it may have moved meanwhile
 }
 
-// Relock answers ErrRelock: it takes the held locks and the missing ones together.
+// Relock is what the caller does after ErrRelock: it takes the held locks and the missing ones together.
 func (tx *Tx) Relock() {
 	if tx.changed {
 		panic("engine: a command asked for more locks after it had changed something")
@@ -195,7 +195,7 @@ func (tx *Tx) Relock() {
 
 // Unlock releases every lock. Changes must have been committed.
 func (tx *Tx) Unlock() {
-	tx.letGo()
+	tx.releaseTaken()
 	tx.held, tx.reused = tx.held[:0], 0
 }
 
@@ -223,7 +223,7 @@ func (tx *Tx) needKey(sum uint64, mode Mode) error {
 	return ErrRelock
 }
 
-// need is Need for a stripe that is held already, if only shared.
+// need is like Need, for a stripe that is held already, if only shared.
 func (tx *Tx) need(stripe int, mode Mode) error {
 	if tx.modeOf(stripe) >= mode {
 		return nil
@@ -233,8 +233,8 @@ func (tx *Tx) need(stripe int, mode Mode) error {
 	return ErrRelock
 }
 
-// NeedLinks is Need, exclusively, for the keys that the value of a held key is Linked to. It looks in every database,
-// since a transaction may select another.
+// NeedLinks returns ErrRelock unless the keys that a held key's value is Linked to are held exclusively. It looks in
+// every database, since a transaction may select another.
 func (tx *Tx) NeedLinks(key []byte) error {
 	sum := table.Sum(key)
 	err := tx.needKey(sum, Shared)
@@ -268,7 +268,7 @@ func (tx *Tx) needLinksOf(e *Entry) (err error) {
 	return err
 }
 
-// NeedAll is Need for every key.
+// NeedAll returns ErrRelock unless every stripe is held in that mode or a stronger one.
 func (tx *Tx) NeedAll(mode Mode) error {
 	if len(tx.held) == stripeCount && !slices.ContainsFunc(tx.held, func(c claim) bool { return c.mode() < mode }) {
 		return nil

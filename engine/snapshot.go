@@ -3,6 +3,7 @@ package engine
 import (
 	"sync"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
@@ -13,9 +14,9 @@ const (
 	saveBatch = 64
 )
 
-// A snapshot is the keyspace as it was at a cut, written as effects that rebuild it. The cut flips Keyspace.parity,
-// which leaves every entry unsaved. Whoever first touches an entry afterwards, a writer or the saver, saves it: a
-// small value is encoded on the spot, a large one is frozen and left to the saver.
+// A snapshot is the keyspace as it was at one moment, the cut, written as effects that rebuild it. The cut advances
+// Keyspace.snapshots, which leaves every entry unsaved (see package cow). Whoever first touches an entry afterwards, a
+// writer or the saver, saves it: a small value is encoded on the spot, and a large one is frozen and left to the saver.
 type snapshot struct {
 	ks   *Keyspace
 	keep func(key string) bool // nil keeps every key
@@ -33,11 +34,13 @@ type frozenKey struct {
 	encode   func(*Encoder)
 }
 
-func (ks *Keyspace) unsaved(e *Entry) bool { return e.stamp.Load()&savedBit != ks.parity }
+func (ks *Keyspace) unsaved(e *Entry) bool {
+	return cow.SharedBit(ks.snapshots, e.stamp.Load(), markBit)
+}
 
 // save takes what the snapshot needs of an unsaved entry, whose stripe is held exclusively.
 func (snap *snapshot) save(sh *shard, e *Entry) {
-	e.stamp.Store(e.stamp.Load() ^ savedBit)
+	e.stamp.Store(e.stamp.Load() ^ markBit)
 	if snap.keep != nil && !snap.keep(e.Key()) {
 		return
 	}
@@ -77,7 +80,8 @@ func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit fu
 	snap := &snapshot{ks: ks, keep: keep, encoded: record{Writer: new(codec.Writer)}}
 	var shards [stripeCount][]*shard
 	ks.stopTheWorld(func() {
-		ks.snapshot, ks.parity = snap, ks.parity^savedBit
+		ks.snapshot = snap
+		ks.snapshots.Advance()
 		for i := range ks.stripes {
 			for db, sh := range ks.stripes[i].shards {
 				if sh != nil {
@@ -88,7 +92,8 @@ func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit fu
 		}
 		atCut()
 	})
-	// The walk goes on after emit fails: the next cut relies on every entry being marked and every value thawed.
+	// The walk goes on after emit fails: the next cut relies on every entry being marked and every frozen value
+	// having been encoded.
 	saver := saver{snapshot: snap, emit: emit, out: record{Writer: new(codec.Writer)}}
 	for i := range shards {
 		for _, sh := range shards[i] {

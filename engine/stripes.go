@@ -6,11 +6,12 @@ import (
 	"github.com/ninegrid/ninegrid/engine/internal/table"
 )
 
-// A key's hash gives it a home stripe, which it shares with others. A command can be slow on a large value, and would
-// hold them all up. So each home has a private stripe, to which one large key moves, in whichever databases have it.
+// A key's hash gives it a home stripe, which it shares with other keys. A command can be slow on a large value, and
+// would hold them all up. So each home is paired with a private stripe, to which one large key can move, in whichever
+// databases have it. That key is then called isolated.
 //
 // Keyspace.isolated says which key that is. It changes only while both stripes of the pair are held exclusively, with
-// their side locks, so a key stays where it is for as long as either is held.
+// their sideMu, so a key stays where it is for as long as either is held.
 const (
 	homeCount   = 1024
 	stripeCount = 2 * homeCount
@@ -38,14 +39,14 @@ func (ks *Keyspace) noteLarge(e *Entry) {
 	}
 }
 
-// IsolateLargeKeys moves keys that have grown large to their private stripes, where those are free. It changes no
-// data. A server calls it as often as Sweep, and like that it leaves to an earlier call the stripe that that waits for.
+// IsolateLargeKeys moves keys that have grown large to their private stripes, where those are free. It changes no data.
+// A server calls it as often as Sweep. Like Sweep, it skips a stripe that an earlier call is still waiting for.
 func (ks *Keyspace) IsolateLargeKeys() {
 	ks.sweepTurn.RLock()
 	defer ks.sweepTurn.RUnlock()
 	for home := range homeCount {
 		s := &ks.stripes[home]
-		if s.large.Load() != 0 && ks.stripes[partnerOf(home)].vacant() && s.sweeping.CompareAndSwap(false, true) {
+		if s.large.Load() != 0 && ks.stripes[partnerOf(home)].reusable() && s.sweeping.CompareAndSwap(false, true) {
 			tx := ks.NewTx()
 			tx.lockPair(home, Exclusive)
 			ks.isolate(home, table.Hash(s.large.Swap(0)))
@@ -55,8 +56,8 @@ func (ks *Keyspace) IsolateLargeKeys() {
 	}
 }
 
-// vacant reports that a private stripe is idle and that its key has gone or shrunk.
-func (s *stripe) vacant() bool {
+// reusable reports that a private stripe is idle and that its key has gone or shrunk.
+func (s *stripe) reusable() bool {
 	if !s.mu.TryRLock() {
 		return false
 	}
@@ -67,10 +68,10 @@ func (s *stripe) vacant() bool {
 // isolate gives a private stripe to the key with that hash, or with 0 to none. The pair is held exclusively.
 func (ks *Keyspace) isolate(home int, hash table.Hash) {
 	shared, private := &ks.stripes[home], &ks.stripes[partnerOf(home)]
-	shared.side.Lock()
-	defer shared.side.Unlock()
-	private.side.Lock()
-	defer private.side.Unlock()
+	shared.sideMu.Lock()
+	defer shared.sideMu.Unlock()
+	private.sideMu.Lock()
+	defer private.sideMu.Unlock()
 	ks.transfer(table.Hash(ks.isolated[home].Swap(uint32(hash))), private, shared)
 	ks.transfer(hash, shared, private)
 	ks.moves.Add(1)
@@ -128,15 +129,15 @@ func (tx *Tx) eachPair(first int, visit func(home int) bool) error {
 	return nil
 }
 
-// eachStripe is eachPair for one stripe at a time.
+// eachStripe is like eachPair, but visits the two stripes of a pair one after the other.
 func (tx *Tx) eachStripe(first int, visit func(index int, s *stripe) bool) error {
 	return tx.eachPair(first, func(home int) bool {
 		return visit(home, &tx.ks.stripes[home]) && visit(partnerOf(home), &tx.ks.stripes[partnerOf(home)])
 	})
 }
 
-// scanPair is table.Table.Scan over a database's keys in a pair that is held. The isolated key comes at its place in
-// the order of hashes, so moving it changes nothing for a scan.
+// scanPair is table.Table.Scan over a database's keys in a pair that is held. The isolated key is visited at its place
+// in the order of hashes, so moving it changes nothing for a scan.
 func (ks *Keyspace) scanPair(home, db int, cursor uint32, count int, visit func(*Entry)) (next uint32) {
 	if sh := ks.stripes[home].shard(db); sh != nil {
 		next = sh.keys.Scan(cursor, count, visit)

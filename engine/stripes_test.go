@@ -171,7 +171,7 @@ func TestSlowCommandsWithoutPauseDoNotStarveACut(t *testing.T) {
 		loops.Go(func() {
 			for close(release); !stop.Load(); {
 				done := f.hold(key, Exclusive)
-				time.Sleep(5 * patience)
+				time.Sleep(5 * maxLockWait)
 				done()
 			}
 		})

@@ -12,7 +12,8 @@ import (
 // ErrWrongType says that a key holds another type than the command works on.
 var ErrWrongType = errors.New("the key holds another type")
 
-// A Guard is asked before a Tx opens any key, which is how access rules cover keys that only data names.
+// A Guard is asked before a Tx opens any key. That is how access rules cover keys that are not among a command's
+// arguments, such as the stream of a fence.
 type Guard interface {
 	Touch(key []byte, write bool) error
 }
@@ -194,7 +195,7 @@ func (tx *Tx) Read(key []byte) (Value, error) {
 // created. The key's bytes must stay as they are until Commit.
 func (tx *Tx) Write(key []byte) (Value, *Effects, error) { return tx.write(key, Exclusive) }
 
-// WriteLive is Write, but settles for a shared lock on an existing value of a Concurrent type. See Effects.Shared.
+// WriteLive is like Write, but a shared lock is enough for an existing value of a Concurrent type. See Effects.Shared.
 func (tx *Tx) WriteLive(key []byte) (Value, *Effects, error) { return tx.write(key, Shared) }
 
 func (tx *Tx) write(key []byte, mode Mode) (Value, *Effects, error) {

@@ -74,14 +74,16 @@ type Freezer interface {
 	Freeze() func(*Encoder)
 }
 
-// A Cloner is a Value that copies itself faster than its ops would rebuild it, and alike on every server.
+// A Cloner is a Value that copies itself faster than its ops would rebuild it. The log records only that it was copied,
+// so Clone must give the same data on every server.
 type Cloner interface {
 	// Clone leaves out definitions. The value must hold still.
 	Clone() Value
 }
 
-// A Defining value can hold definitions that act on other keys with their author's consent: fences, or rules. COPY
-// and DUMP leave them out (see Encoder.DataOnly), and RESTORE refuses a payload that has any.
+// A Defining value can hold definitions: fences or rules, which write to other keys with the rights of whoever defined
+// them. So that those rights cannot be copied or forged, COPY and DUMP leave definitions out (see Encoder.DataOnly),
+// and RESTORE refuses a payload that has any.
 type Defining interface {
 	HasDefinitions() bool
 }
@@ -101,6 +103,14 @@ type Timed interface {
 	// Lapsed reports that Tick would leave the value empty, so its key reads as missing. It is asked only once the
 	// alarm is due, and the key may be held shared.
 	Lapsed(now int64) bool
+}
+
+// A Maintainer is a Timed value whose Tick also does work that changes none of its data, such as freeing memory. A
+// replica never ticks, so it calls Maintain instead.
+type Maintainer interface {
+	// Maintain does a bounded share of that work, with the key held exclusively, and reports whether there is more. It may
+	// put the alarm off, but not past a change that is due.
+	Maintain(now int64) (more bool)
 }
 
 // An Alarm holds the time, in Unix milliseconds, before which a Timed value needs no Tick. Zero means never.

@@ -1,5 +1,5 @@
-// Package board is the board type: members ranked by tier and score, overall and under each of their tags. It is not
-// a supported API.
+// Package board is the data type for leaderboards. Members are ranked by tier and then by score, overall and under each
+// of their tags. A member can be set to fall back to another tier at a given time.
 package board
 
 import (

@@ -11,8 +11,8 @@ import (
 
 // A List is the order of a board, or of one of its tags, at one time. It is valid until the board changes.
 //
-// A reader cannot carry out the fallbacks that are due, and a replica must not, so the list lays them over the tree:
-// it leaves out the places that those members have left, and merges in those that they have taken.
+// Some fallbacks may be due but not yet applied to the tree, which a reader cannot do and a replica must not. The list
+// corrects for them: it leaves out the places that those members have left, and merges in those that they have taken.
 type List struct {
 	board       *Board
 	order       *tree.Tree[Place]

@@ -1,5 +1,5 @@
-// Package cache is the cache entry type: a value that is fresh, then stale, and a lease on rebuilding it. It is not a
-// supported API.
+// Package cache is the data type for cached results. An entry's value is fresh for a time and then stale, and one
+// client at a time can hold a lease on rebuilding it, so that the others need not all do so.
 package cache
 
 import (

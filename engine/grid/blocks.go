@@ -22,9 +22,9 @@ type block struct {
 	starts [blockCells + 1]int32 // where each cell begins in slots
 }
 
-// blocks is a chained hash table of the blocks that hold an entity. A view costs a lookup or two, which with a built-in
-// map would be a third of a poll. table.Table does not fit either: it hashes and compares strings, and these keys are
-// three integers.
+// blocks is a chained hash table of the blocks that hold an entity. It is its own table because every view costs a
+// lookup or two of three integers. A built-in map would take a third of a poll, and table.Table, which hashes and
+// compares strings, makes BenchmarkFrame about a seventh slower.
 type blocks struct {
 	buckets []*block
 	count   int

@@ -1,4 +1,4 @@
-// Package hash is the hash type. It is not a supported API.
+// Package hash is Redis's hash type: a map from fields to values.
 package hash
 
 import (

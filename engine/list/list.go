@@ -1,4 +1,4 @@
-// Package list holds the list type. It is not a supported API.
+// Package list is Redis's list type: a sequence of byte strings that is fast at both ends.
 package list
 
 import (
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 )
 
 // An End is one end of a list.
@@ -29,7 +30,7 @@ type List struct {
 	pages  deque[*page]
 	length int
 	packed int // bytes in all pages
-	epoch  uint64
+	clock  cow.Clock
 }
 
 // Len is the number of elements.
@@ -130,7 +131,7 @@ func (l *List) edge(end End) int { return int(end) * (l.pages.len() - 1) }
 
 // addPage adds a page for an element of a packed size. A list that has filled a page gets whole pages at once.
 func (l *List) addPage(end End, size int) int {
-	p := &page{epoch: l.epoch}
+	p := &page{mark: l.clock.Now()}
 	if l.length > 0 && size <= pageBytes/2 {
 		p.head = int(Right-end) * pageBytes
 		p.buf = make([]byte, p.head, pageBytes)
@@ -140,10 +141,10 @@ func (l *List) addPage(end End, size int) int {
 	return at
 }
 
-// own returns a page for writing.
+// own returns a page for writing, which is a copy if a snapshot shares the page.
 func (l *List) own(at int) *page {
 	p := l.pages.items()[at]
-	if p.epoch != l.epoch {
+	if l.clock.Shared(p.mark) {
 		p = l.newPage(p.items(), p.count)
 		l.pages.items()[at] = p
 	}
@@ -151,7 +152,7 @@ func (l *List) own(at int) *page {
 }
 
 func (l *List) newPage(run []byte, count int) *page {
-	return &page{deque: deque[byte]{buf: slices.Clone(run)}, count: count, epoch: l.epoch}
+	return &page{deque: deque[byte]{buf: slices.Clone(run)}, count: count, mark: l.clock.Now()}
 }
 
 // Pop removes n elements, at most Len, from one end.
@@ -312,7 +313,7 @@ func (l *List) removeWithin(at int, from End, limit int, element []byte) int {
 		}
 		run = rest
 	}
-	l.pages.items()[at] = &page{deque: deque[byte]{buf: kept}, count: p.count - removed, epoch: l.epoch}
+	l.pages.items()[at] = &page{deque: deque[byte]{buf: kept}, count: p.count - removed, mark: l.clock.Now()}
 	l.packed -= size
 	return removed
 }

@@ -3,6 +3,8 @@ package list
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 )
 
 // pageBytes bounds a page, unless it holds a single longer element.
@@ -13,7 +15,7 @@ const pageBytes = 8192
 type page struct {
 	deque[byte]
 	count int
-	epoch uint64 // the list's epoch when the page was made; a snapshot may be reading an older page
+	mark  cow.Mark
 }
 
 func varintLen(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }

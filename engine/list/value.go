@@ -61,7 +61,7 @@ func (l *List) Freeze() func(*engine.Encoder) {
 	if l.packed <= pageBytes {
 		return nil
 	}
-	l.epoch++
+	l.clock.Advance()
 	frozen := &List{pages: deque[*page]{buf: slices.Clone(l.pages.items())}, length: l.length}
 	return frozen.Encode
 }

@@ -4,53 +4,54 @@ import (
 	"bytes"
 	"slices"
 	"sort"
+
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 )
 
 const (
 	maxLeafBytes = 640
-	maxKids      = 48
+	maxChildren  = 48
 )
 
 // A branch is a counted B+ tree whose leaves are runs, so an edge costs its bytes and no pointer. The zero value is
-// empty. A branch of another generation than its relation's shares its arrays with a snapshot, and copies them before
-// it is written.
+// empty. A branch that a snapshot shares copies its arrays before it is written.
 type branch struct {
-	count      int
-	low        Edge     // above every edge of the branches before this one, and above none of its own
-	kids       []branch // nil in a leaf
-	edges      run
-	generation uint32
+	count    int
+	low      Edge     // above every edge of the branches before this one, and above none of its own
+	children []branch // nil in a leaf
+	edges    run
+	mark     cow.Mark
 }
 
 // A change is the insertion or removal of one edge, which is known to be absent or present.
 type change struct {
-	edge       Edge
-	insert     bool
-	compare    order
-	generation uint32
+	edge    Edge
+	insert  bool
+	compare order
+	clock   cow.Clock // the relation's
 }
 
-// kidFor returns the index of the kid where e belongs.
-func (b *branch) kidFor(e Edge, compare order) int {
-	return sort.Search(len(b.kids)-1, func(i int) bool { return compare(b.kids[i+1].low, e) > 0 })
+// childFor returns the index of the child where e belongs.
+func (b *branch) childFor(e Edge, compare order) int {
+	return sort.Search(len(b.children)-1, func(i int) bool { return compare(b.children[i+1].low, e) > 0 })
 }
 
 // find looks a name up in a tree that is ordered by name.
 func (b *branch) find(name []byte) (Edge, bool) {
-	for b.kids != nil {
-		b = &b.kids[b.kidFor(Edge{node: name}, byName)]
+	for b.children != nil {
+		b = &b.children[b.childFor(Edge{node: name}, byName)]
 	}
 	return b.edges.find(name)
 }
 
 // each yields all but the first skip edges, and reports whether yield wants more.
 func (b *branch) each(skip int, yield func(Edge) bool) bool {
-	for i := range b.kids {
-		kid := &b.kids[i]
-		if skip < kid.count && !kid.each(skip, yield) {
+	for i := range b.children {
+		child := &b.children[i]
+		if skip < child.count && !child.each(skip, yield) {
 			return false
 		}
-		skip = max(skip-kid.count, 0)
+		skip = max(skip-child.count, 0)
 	}
 	return b.edges.each(skip, yield)
 }
@@ -60,10 +61,10 @@ func (b *branch) apply(c *change) {
 	b.descend(c)
 	if b.overfull() {
 		upper := b.split()
-		*b = branch{count: b.count + upper.count, kids: []branch{*b, upper}, generation: c.generation}
+		*b = branch{count: b.count + upper.count, children: []branch{*b, upper}, mark: c.clock.Now()}
 	}
-	for len(b.kids) == 1 {
-		*b = b.kids[0]
+	for len(b.children) == 1 {
+		*b = b.children[0]
 	}
 	if b.count == 0 {
 		*b = branch{}
@@ -71,27 +72,27 @@ func (b *branch) apply(c *change) {
 }
 
 func (b *branch) descend(c *change) {
-	if b.generation != c.generation {
-		b.kids, b.edges, b.generation = slices.Clone(b.kids), slices.Clone(b.edges), c.generation
+	if c.clock.Shared(b.mark) {
+		b.children, b.edges, b.mark = slices.Clone(b.children), slices.Clone(b.edges), c.clock.Now()
 	}
 	if c.insert {
 		b.count++
 	} else {
 		b.count--
 	}
-	if b.kids == nil {
+	if b.children == nil {
 		b.edit(c)
 		return
 	}
-	i := b.kidFor(c.edge, c.compare)
-	kid := &b.kids[i]
-	kid.descend(c)
+	i := b.childFor(c.edge, c.compare)
+	child := &b.children[i]
+	child.descend(c)
 	switch {
-	case kid.overfull():
-		b.kids = slices.Insert(b.kids, i+1, kid.split())
-	case kid.count == 0:
-		b.kids = slices.Delete(b.kids, i, i+1)
-	case !c.insert && len(b.kids) > 1:
+	case child.overfull():
+		b.children = slices.Insert(b.children, i+1, child.split())
+	case child.count == 0:
+		b.children = slices.Delete(b.children, i, i+1)
+	case !c.insert && len(b.children) > 1:
 		b.mergeIfSparse(max(i-1, 0))
 	}
 }
@@ -111,17 +112,17 @@ func (b *branch) edit(c *change) {
 }
 
 func (b *branch) overfull() bool {
-	return len(b.kids) > maxKids || len(b.edges) > maxLeafBytes && b.count > 1
+	return len(b.children) > maxChildren || len(b.edges) > maxLeafBytes && b.count > 1
 }
 
 // split takes the upper half out of b.
 func (b *branch) split() branch {
-	upper := branch{generation: b.generation}
-	if half := len(b.kids) / 2; half > 0 {
-		b.kids, upper.kids = slices.Clone(b.kids[:half]), slices.Clone(b.kids[half:])
-		upper.low = upper.kids[0].low
-		for i := range upper.kids {
-			upper.count += upper.kids[i].count
+	upper := branch{mark: b.mark}
+	if half := len(b.children) / 2; half > 0 {
+		b.children, upper.children = slices.Clone(b.children[:half]), slices.Clone(b.children[half:])
+		upper.low = upper.children[0].low
+		for i := range upper.children {
+			upper.count += upper.children[i].count
 		}
 	} else {
 		_, rest := b.edges.next()
@@ -136,17 +137,17 @@ func (b *branch) split() branch {
 	return upper
 }
 
-// mergeIfSparse joins kids i and i+1 if together they are at most half full.
+// mergeIfSparse joins children i and i+1 if together they are at most half full.
 func (b *branch) mergeIfSparse(i int) {
-	lower, upper := &b.kids[i], &b.kids[i+1]
-	if len(lower.kids)+len(upper.kids) > maxKids/2 || len(lower.edges)+len(upper.edges) > maxLeafBytes/2 {
+	lower, upper := &b.children[i], &b.children[i+1]
+	if len(lower.children)+len(upper.children) > maxChildren/2 || len(lower.edges)+len(upper.edges) > maxLeafBytes/2 {
 		return
 	}
-	seam := len(lower.kids)
-	lower.kids, lower.edges = slices.Concat(lower.kids, upper.kids), slices.Concat(lower.edges, upper.edges)
+	seam := len(lower.children)
+	lower.children, lower.edges = slices.Concat(lower.children, upper.children), slices.Concat(lower.edges, upper.edges)
 	if seam > 0 {
-		lower.kids[seam].low = upper.low // a first kid's own bound is not kept up
+		lower.children[seam].low = upper.low // a first child's own bound is not kept up
 	}
-	lower.count, lower.generation = lower.count+upper.count, b.generation
-	b.kids = slices.Delete(b.kids, i+1, i+2)
+	lower.count, lower.mark = lower.count+upper.count, b.mark
+	b.children = slices.Delete(b.children, i+1, i+2)
 }

@@ -13,7 +13,7 @@ type List struct {
 	node      []byte
 	direction Direction
 	packed    run
-	hub       *hub
+	large     *largeNode
 }
 
 // List returns a node's edges. It keeps node, without a copy. A nil Relation has no edges.
@@ -25,23 +25,23 @@ func (r *Relation) List(node []byte, d Direction) List {
 	if packed, found := r.nodes.Get(node); found {
 		l.packed = packed.runs()[d]
 	} else {
-		l.hub, _ = r.hubs.Get(node)
+		l.large, _ = r.large.Get(node)
 	}
 	return l
 }
 
 // Len is the number of edges.
 func (l *List) Len() int {
-	if l.hub != nil {
-		return l.hub.lists[l.direction].count
+	if l.large != nil {
+		return l.large.lists[l.direction].count
 	}
 	return l.packed.count()
 }
 
 // Each yields the edges from that position on.
 func (l *List) Each(position int, yield func(Edge) bool) {
-	if l.hub != nil {
-		l.hub.lists[l.direction].each(position, yield)
+	if l.large != nil {
+		l.large.lists[l.direction].each(position, yield)
 	} else {
 		l.packed.each(position, yield)
 	}
@@ -50,18 +50,18 @@ func (l *List) Each(position int, yield func(Edge) bool) {
 // Find returns the edge whose other end is name.
 func (l *List) Find(name []byte) (Edge, bool) {
 	switch {
-	case l.hub == nil:
+	case l.large == nil:
 		return l.packed.find(name)
 	case l.direction == Out:
-		return l.hub.outByName.find(name)
+		return l.large.outByName.find(name)
 	}
 	packed, isPacked := l.relation.nodes.Get(name)
 	if isPacked {
 		e, found := packed.runs()[Out].find(l.node)
 		return Edge{raw.Bytes(packed.Key()), e.Time}, found
 	}
-	source, isHub := l.relation.hubs.Get(name)
-	if !isHub {
+	source, isLarge := l.relation.large.Get(name)
+	if !isLarge {
 		return Edge{}, false
 	}
 	e, found := source.outByName.find(l.node)
@@ -70,7 +70,7 @@ func (l *List) Find(name []byte) (Edge, bool) {
 
 // Warm speeds up a Find of each of a few hundred names, if that has to visit their nodes.
 func (l *List) Warm(names iter.Seq[[]byte]) {
-	if l.hub != nil && l.direction == In {
+	if l.large != nil && l.direction == In {
 		var batch table.Batch[packedNode]
 		for name := range names {
 			batch.AddKey(&l.relation.nodes, name)

@@ -7,7 +7,7 @@ func (r *Relation) Nodes(yield func(name string) bool) {
 			return
 		}
 	}
-	for h := range r.hubs.All() {
+	for h := range r.large.All() {
 		if !yield(h.name) {
 			return
 		}

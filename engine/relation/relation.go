@@ -1,4 +1,5 @@
-// Package relation is the relation type: directed edges with times, listed both ways. It is not a supported API.
+// Package relation is the data type for social graphs: directed edges with times, such as who follows whom, which can
+// be listed from either end.
 package relation
 
 import (
@@ -8,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/engine/internal/table"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
@@ -21,7 +23,7 @@ const (
 	In
 )
 
-// maxPackedBytes is the size of its edges above which a node becomes a hub.
+// maxPackedBytes is the size of its edges above which a node becomes a large node.
 const maxPackedBytes = 3 << 10
 
 // A packedNode is its name and its run of Out edges, each after its length as a varint, then its run of In edges. It
@@ -45,31 +47,31 @@ func (n packedNode) runs() (runs [2]run) {
 	return runs
 }
 
-// A hub is a node with many edges. Whether an edge exists is always asked of its source, so only Out has an index.
-type hub struct {
-	name       string
-	lists      [2]branch
-	outByName  branch
-	generation uint32
+// A largeNode is a node with too many edges to be packed. Whether an edge exists is always asked of its source, so only
+// Out has an index by name.
+type largeNode struct {
+	name      string
+	lists     [2]branch
+	outByName branch
+	mark      cow.Mark
 }
 
 // Key implements table.Element.
-func (h *hub) Key() string { return h.name }
+func (h *largeNode) Key() string { return h.name }
 
 // Prefetch implements table.Element.
-func (h *hub) Prefetch() { raw.Prefetch(h) }
+func (h *largeNode) Prefetch() { raw.Prefetch(h) }
 
 // A Relation is read by many or written by one. Each edge is in the Out list of its source and the In list of its
-// target, with one time. A node with edges is in nodes or in hubs; a node without is in neither.
+// target, with one time. A node with edges is in nodes or in large; a node without is in neither.
 //
-// An operation on one edge reads or copies at most a packed node, or takes logarithmic time in a hub.
+// An operation on one edge reads or copies at most a packed node, or takes logarithmic time in a large node.
 type Relation struct {
 	nodes table.Table[packedNode]
-	hubs  table.Table[*hub]
+	large table.Table[*largeNode]
 	edges int
 	bytes int64
-	// generation counts the snapshots: see branch.
-	generation uint32
+	clock cow.Clock
 }
 
 // Add makes an edge, unless it exists, and reports whether it did. The time is from 0 to MaxTime.
@@ -131,33 +133,33 @@ func (r *Relation) Drop(fx *engine.Effects, node []byte) (removed int) {
 			} else if opposite == In { // a loop is in both lists
 				removed++
 			}
-			if edges.hub != nil {
-				r.bytes -= hubEdgeSize(Direction(d), e)
+			if edges.large != nil {
+				r.bytes -= largeEdgeSize(Direction(d), e)
 			}
 			return true
 		})
 	}
 	if removed > 0 {
 		fx.Op(opDrop).Bytes(node)
-		r.forget(node)
+		r.deleteNode(node)
 		r.edges -= removed
 	}
 	return removed
 }
 
-func (r *Relation) forget(node []byte) {
+func (r *Relation) deleteNode(node []byte) {
 	if packed, found := r.nodes.Delete(node); found {
 		r.bytes -= packed.size()
-	} else if h, found := r.hubs.Delete(node); found {
+	} else if h, found := r.large.Delete(node); found {
 		r.bytes -= h.size()
 	}
 }
 
-// The sizes allow for the allocator's rounding, and for the branches above a hub's edges.
+// The sizes allow for the allocator's rounding, and for the branches above a large node's edges.
 func (n packedNode) size() int64 { return int64(len(n)+len(n)/16+7) &^ 7 }
-func (h *hub) size() int64       { return int64(unsafe.Sizeof(*h)) + int64(len(h.name)) }
+func (h *largeNode) size() int64 { return int64(unsafe.Sizeof(*h)) + int64(len(h.name)) }
 
-func hubEdgeSize(d Direction, e Edge) int64 {
+func largeEdgeSize(d Direction, e Edge) int64 {
 	size := int64(1+len(e.node)+timeSize) * 3 / 2
 	if d == Out {
 		return 2 * size
@@ -169,8 +171,8 @@ func hubEdgeSize(d Direction, e Edge) int64 {
 func (r *Relation) change(node []byte, d Direction, e Edge, insert bool) {
 	old, isPacked := r.nodes.Get(node)
 	if !isPacked {
-		if h, found := r.hubs.Get(node); found {
-			r.changeHub(h, d, e, insert)
+		if h, found := r.large.Get(node); found {
+			r.changeLarge(h, d, e, insert)
 			return
 		}
 	}
@@ -184,9 +186,9 @@ func (r *Relation) change(node []byte, d Direction, e Edge, insert bool) {
 	growth := len(entry) - (to - from)
 	switch size := len(runs[Out]) + len(runs[In]) + growth; {
 	case size == 0:
-		r.forget(node)
+		r.deleteNode(node)
 	case size > maxPackedBytes:
-		r.changeHub(r.promote(node, runs), d, e, insert)
+		r.changeLarge(r.promote(node, runs), d, e, insert)
 	default:
 		packed := repack(node, runs, d, from, to, entry)
 		r.nodes.Put(packed)
@@ -209,39 +211,39 @@ func repack(name []byte, runs [2]run, d Direction, from, to int, entry []byte) p
 	return packedNode(raw.String(b))
 }
 
-// promote turns a packed node, or a new one, into a hub.
-func (r *Relation) promote(node []byte, runs [2]run) *hub {
-	r.forget(node)
-	h := &hub{name: string(node), generation: r.generation}
-	r.hubs.Put(h)
+// promote turns a packed node, or a new one, into a large node.
+func (r *Relation) promote(node []byte, runs [2]run) *largeNode {
+	r.deleteNode(node)
+	h := &largeNode{name: string(node), mark: r.clock.Now()}
+	r.large.Put(h)
 	r.bytes += h.size()
 	for d, edges := range runs {
 		edges.each(0, func(e Edge) bool {
-			r.changeHub(h, Direction(d), e, true)
+			r.changeLarge(h, Direction(d), e, true)
 			return true
 		})
 	}
 	return h
 }
 
-func (r *Relation) changeHub(h *hub, d Direction, e Edge, insert bool) {
-	if h.generation != r.generation {
+func (r *Relation) changeLarge(h *largeNode, d Direction, e Edge, insert bool) {
+	if r.clock.Shared(h.mark) {
 		own := *h
-		h, own.generation = &own, r.generation
-		r.hubs.Put(h)
+		h, own.mark = &own, r.clock.Now()
+		r.large.Put(h)
 	}
-	c := change{edge: e, insert: insert, compare: Edge.Compare, generation: r.generation}
+	c := change{edge: e, insert: insert, compare: Edge.Compare, clock: r.clock}
 	h.lists[d].apply(&c)
 	if d == Out {
 		c.compare = byName
 		h.outByName.apply(&c)
 	}
 	if insert {
-		r.bytes += hubEdgeSize(d, e)
+		r.bytes += largeEdgeSize(d, e)
 		return
 	}
-	r.bytes -= hubEdgeSize(d, e)
+	r.bytes -= largeEdgeSize(d, e)
 	if h.lists[Out].count+h.lists[In].count == 0 {
-		r.forget(raw.Bytes(h.name))
+		r.deleteNode(raw.Bytes(h.name))
 	}
 }

@@ -28,7 +28,7 @@ func (m model) lists() map[string]*[2][]Edge {
 func (m model) compare(t *testing.T, r *Relation, random *rand.Rand) {
 	t.Helper()
 	lists := m.lists()
-	if nodes := r.nodes.Len() + r.hubs.Len(); r.edges != len(m) || nodes != len(lists) {
+	if nodes := r.nodes.Len() + r.large.Len(); r.edges != len(m) || nodes != len(lists) {
 		t.Fatalf("%d edges among %d nodes, want %d among %d", r.edges, nodes, len(m), len(lists))
 	}
 	for node, both := range lists {
@@ -63,18 +63,22 @@ func TestRelationAgainstAModel(t *testing.T) {
 			}
 		}
 		for round := range 8 {
-			frozen, wantFrozen := (&Relation{nodes: *r.nodes.Freeze(), hubs: *r.hubs.Freeze(), edges: r.edges}), maps.Clone(m)
-			r.generation++
+			frozen, wantFrozen := (&Relation{nodes: *r.nodes.Freeze(), large: *r.large.Freeze(), edges: r.edges}), maps.Clone(m)
+			r.clock.Advance()
 			for range 9000 {
 				pair, time := [2]string{node(), node()}, int64(random.IntN(50))*(MaxTime/50)
 				_, existed := m[pair]
 				if round < 4 && random.IntN(10) > 0 {
 					if r.Add(nil, []byte(pair[0]), []byte(pair[1]), time) == existed {
 						t.Fatalf("seed %d: Add of %q is wrong", seed, pair)
-					} else if !existed {
+					}
+					if !existed {
 						m[pair] = time
 					}
-				} else if delete(m, pair); r.Remove(nil, []byte(pair[0]), []byte(pair[1])) != existed {
+					continue
+				}
+				delete(m, pair)
+				if r.Remove(nil, []byte(pair[0]), []byte(pair[1])) != existed {
 					t.Fatalf("seed %d: Remove of %q is wrong", seed, pair)
 				}
 			}

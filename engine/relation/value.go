@@ -31,7 +31,7 @@ func (r *Relation) Empty() bool { return r.edges == 0 }
 
 // Size implements engine.Value.
 func (r *Relation) Size() int64 {
-	return int64(unsafe.Sizeof(*r)) + r.nodes.Size() + r.hubs.Size() + r.bytes
+	return int64(unsafe.Sizeof(*r)) + r.nodes.Size() + r.large.Size() + r.bytes
 }
 
 // Encoding implements engine.Value.
@@ -71,7 +71,7 @@ func (r *Relation) Encode(to *engine.Encoder) {
 		source = packed.Key()
 		packed.runs()[Out].each(0, encode)
 	}
-	for h := range r.hubs.All() {
+	for h := range r.large.All() {
 		source = h.name
 		h.lists[Out].each(0, encode)
 	}
@@ -83,6 +83,6 @@ func (r *Relation) Freeze() func(*engine.Encoder) {
 	if r.Size() <= maxEncodedAtOnce {
 		return nil
 	}
-	r.generation++
-	return (&Relation{nodes: *r.nodes.Freeze(), hubs: *r.hubs.Freeze()}).Encode
+	r.clock.Advance()
+	return (&Relation{nodes: *r.nodes.Freeze(), large: *r.large.Freeze()}).Encode
 }

@@ -8,12 +8,12 @@ import (
 )
 
 // Time-zone data changes, and differs between a primary and its replicas, but a bucket that has amounts must keep its
-// bounds. So a statistic pins the zone's offset over the time that those buckets have reached, and asks the zone only
-// about other times. Pins end around noon, where a jump to other data leaves every day in one piece.
+// bounds. So a statistic records, or pins, the zone's offset over the time that those buckets cover, and asks the zone
+// only about other times. Pins end around noon, where a jump to other data leaves every day in one piece.
 
 const (
 	halfDayMillis = dayMillis / 2
-	// maxOffset is beyond any zone's, and any that adopt finds.
+	// maxOffset is beyond any zone's, and any that inferPins finds.
 	maxOffset = 30 * hourMillis
 )
 
@@ -105,10 +105,11 @@ func (s *Stat) pin(p pin) {
 	s.recent, s.current = [AllTime]span{}, [AllTime]span{}
 }
 
-// adopt makes the calendar agree with a stored bucket that has no pins and was cut by other time-zone data. The bucket
-// began at a midnight, which gives the offset then. It is taken to last to the end, unless another bucket shows more.
-func (s *Stat) adopt(p Period, start int64) {
-	if p < Day || p == AllTime || s.stated.hold(start) {
+// inferPins makes the calendar agree with a stored bucket that has no pins and was cut by other time-zone data. The
+// bucket began at a midnight, which gives the offset at that time. That offset is assumed until the bucket's end,
+// unless the start of another bucket shows a different one.
+func (s *Stat) inferPins(p Period, start int64) {
+	if p < Day || p == AllTime || s.logged.hold(start) {
 		return
 	}
 	s.follow(&s.recent[p], p, start)
@@ -116,7 +117,7 @@ func (s *Stat) adopt(p Period, start int64) {
 		return
 	}
 	if s.rankOf(p, start) < s.rankOf(p, start+1) {
-		return // an earlier cell of the bucket has been adopted
+		return // an earlier cell of the bucket has been pinned
 	}
 	s.pinFromMidnight(start, s.schema.end(p, start+p.usualLength()/2)+halfDayMillis)
 	end := s.schema.end(p, start)
@@ -139,7 +140,7 @@ func (s *Stat) adopt(p Period, start int64) {
 func (s *Stat) pinFromMidnight(midnight, end int64) {
 	wall := floorTo(midnight+s.schema.zoneOffsetAt(midnight)+halfDayMillis, dayMillis)
 	s.pin(pin{span{midnight - halfDayMillis, end}, wall - midnight})
-	for _, p := range s.stated.after(midnight - halfDayMillis) {
+	for _, p := range s.logged.after(midnight - halfDayMillis) {
 		if p.start >= end {
 			break
 		}

@@ -1,4 +1,5 @@
-// Package rollup holds statistics: totals of amounts by period and by dimension. It is not a supported API.
+// Package rollup is the data type for statistics. It keeps the count, sum, minimum and maximum of amounts for each
+// minute, hour, day, week and month of a time zone, and for each combination of values of a few dimensions.
 package rollup
 
 import (
@@ -73,11 +74,12 @@ func NewSchema(s Settings) (schema Schema, err error) {
 }
 
 // A Stat keeps, for each period, a tree of cells. Its key's lock guards it, and a snapshot shares the trees. Adding an
-// amount takes logarithmic time. A period's cells are complete from its horizon on, and earlier ones are never read.
+// amount takes logarithmic time. A period's horizon is the start of its oldest kept bucket: cells are complete from
+// there on, and earlier ones are never read.
 type Stat struct {
 	schema Schema
 	cells  [AllTime + 1]tree.Tree[cell]
-	// floors hold the horizons back from following a clock that is set back.
+	// floors are the least that each horizon may be, so that a clock that is set back cannot expose incomplete buckets.
 	floors [AllTime]int64
 	// first and last are the extremes of the amounts' times, if count is not 0.
 	first, last, count int64
@@ -91,9 +93,9 @@ type Stat struct {
 	horizons        [AllTime]int64
 	// pinned is a span in which an amount needs no new pin.
 	pinned span
-	// stated are the pins that ops gave, which adopt leaves alone.
-	stated pins
-	// assumed holds the midnights that adopt has pinned as the end of a bucket, without knowing what follows.
+	// logged are the pins that ops gave, which inferPins leaves alone.
+	logged pins
+	// assumed holds the midnights that inferPins has pinned as the end of a bucket, without knowing what follows.
 	assumed map[int64]bool
 }
 
@@ -174,7 +176,7 @@ func (s *Stat) horizon(p Period, now int64) int64 {
 	}
 }
 
-// follow makes a span that of t's bucket, and reports whether it had to move.
+// follow sets sp to the bucket that holds t, and reports whether that changed it.
 func (s *Stat) follow(sp *span, p Period, t int64) bool {
 	if sp.holds(t) {
 		return false

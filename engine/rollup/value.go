@@ -120,7 +120,7 @@ func (s *Stat) Apply(op engine.Op, r *codec.Reader) error {
 			p.offset < -maxOffset || p.offset > maxOffset {
 			return r.Fail("a statistic's time zone is out of range")
 		}
-		s.stated = s.stated.with(p)
+		s.logged = s.logged.with(p)
 		s.pin(p)
 	default:
 		return r.Fail("unknown statistic op")
@@ -155,7 +155,7 @@ func (s *Stat) applyAdd(r *codec.Reader) {
 	} else if r.Err() == nil {
 		for p := range AllTime {
 			if one.periods&(1<<p) != 0 {
-				s.adopt(p, one.starts[p])
+				s.inferPins(p, one.starts[p])
 			}
 		}
 		s.add(&one)
@@ -176,7 +176,7 @@ func (s *Stat) applyCell(r *codec.Reader) {
 	if total, found := s.cells[AllTime].Get(cell{group: c.group}); found {
 		c.group = total.group
 	}
-	s.adopt(p, c.start)
+	s.inferPins(p, c.start)
 	s.merge(p, c)
 }
 

@@ -1,4 +1,4 @@
-// Package set is the set type. It is not a supported API.
+// Package set is Redis's set type, with its unions, intersections and differences.
 package set
 
 import (

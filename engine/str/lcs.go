@@ -7,7 +7,7 @@ type Match struct {
 }
 
 // CommonRuns returns a longest common subsequence of a and b as runs, the last first. Among several it picks the one
-// that Redis picks. It takes time for each pair of bytes, and one bit.
+// that Redis picks. It takes constant time and one bit of memory for each pair of bytes.
 func CommonRuns(a, b []byte) []Match {
 	// dropA says, for each pair of prefixes that end in different bytes, that shortening a keeps more in common.
 	dropA := make([]uint64, len(a)*len(b)/64+1)

@@ -4,21 +4,24 @@ import (
 	"bytes"
 	"slices"
 	"unsafe"
+
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 )
 
 // pageSize bounds what one write copies during a snapshot. Encode cuts at it, so digests depend on it.
 const pageSize = 32 << 10
 
-// A page stores the start of its share of a string. The rest is zero.
+// A page holds up to pageSize bytes of a string. Those that it does not store are zero.
 type page struct {
-	bytes  []byte
-	shared bool // with a frozen string
+	bytes []byte
+	mark  cow.Mark
 }
 
 // pages is the form of a String that is longer than one page. The list covers its whole length.
 type pages struct {
 	list  []page
 	bytes int64 // the capacity of all pages
+	clock cow.Clock
 }
 
 func (p *pages) size() int64 { return p.bytes + int64(cap(p.list))*int64(unsafe.Sizeof(page{})) }
@@ -32,8 +35,8 @@ func (p *pages) write(offset int64, b []byte) {
 		n := min(len(b), pageSize-at)
 		if at < len(target.bytes) || !allZero(b[:n]) {
 			p.bytes -= int64(cap(target.bytes))
-			if target.shared {
-				*target = page{bytes: bytes.Clone(target.bytes)}
+			if p.clock.Shared(target.mark) {
+				*target = page{bytes: bytes.Clone(target.bytes), mark: p.clock.Now()}
 			}
 			target.bytes = extend(target.bytes, at+n)
 			copy(target.bytes[at:], b[:n])
@@ -45,9 +48,7 @@ func (p *pages) write(offset int64, b []byte) {
 
 // freeze returns pages that later writes to p leave alone.
 func (p *pages) freeze() *pages {
-	for i := range p.list {
-		p.list[i].shared = true
-	}
+	p.clock.Advance()
 	return &pages{list: slices.Clone(p.list), bytes: p.bytes}
 }
 

@@ -1,4 +1,4 @@
-// Package str is the string type, and the bitmaps and HyperLogLogs that strings hold. It is not a supported API.
+// Package str is Redis's string type, and the bitmaps and HyperLogLogs that strings hold.
 package str
 
 import (

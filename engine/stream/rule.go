@@ -32,9 +32,10 @@ type Status struct {
 	URL string
 }
 
-// A Rule is a consumer that the server runs itself. The stream only keeps its place: it passes each entry once, and
-// queues those to be posted in an outbox, which drains at the receiver's pace. All IDs in the outbox are of entries
-// that the stream still has, up to the place.
+// A Rule is a consumer that the server runs itself. The stream keeps only its progress. Its place is the last entry
+// that it has processed, or passed; it passes each entry once. Entries to be posted to its URL wait in an outbox, which
+// drains at the receiver's pace. Every ID in the outbox is of an entry that the stream still has, and is no later than
+// the place.
 type Rule struct {
 	stream     *Stream
 	name       string
@@ -48,20 +49,21 @@ type Rule struct {
 // A ruleSet is a stream's rules, by name, and what only they need to know of its entries.
 type ruleSet struct {
 	all    []*Rule
-	depths tree.Tree[caused]
+	depths tree.Tree[chainDepth]
 	asleep bool // some rule has a wake
 	// held counts the entries, up to lastHeld, that have been trimmed and that a rule may still need.
 	held     int
 	lastHeld ID
 }
 
-// caused marks an entry that a chain of rules added.
-type caused struct {
+// A chainDepth says how many rules, each set off by the last, led to an entry. It is kept only for entries that rules
+// added.
+type chainDepth struct {
 	id    ID
 	depth int
 }
 
-func (c caused) Compare(other caused) int { return c.id.Compare(other.id) }
+func (c chainDepth) Compare(other chainDepth) int { return c.id.Compare(other.id) }
 
 // Rules returns the rules by name. The slice is the stream's own.
 func (s *Stream) Rules() []*Rule {
@@ -187,11 +189,12 @@ func (r *Rule) Fail(fx *engine.Effects, reason string) {
 	r.status.LastError = reason
 }
 
-// Sleep has the next added entry call wake, once and under the key's lock. The key is held exclusively.
+// Sleep arranges for wake to be called once, under the key's lock, when the next entry is added. The key is held
+// exclusively.
 func (r *Rule) Sleep(wake func()) { r.wake, r.stream.rules.asleep = wake, true }
 
 func (rs *ruleSet) depthOf(id ID) int {
-	c, _ := rs.depths.Get(caused{id: id})
+	c, _ := rs.depths.Get(chainDepth{id: id})
 	return c.depth
 }
 
@@ -199,7 +202,7 @@ func (rs *ruleSet) added(fx *engine.Effects, id ID) {
 	if fx != nil && fx.Tx().Depth > 0 {
 		depth := fx.Tx().Depth
 		writeID(fx.Op(opDepth), id).Uint(uint64(depth))
-		rs.depths.Insert(caused{id, depth})
+		rs.depths.Insert(chainDepth{id, depth})
 	}
 	if !rs.asleep {
 		return
@@ -217,7 +220,7 @@ func (rs *ruleSet) removed(id ID) {
 	if rs.held > 0 && !rs.lastHeld.Less(id) {
 		rs.held--
 	}
-	rs.depths.Delete(caused{id: id})
+	rs.depths.Delete(chainDepth{id: id})
 	for _, r := range rs.all {
 		passed := !r.status.Place.Less(id)
 		if passed {
@@ -233,11 +236,11 @@ func (rs *ruleSet) size() (bytes int) {
 	if rs == nil {
 		return 0
 	}
-	const ruleBytes, idBytes, causedBytes = 512, 24, 32
+	const ruleBytes, idBytes, depthBytes = 512, 24, 32
 	for _, r := range rs.all {
 		bytes += ruleBytes + idBytes*r.outbox.Len()
 	}
-	return bytes + causedBytes*rs.depths.Len()
+	return bytes + depthBytes*rs.depths.Len()
 }
 
 // HasDefinitions implements engine.Defining.
@@ -246,7 +249,7 @@ func (s *Stream) HasDefinitions() bool { return s.rules != nil }
 // Alarm implements engine.Timed.
 func (s *Stream) Alarm() *engine.Alarm { return &s.alarm }
 
-// Tick implements engine.Timed. A stream with rules asks for their runner each second.
+// Tick implements engine.Timed. Each second, a stream with rules reminds the server that they need a worker.
 func (s *Stream) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	s.alarm.Reset(0)
 	if s.rules != nil {

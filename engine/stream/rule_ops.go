@@ -82,7 +82,7 @@ func (s *Stream) applyToRules(op engine.Op, r *codec.Reader) {
 			s.SetRule(nil, name, d)
 		}
 	case opDepth:
-		if c := (caused{readID(r), readAtMost(r, math.MaxInt8)}); r.Err() == nil && s.rules != nil {
+		if c := (chainDepth{readID(r), readAtMost(r, math.MaxInt8)}); r.Err() == nil && s.rules != nil {
 			s.rules.depths.Insert(c)
 		}
 	default:

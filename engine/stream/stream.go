@@ -1,4 +1,5 @@
-// Package stream holds the stream type with its consumer groups. It is not a supported API.
+// Package stream is Redis's stream type: an append-only log of entries, with consumer groups. It also keeps the state
+// of the stream's rules, which the server runs on each entry.
 package stream
 
 import (

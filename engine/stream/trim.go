@@ -2,8 +2,9 @@ package stream
 
 import "github.com/ninegrid/ninegrid/engine"
 
-// Trimming never costs a rule an event. A stream with rules only hides the entries that it trims, from all but those
-// rules, and holds them until every rule has passed and posted them. The held entries are always the oldest ones.
+// Trimming never makes a rule miss an entry. A stream with rules only hides the entries that it trims, from all readers
+// but those rules, and keeps them until every rule has processed and posted them. These are the held entries, and they
+// are always the oldest ones.
 
 // A Trim says which of the oldest entries go: those beyond the newest MaxLen, and those before MinID.
 type Trim struct {
@@ -85,12 +86,14 @@ func (s *Stream) Held() int {
 
 func (s *Stream) isHeld(id ID) bool { return s.Held() > 0 && !s.rules.lastHeld.Less(id) }
 
-// FitsHeld reports that marks which suit the entries in sight suit the held ones too.
+// FitsHeld reports that new marks, which have been checked against the visible entries, are also valid for the held
+// ones.
 func (s *Stream) FitsHeld(marks Marks) bool {
 	return s.Held() == 0 || !marks.LastID.Less(s.rules.lastHeld) && marks.Added >= int64(s.length)
 }
 
-// release drops the held entries before the first that a rule needs. It follows from the ops, and so needs none.
+// release drops the held entries before the first that a rule needs. Replaying the same ops makes the same calls, so it
+// is not logged.
 func (s *Stream) release() {
 	if s.Held() == 0 {
 		return

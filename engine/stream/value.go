@@ -28,7 +28,7 @@ const (
 	opFinishPost                          // rule, ID
 	opRuleFailed                          // rule, reason
 	opDepth                               // ID, depth
-	opHold                                // count of the oldest entries in sight
+	opHold                                // count of the oldest visible entries
 )
 
 // Type describes streams.

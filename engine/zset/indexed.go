@@ -41,15 +41,15 @@ type indexed struct {
 	order       tree.Tree[item]
 	members     table.Table[item]
 	memberBytes int64
-	// unplaced counts the scores that are not positions.
-	unplaced int
+	// nonGeo counts the scores that are not positions.
+	nonGeo int
 }
 
-// tally counts an item in, or out if sign is -1.
-func (x *indexed) tally(it item, sign int) {
+// account adds an item to the totals, or takes it off if sign is -1.
+func (x *indexed) account(it item, sign int) {
 	x.memberBytes += int64(sign * len(it.member))
 	if !geoscore.Valid(it.score) {
-		x.unplaced += sign
+		x.nonGeo += sign
 	}
 }
 
@@ -63,10 +63,10 @@ func (x *indexed) put(member []byte, score float64) (added, changed bool) {
 		return false, false
 	default:
 		x.order.Delete(it)
-		x.tally(it, -1)
+		x.account(it, -1)
 	}
 	it.score = score
-	x.tally(it, 1)
+	x.account(it, 1)
 	x.members.PutHashed(hash, it)
 	x.order.Insert(it)
 	return !found, true
@@ -76,7 +76,7 @@ func (x *indexed) remove(member []byte) bool {
 	it, found := x.members.Delete(member)
 	if found {
 		x.order.Delete(it)
-		x.tally(it, -1)
+		x.account(it, -1)
 	}
 	return found
 }
@@ -85,7 +85,7 @@ func (x *indexed) removeSpan(span Span) {
 	for rank := span.To - 1; rank >= span.From; rank-- {
 		it := x.order.DeleteAt(rank)
 		x.members.DeleteString(it.member)
-		x.tally(it, -1)
+		x.account(it, -1)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package zset is the sorted set. It is not a supported API.
+// Package zset is Redis's sorted set: distinct members in the order of their scores.
 package zset
 
 import (
@@ -111,7 +111,7 @@ func (s *Set) RemoveSpan(fx *engine.Effects, span Span) {
 // Geographic reports, without reading a large set, whether every score is a position.
 func (s *Set) Geographic() bool {
 	if s.large != nil {
-		return s.large.unplaced == 0
+		return s.large.nonGeo == 0
 	}
 	for e := range s.All() {
 		if !geoscore.Valid(e.Score) {

@@ -1,9 +1,13 @@
 package table
 
-import "slices"
+import (
+	"slices"
 
-// A slotPair is two slots, which so need no padding. A slot is empty when its hash is 0. Keeping the hash lets a piece
-// grow and split without touching its elements.
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
+)
+
+// A slotPair is two slots, stored together so that they need no padding. A slot is empty when its hash is 0. Keeping
+// the hash lets a piece grow and split without touching its elements.
 type slotPair[E Element] struct {
 	items  [2]E
 	hashes [2]Hash
@@ -21,10 +25,10 @@ func (s slots[E]) set(i int, h Hash, item E) { s[i>>1].hashes[i&1], s[i>>1].item
 // A piece is a linear-probing table of the elements whose hashes share their first depth bits. It always has an
 // empty slot.
 type piece[E Element] struct {
-	slots      slots[E]
-	count      int32
-	depth      uint8
-	generation uint32
+	slots slots[E]
+	count int32
+	depth uint8
+	mark  cow.Mark
 }
 
 // roomFor returns empty slots that n elements fill to about three fifths, rounded up to the allocator's size.

@@ -1,5 +1,9 @@
-// Package table is the hash table under the keyspace and large values. It is built from bounded pieces that grow
-// one at a time, so no operation pauses for long; it has a SCAN cursor; and it freezes by copy-on-write.
+// Package table is the engine's hash table, under the keyspace and every large value that is looked up by name. It does
+// four things that a Go map does not. It grows one bounded piece at a time, so no operation pauses for long. It has a
+// cursor for SCAN. It can be frozen for a snapshot, by copy-on-write. And it can prefetch a batch of lookups.
+//
+// Three other tables remain, each of which says why this one does not fit: those of members.Store, of grid's blocks and
+// of fence's rectangles.
 package table
 
 import (
@@ -8,6 +12,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
@@ -27,9 +32,8 @@ type Table[E Element] struct {
 	directory []*piece[E]
 	count     int
 	slots     int
-	// A piece of another generation is shared with a frozen table and is copied before it is written.
-	generation uint32
-	depth      uint8
+	clock     cow.Clock // a piece that a frozen table shares is copied before it is written
+	depth     uint8
 }
 
 // Len is the number of elements.
@@ -131,7 +135,7 @@ func (t *Table[E]) DeleteString(key string) (old E, found bool) {
 }
 
 func (t *Table[E]) newPiece(depth uint8, room int) *piece[E] {
-	p := &piece[E]{slots: roomFor[E](room), depth: depth, generation: t.generation}
+	p := &piece[E]{slots: roomFor[E](room), depth: depth, mark: t.clock.Now()}
 	t.slots += p.slots.size()
 	return p
 }
@@ -146,8 +150,8 @@ func (t *Table[E]) install(h Hash, p *piece[E]) {
 
 func (t *Table[E]) writable(h Hash) *piece[E] {
 	p := t.directory[t.index(h)]
-	if p.generation != t.generation {
-		p = &piece[E]{slots: slices.Clone(p.slots), count: p.count, depth: p.depth, generation: t.generation}
+	if t.clock.Shared(p.mark) {
+		p = &piece[E]{slots: slices.Clone(p.slots), count: p.count, depth: p.depth, mark: t.clock.Now()}
 		t.install(h, p)
 	}
 	return p
@@ -195,7 +199,7 @@ func (t *Table[E]) distribute(h Hash, depth uint8, count int, from slots[E]) {
 // collapse rebuilds a table that has lost nearly all of its elements.
 func (t *Table[E]) collapse() {
 	old := *t
-	*t = Table[E]{generation: old.generation}
+	*t = Table[E]{clock: old.clock}
 	for item := range old.All() {
 		t.Put(item)
 	}
@@ -259,6 +263,6 @@ func (t *Table[E]) Random(random *rand.Rand) E {
 func (t *Table[E]) Freeze() *Table[E] {
 	frozen := *t
 	frozen.directory = slices.Clone(t.directory)
-	t.generation++
+	t.clock.Advance()
 	return &frozen
 }

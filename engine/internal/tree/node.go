@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
@@ -14,29 +15,26 @@ const (
 	minItems = 24
 )
 
-// An owner identifies, by its address, the one tree that may write to a node's arrays. A tree that was never frozen
-// shares nothing and uses nil.
-type owner struct{ _ byte }
-
 // A node lives by value in its parent's array, which saves a cache miss on each level. Every leaf is at the same
 // depth, and every node but the root has minItems to maxItems items. Slots past a slice's length are zero.
 type node[T Item[T]] struct {
-	items []T
-	kids  []node[T] // nil in a leaf; else kids[i] holds what comes just before items[i], and one more the rest
-	count int       // items here and below
-	owner *owner
+	items    []T
+	children []node[T] // nil in a leaf; else children[i] holds what comes just before items[i], and one more the rest
+	count    int       // items here and below
+	mark     cow.Mark  // of items and children
 }
 
-func (n *node[T]) leaf() bool { return n.kids == nil }
+func (n *node[T]) leaf() bool { return n.children == nil }
 
 func withCapacity[E any](s []E, capacity int) []E {
 	return append(slices.Grow([]E(nil), capacity), s...)
 }
 
-// own makes n's arrays writable. The caller owns the array that holds n.
-func (n *node[T]) own(o *owner) {
-	if n.owner != o {
-		n.items, n.kids, n.owner = withCapacity(n.items, cap(n.items)), withCapacity(n.kids, cap(n.kids)), o
+// own makes n's arrays writable, by copying them if a frozen tree shares them. The array that holds n is writable
+// already.
+func (n *node[T]) own(clock cow.Clock) {
+	if clock.Shared(n.mark) {
+		n.items, n.children, n.mark = withCapacity(n.items, cap(n.items)), withCapacity(n.children, cap(n.children)), clock.Now()
 	}
 }
 
@@ -58,15 +56,15 @@ func (n *node[T]) find(probe T) (i int, found bool) {
 	return low, false
 }
 
-// before counts the first i items and all that is in the first i kids.
+// before counts the first i items and all that is in the first i children.
 func (n *node[T]) before(i int) int {
 	if n.leaf() {
 		return i
 	}
-	if i > len(n.kids)/2 {
-		return n.count - total(n.kids[i:]) - (len(n.items) - i)
+	if i > len(n.children)/2 {
+		return n.count - total(n.children[i:]) - (len(n.items) - i)
 	}
-	return total(n.kids[:i]) + i
+	return total(n.children[:i]) + i
 }
 
 func total[T Item[T]](nodes []node[T]) (count int) {
@@ -76,32 +74,32 @@ func total[T Item[T]](nodes []node[T]) (count int) {
 	return count
 }
 
-func (n *node[T]) recount() { n.count = len(n.items) + total(n.kids) }
+func (n *node[T]) recount() { n.count = len(n.items) + total(n.children) }
 
-// locate turns a rank in a branch into a rank within kids[i]. If that is the kid's count, it stands for items[i].
+// locate turns a rank in a branch into a rank within children[i]. If that is the child's count, it stands for items[i].
 func (n *node[T]) locate(rank int) (i, within int) {
 	if rank > n.count/2 {
 		start := n.count + 1
 		for i = len(n.items); ; i-- {
-			start -= n.kids[i].count + 1
+			start -= n.children[i].count + 1
 			if start <= rank {
 				return i, rank - start
 			}
 		}
 	}
-	for ; rank > n.kids[i].count; i++ {
-		rank -= n.kids[i].count + 1
+	for ; rank > n.children[i].count; i++ {
+		rank -= n.children[i].count + 1
 	}
 	return i, rank
 }
 
 // insert adds item below n, which is not full.
-func (n *node[T]) insert(item T, o *owner) (replaced bool) {
-	n.own(o)
+func (n *node[T]) insert(item T, clock cow.Clock) (replaced bool) {
+	n.own(clock)
 	n.prefetch()
 	i, found := n.find(item)
-	if !found && !n.leaf() && len(n.kids[i].items) == maxItems {
-		n.makeRoom(i, o)
+	if !found && !n.leaf() && len(n.children[i].items) == maxItems {
+		n.makeRoom(i, clock)
 		i, found = n.find(item)
 	}
 	switch {
@@ -110,7 +108,7 @@ func (n *node[T]) insert(item T, o *owner) (replaced bool) {
 		return true
 	case n.leaf():
 		n.insertItem(i, item)
-	case n.kids[i].insert(item, o):
+	case n.children[i].insert(item, clock):
 		return true
 	}
 	n.count++
@@ -128,33 +126,33 @@ func (n *node[T]) insertItem(i int, item T) {
 	n.items[i] = item
 }
 
-// makeRoom relieves the full kids[i]. It splits only when neither neighbour can help, so that a run of ascending or
+// makeRoom relieves the full children[i]. It splits only when neither neighbour can help, so that a run of ascending or
 // descending inserts, anywhere in the tree, leaves full nodes behind it.
-func (n *node[T]) makeRoom(i int, o *owner) {
+func (n *node[T]) makeRoom(i int, clock cow.Clock) {
 	switch {
-	case i > 0 && len(n.kids[i-1].items) < maxItems-1:
-		n.even(i-1, o)
-	case i < len(n.items) && len(n.kids[i+1].items) < maxItems-1:
-		n.even(i, o)
+	case i > 0 && len(n.children[i-1].items) < maxItems-1:
+		n.even(i-1, clock)
+	case i < len(n.items) && len(n.children[i+1].items) < maxItems-1:
+		n.even(i, clock)
 	default:
-		n.split(i, o)
+		n.split(i, clock)
 	}
 }
 
-func (n *node[T]) split(i int, o *owner) {
+func (n *node[T]) split(i int, clock cow.Clock) {
 	const half = maxItems / 2
-	left := &n.kids[i]
-	left.own(o)
-	right := node[T]{items: withCapacity(left.items[half+1:], maxItems), owner: o}
+	left := &n.children[i]
+	left.own(clock)
+	right := node[T]{items: withCapacity(left.items[half+1:], maxItems), mark: clock.Now()}
 	n.insertItem(i, left.items[half])
 	left.items = truncate(left.items, half)
 	if !left.leaf() {
-		right.kids = withCapacity(left.kids[half+1:], maxItems+1)
-		left.kids = truncate(left.kids, half+1)
+		right.children = withCapacity(left.children[half+1:], maxItems+1)
+		left.children = truncate(left.children, half+1)
 	}
 	left.recount()
 	right.recount()
-	n.kids = slices.Insert(n.kids, i+1, right)
+	n.children = slices.Insert(n.children, i+1, right)
 }
 
 func truncate[E any](s []E, size int) []E {
@@ -162,19 +160,19 @@ func truncate[E any](s []E, size int) []E {
 	return s[:size]
 }
 
-// even shares the items of kids[i] and kids[i+1] equally between them.
-func (n *node[T]) even(i int, o *owner) {
-	left, right := &n.kids[i], &n.kids[i+1]
-	left.own(o)
-	right.own(o)
+// even shares the items of children[i] and children[i+1] equally between them.
+func (n *node[T]) even(i int, clock cow.Clock) {
+	left, right := &n.children[i], &n.children[i+1]
+	left.own(clock)
+	right.own(clock)
 	switch moved := (len(right.items) - len(left.items)) / 2; {
 	case moved > 0:
 		left.items = append(append(left.items, n.items[i]), right.items[:moved-1]...)
 		n.items[i] = right.items[moved-1]
 		right.items = slices.Delete(right.items, 0, moved)
 		if !left.leaf() {
-			left.kids = append(left.kids, right.kids[:moved]...)
-			right.kids = slices.Delete(right.kids, 0, moved)
+			left.children = append(left.children, right.children[:moved]...)
+			right.children = slices.Delete(right.children, 0, moved)
 		}
 	case moved < 0:
 		kept := len(left.items) + moved
@@ -183,74 +181,74 @@ func (n *node[T]) even(i int, o *owner) {
 		right.items[-moved-1], n.items[i] = n.items[i], left.items[kept]
 		left.items = truncate(left.items, kept)
 		if !left.leaf() {
-			right.kids = slices.Insert(right.kids, 0, left.kids[kept+1:]...)
-			left.kids = truncate(left.kids, kept+1)
+			right.children = slices.Insert(right.children, 0, left.children[kept+1:]...)
+			left.children = truncate(left.children, kept+1)
 		}
 	}
 	left.recount()
 	right.recount()
 }
 
-// refill restores the minimum of kids[i] after a deletion.
-func (n *node[T]) refill(i int, o *owner) {
-	if len(n.kids[i].items) >= minItems {
+// refill restores the minimum of children[i] after a deletion.
+func (n *node[T]) refill(i int, clock cow.Clock) {
+	if len(n.children[i].items) >= minItems {
 		return
 	}
 	i = max(i-1, 0)
-	left, right := &n.kids[i], &n.kids[i+1]
+	left, right := &n.children[i], &n.children[i+1]
 	if len(left.items)+len(right.items) >= maxItems-1 {
-		n.even(i, o)
+		n.even(i, clock)
 		return
 	}
-	left.own(o)
+	left.own(clock)
 	left.items = append(append(left.items, n.items[i]), right.items...)
-	left.kids = append(left.kids, right.kids...)
+	left.children = append(left.children, right.children...)
 	left.count += 1 + right.count
 	n.items = slices.Delete(n.items, i, i+1)
-	n.kids = slices.Delete(n.kids, i+1, i+2)
+	n.children = slices.Delete(n.children, i+1, i+2)
 }
 
-func (n *node[T]) delete(item T, o *owner) bool {
-	n.own(o)
+func (n *node[T]) delete(item T, clock cow.Clock) bool {
+	n.own(clock)
 	n.prefetch()
 	i, found := n.find(item)
 	if found {
-		n.deleteItem(i, o)
+		n.deleteItem(i, clock)
 		return true
 	}
-	if n.leaf() || !n.kids[i].delete(item, o) {
+	if n.leaf() || !n.children[i].delete(item, clock) {
 		return false
 	}
 	n.count--
-	n.refill(i, o)
+	n.refill(i, clock)
 	return true
 }
 
-func (n *node[T]) deleteAt(rank int, o *owner) T {
-	n.own(o)
+func (n *node[T]) deleteAt(rank int, clock cow.Clock) T {
+	n.own(clock)
 	if n.leaf() {
-		return n.deleteItem(rank, o)
+		return n.deleteItem(rank, clock)
 	}
 	i, within := n.locate(rank)
-	if within == n.kids[i].count {
-		return n.deleteItem(i, o)
+	if within == n.children[i].count {
+		return n.deleteItem(i, clock)
 	}
-	item := n.kids[i].deleteAt(within, o)
+	item := n.children[i].deleteAt(within, clock)
 	n.count--
-	n.refill(i, o)
+	n.refill(i, clock)
 	return item
 }
 
 // deleteItem removes items[i]. In a branch, its predecessor takes its place.
-func (n *node[T]) deleteItem(i int, o *owner) T {
+func (n *node[T]) deleteItem(i int, clock cow.Clock) T {
 	item := n.items[i]
 	n.count--
 	if n.leaf() {
 		n.items = slices.Delete(n.items, i, i+1)
 		return item
 	}
-	n.items[i] = n.kids[i].deleteAt(n.kids[i].count-1, o)
-	n.refill(i, o)
+	n.items[i] = n.children[i].deleteAt(n.children[i].count-1, clock)
+	n.refill(i, clock)
 	return item
 }
 
@@ -264,11 +262,11 @@ func (n *node[T]) ascend(rank int, yield func(T) bool) bool {
 		return true
 	}
 	i, within := n.locate(rank)
-	if within < n.kids[i].count && !n.kids[i].ascend(within, yield) {
+	if within < n.children[i].count && !n.children[i].ascend(within, yield) {
 		return false
 	}
 	for ; i < len(n.items); i++ {
-		if !yield(n.items[i]) || !n.kids[i+1].ascend(0, yield) {
+		if !yield(n.items[i]) || !n.children[i+1].ascend(0, yield) {
 			return false
 		}
 	}
@@ -285,14 +283,14 @@ func (n *node[T]) descend(rank int, yield func(T) bool) bool {
 		return true
 	}
 	i, within := n.locate(rank)
-	if within < n.kids[i].count {
-		if !n.kids[i].descend(within, yield) {
+	if within < n.children[i].count {
+		if !n.children[i].descend(within, yield) {
 			return false
 		}
 		i--
 	}
 	for ; i >= 0; i-- {
-		if !yield(n.items[i]) || !n.kids[i].descend(n.kids[i].count-1, yield) {
+		if !yield(n.items[i]) || !n.children[i].descend(n.children[i].count-1, yield) {
 			return false
 		}
 	}

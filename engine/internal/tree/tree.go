@@ -1,7 +1,12 @@
-// Package tree holds an ordered set with ranks and constant-time snapshots.
+// Package tree is an ordered set that can find an item by its rank, and be snapshotted in constant time. Sorted sets,
+// boards, streams, statistics and timers are built on it.
 package tree
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
+)
 
 // An Item orders itself against others as cmp.Compare does. What Compare reads must not change while a tree, frozen
 // or not, holds the item.
@@ -16,7 +21,7 @@ type Item[T any] interface {
 // together, but a write or Freeze needs the tree to itself. Copy a Tree only with Freeze.
 type Tree[T Item[T]] struct {
 	root  node[T]
-	owner *owner
+	clock cow.Clock
 }
 
 // Len is the number of items.
@@ -24,21 +29,22 @@ func (t *Tree[T]) Len() int { return t.root.count }
 
 // Freeze returns a copy in constant time. The two share their nodes until one writes, and need no common lock.
 func (t *Tree[T]) Freeze() *Tree[T] {
-	t.owner = new(owner)
-	return &Tree[T]{root: t.root, owner: new(owner)}
+	t.clock.Advance()
+	// Both can go on from the same clock, because a node that either marks from now on is reachable only from that one.
+	return &Tree[T]{root: t.root, clock: t.clock}
 }
 
 // Insert adds item, or puts it in the place of an equal one.
 func (t *Tree[T]) Insert(item T) (replaced bool) {
 	if len(t.root.items) == maxItems {
-		t.root = node[T]{kids: []node[T]{t.root}, count: t.root.count, owner: t.owner}
+		t.root = node[T]{children: []node[T]{t.root}, count: t.root.count, mark: t.clock.Now()}
 	}
-	return t.root.insert(item, t.owner)
+	return t.root.insert(item, t.clock)
 }
 
 // Delete removes the item equal to item, and reports whether there was one.
 func (t *Tree[T]) Delete(item T) bool {
-	found := t.root.delete(item, t.owner)
+	found := t.root.delete(item, t.clock)
 	t.shrink()
 	return found
 }
@@ -46,7 +52,7 @@ func (t *Tree[T]) Delete(item T) bool {
 // DeleteAt removes and returns the item of a rank, which must be below Len.
 func (t *Tree[T]) DeleteAt(rank int) T {
 	t.checkRank(rank)
-	item := t.root.deleteAt(rank, t.owner)
+	item := t.root.deleteAt(rank, t.clock)
 	t.shrink()
 	return item
 }
@@ -54,10 +60,10 @@ func (t *Tree[T]) DeleteAt(rank int) T {
 // shrink gives back what a deletion has left unused at the root.
 func (t *Tree[T]) shrink() {
 	switch root := &t.root; {
-	case len(root.kids) == 1:
-		*root = root.kids[0]
+	case len(root.children) == 1:
+		*root = root.children[0]
 	case root.count == 0:
-		*root = node[T]{owner: t.owner}
+		*root = node[T]{mark: t.clock.Now()}
 	case root.count < cap(root.items)/4:
 		root.items = withCapacity(root.items, 2*len(root.items))
 	}
@@ -79,7 +85,7 @@ func (t *Tree[T]) Get(probe T) (item T, found bool) {
 		if n.leaf() {
 			return item, false
 		}
-		n = &n.kids[i]
+		n = &n.children[i]
 	}
 }
 
@@ -105,10 +111,10 @@ func (t *Tree[T]) At(rank int) T {
 	n := &t.root
 	for !n.leaf() {
 		i, within := n.locate(rank)
-		if within == n.kids[i].count {
+		if within == n.children[i].count {
 			return n.items[i]
 		}
-		n, rank = &n.kids[i], within
+		n, rank = &n.children[i], within
 	}
 	return n.items[rank]
 }
@@ -121,7 +127,7 @@ func (t *Tree[T]) Rank(probe T) (rank int, found bool) {
 		if n.leaf() {
 			return rank, found
 		}
-		n = &n.kids[i]
+		n = &n.children[i]
 		if found {
 			return rank + n.count, true
 		}
@@ -144,7 +150,7 @@ func (t *Tree[T]) Search(reached func(T) bool) (rank int) {
 		if n.leaf() {
 			return rank
 		}
-		n = &n.kids[low]
+		n = &n.children[low]
 	}
 }
 

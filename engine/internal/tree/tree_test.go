@@ -17,12 +17,12 @@ func (n *node[T]) check(t *testing.T, root bool) (height, slots int) {
 	if len(n.items) > maxItems || !root && len(n.items) < minItems {
 		t.Fatalf("a node has %d items", len(n.items))
 	}
-	if n.count != len(n.items)+total(n.kids) || !n.leaf() && len(n.kids) != len(n.items)+1 {
-		t.Fatalf("a node counts %d with %d items and %d kids", n.count, len(n.items), len(n.kids))
+	if n.count != len(n.items)+total(n.children) || !n.leaf() && len(n.children) != len(n.items)+1 {
+		t.Fatalf("a node counts %d with %d items and %d kids", n.count, len(n.items), len(n.children))
 	}
 	slots = cap(n.items)
-	for i := range n.kids {
-		h, s := n.kids[i].check(t, false)
+	for i := range n.children {
+		h, s := n.children[i].check(t, false)
 		if i > 0 && h != height {
 			t.Fatal("leaves differ in depth")
 		}

@@ -1,5 +1,5 @@
-// Package dict is the container under hashes and sets: one run of bytes while it is small, a hash table once it is
-// large. It is not a supported API.
+// Package dict is the container under hashes and sets. It is one run of bytes while it is small, and a hash table once
+// it is large.
 package dict
 
 import (

@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	grain      = 4
+	alignment  = 4
 	offsetBits = 11
-	pageSize   = grain << offsetBits
+	pageSize   = alignment << offsetBits
 	// pageOverhead is what the arena spends on knowing a page.
 	pageOverhead = int64(unsafe.Sizeof(pageEntry{}) + unsafe.Sizeof(page{}))
 )
 
 // An arena holds records in pages that never move, so a reader needs no lock besides the one that keeps its handle
-// valid. A place is a page's number and an offset in grains.
+// valid. A place is a page's number and an offset in units of alignment.
 type arena struct {
 	pages atomic.Pointer[[]pageEntry]
 	bytes atomic.Int64
@@ -33,7 +33,9 @@ type pageEntry struct {
 
 func (a *arena) entry(place uint64) *pageEntry { return &(*a.pages.Load())[place>>offsetBits] }
 
-func (a *arena) at(place uint64) []byte { return a.entry(place).bytes[place&(1<<offsetBits-1)*grain:] }
+func (a *arena) at(place uint64) []byte {
+	return a.entry(place).bytes[place&(1<<offsetBits-1)*alignment:]
+}
 
 // addPage returns the place of the page's first byte.
 func (a *arena) addPage(entry pageEntry) (place uint64) {

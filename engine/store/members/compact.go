@@ -2,8 +2,9 @@ package members
 
 import "slices"
 
-// Memory follows the members in three ways. Whoever frees a record goes on to evacuate a page if too many slots are
-// free. What a pin holds back is left to Maintain. A store that has become small, or large, is rebuilt whole.
+// A store gives memory back in three ways. Whoever frees a record goes on to evacuate a page, if too many slots are
+// free. Records that a pin keeps are freed later, by writers or by Maintain. And a store that has become small, or
+// large, is rebuilt whole.
 
 const (
 	// stripeAbove is the number of members above which a store wants its stripes, and unstripeBelow that below which
@@ -58,7 +59,7 @@ func (s *Store) evacuate(st *stripe, pg *page, moved Moved) {
 			continue
 		}
 		var r Ref
-		r.aim(s, old.name(&buf))
+		r.setName(s, old.name(&buf))
 		r.find()
 		if !r.Handle.HasRecord() || r.Handle.place() != place { // it is retired
 			continue
@@ -141,7 +142,7 @@ func (s *Store) rebuild(striped bool, placed func(h Handle, pos uint64)) {
 	var buf NameBuffer
 	for h, pos := range old.All {
 		var r Ref
-		r.aim(s, old.Name(h, &buf))
+		r.setName(s, old.Name(h, &buf))
 		x := old.Extras(h)
 		if h.HasRecord() && old.arena.entry(h.place()).page == nil {
 			h = h.movedTo(s.arena.addPage(*old.arena.entry(h.place()))) // a large record is not worth copying

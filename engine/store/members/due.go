@@ -38,9 +38,10 @@ func (s *Store) times(h Handle) deadlines {
 	return timesOf(&Extras{Deadline: s.Deadline(h)})
 }
 
-// A shortlist names the members of a piece that are due first, so that finding them need not read the hundreds of others.
-// Every member that is due before the horizon has its home on the list. The zero value promises nothing.
-type shortlist struct {
+// A dueList lists the members of a piece that are due first, so that finding them need not read the hundreds of others.
+// Every member that is due before the horizon has its home (the low bits of its hash) on the list. The zero value
+// promises nothing.
+type dueList struct {
 	horizon int64
 	homes   [7]uint16
 	count   uint16
@@ -48,7 +49,7 @@ type shortlist struct {
 
 func homeOf(h Handle) uint16 { return uint16(h >> placeBits & homeMask) }
 
-func (l *shortlist) add(h Handle, due int64) {
+func (l *dueList) add(h Handle, due int64) {
 	switch {
 	case due >= l.horizon || slices.Contains(l.homes[:l.count], homeOf(h)):
 	case int(l.count) < len(l.homes):
@@ -64,19 +65,19 @@ func (p *piece) dueWork(now int64) int {
 	switch {
 	case p.earliest >= now:
 		return 0
-	case now <= p.soon.horizon:
-		return int(p.soon.count)
+	case now <= p.dueFirst.horizon:
+		return int(p.dueFirst.count)
 	}
 	return int(p.count)
 }
 
-// visitDue visits the members of a piece that were due before now, and narrows its bounds. They leave out a member for
-// which visit reports that it is about to be removed or changed.
+// visitDue visits the members of a piece that were due before now, and narrows the piece's bounds. visit returns true
+// for a member that is about to be removed or changed, which the new bounds then leave out.
 func (s *Store) visitDue(p *piece, now int64, visit func(*slot) (settled bool)) {
 	if p.earliest >= now {
 		return
 	}
-	var first [len(p.soon.homes) + 1]struct {
+	var first [len(p.dueFirst.homes) + 1]struct {
 		due    int64
 		handle Handle
 	}
@@ -99,25 +100,25 @@ func (s *Store) visitDue(p *piece, now int64, visit func(*slot) (settled bool)) 
 		}
 		return true
 	}
-	if now <= p.soon.horizon {
-		horizon = p.soon.horizon
+	if now <= p.dueFirst.horizon {
+		horizon = p.dueFirst.horizon
 		s.listed(p, read)
 		left.expect(deadlines{horizon, p.latest})
 	} else {
 		s.all(p)(read)
 	}
-	p.deadlines, p.soon = left, shortlist{horizon: horizon}
+	p.deadlines, p.dueFirst = left, dueList{horizon: horizon}
 	for _, member := range first[:found] {
-		p.soon.add(member.handle, member.due)
+		p.dueFirst.add(member.handle, member.due)
 	}
 	if found == len(first) { // later ones went unseen
-		p.soon.horizon = min(p.soon.horizon, first[found-1].due)
+		p.dueFirst.horizon = min(p.dueFirst.horizon, first[found-1].due)
 	}
 }
 
-// listed visits the members whose homes are on a piece's shortlist.
+// listed visits the members whose homes are on a piece's dueList.
 func (s *Store) listed(p *piece, visit func(*slot) bool) {
-	for _, home := range p.soon.homes[:p.soon.count] {
+	for _, home := range p.dueFirst.homes[:p.dueFirst.count] {
 		for i := p.start(uint64(home)); p.at(i).handle != 0; i = p.next(i) {
 			if member := p.at(i); member.handle.HasRecord() && homeOf(member.handle) == home {
 				visit(member)

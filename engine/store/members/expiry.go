@@ -9,19 +9,20 @@ import (
 const (
 	// tickWork is about how many records one Reap reads.
 	tickWork = 512
-	// After a pass, a striped store rests a millisecond for this many records that the pass read and kept. Where members
-	// expire all the time, every pass reads most of them, so the rest bounds the share of a core that sweeping takes.
-	recordsPerRest = 2000
+	// After a pass, a striped store pauses a millisecond for this many records that the pass read and kept. Where
+	// members expire all the time, every pass reads most of them, so the pause bounds the share of a core that sweeping
+	// takes.
+	recordsPerPause = 2000
 )
 
 // A sweep is the state of Reap's passes over the pieces.
 type sweep struct {
-	swept     uint64 // the cursor of this pass
-	restUntil int64  // the next pass starts no earlier
+	swept      uint64 // the cursor of this pass
+	pauseUntil int64  // the next pass starts no earlier
 }
 
-// retime accounts for a member whose handle changes. Either may be 0, and times may be none if they are the same.
-func (s *Store) retime(p *piece, old, h Handle, times deadlines) {
+// updateDeadlines accounts for a member whose handle changes. Either may be 0, and times may be none if they are the same.
+func (s *Store) updateDeadlines(p *piece, old, h Handle, times deadlines) {
 	switch {
 	case h.Timed() && !old.Timed():
 		s.timed.Add(1)
@@ -30,7 +31,7 @@ func (s *Store) retime(p *piece, old, h Handle, times deadlines) {
 	}
 	if h != 0 && times.earliest != never {
 		p.expect(times)
-		p.soon.add(h, times.earliest)
+		p.dueFirst.add(h, times.earliest)
 		s.earliest.Advance(times.earliest + 1)
 		s.alarm.Advance(times.earliest + 1)
 	}
@@ -94,12 +95,12 @@ func (s *Store) Lapsed(now int64) bool {
 	}
 	first := 0
 	if s.Striped() {
-		first = int(s.large.survivor.Load())
+		first = int(s.large.liveStripe.Load())
 	}
 	for i := range s.stripes {
 		if index := (first + i) % len(s.stripes); s.hasLive(&s.stripes[index], now) {
 			if index != first {
-				s.large.survivor.Store(uint32(index))
+				s.large.liveStripe.Store(uint32(index))
 			}
 			return false
 		}
@@ -126,11 +127,12 @@ func (s *Store) hasLive(st *stripe, now int64) bool {
 	return false
 }
 
-// Reap hands settle a bounded share of the members that have expired, which it must remove, or have a lease that has
-// ended, which it must undo. Without settle it only narrows the pieces' bounds. It resets the alarm at the end of a
-// pass, and reports whether one is under way. The key is held exclusively.
+// Reap does a bounded share of a pass over the members, and calls settle for each that has expired, which settle must
+// remove, or has a lease that has ended, which it must undo. With a nil settle, as on a replica, it only narrows the
+// pieces' bounds. It resets the alarm at the end of a pass, and reports whether one is under way. The key is held
+// exclusively.
 func (s *Store) Reap(now int64, settle func(name []byte)) (more bool) {
-	if due := s.earliest.Due(); s.swept == 0 && (due == 0 || max(due, s.restUntil) > now) { // the alarm was for another
+	if due := s.earliest.Due(); s.swept == 0 && (due == 0 || max(due, s.pauseUntil) > now) { // the alarm was set for other work
 		s.setAlarm(settle != nil)
 		return false
 	}
@@ -160,14 +162,14 @@ func (s *Store) Reap(now int64, settle func(name []byte)) (more bool) {
 		settle(name)
 	}
 	if s.swept == 0 {
-		s.rewind(now)
+		s.endPass(now)
 		s.setAlarm(settle != nil)
 	}
 	return s.swept != 0
 }
 
-// rewind ends a pass.
-func (s *Store) rewind(now int64) {
+// endPass ends a pass.
+func (s *Store) endPass(now int64) {
 	earliest := int64(never)
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = s.visit(cursor, func(_ *stripe, p *piece) { earliest = min(earliest, p.earliest) })
@@ -177,16 +179,16 @@ func (s *Store) rewind(now int64) {
 		s.earliest.Reset(earliest + 1)
 	}
 	if s.Striped() {
-		s.restUntil, s.large.kept = now+s.large.kept/recordsPerRest, 0
+		s.pauseUntil, s.large.kept = now+s.large.kept/recordsPerPause, 0
 	}
 }
 
-// setAlarm waits out the rest only after a pass that settled what was due. Otherwise a key whose members have all expired
-// would stop reading as missing.
+// setAlarm sets the alarm to the earliest deadline. It includes the pause only if the pass has removed what was due,
+// since otherwise a key whose members have all expired would stop reading as missing.
 func (s *Store) setAlarm(settled bool) {
 	due := s.earliest.Due()
 	if due != 0 && settled {
-		due = max(due, s.restUntil)
+		due = max(due, s.pauseUntil)
 	}
 	s.alarm.Reset(due)
 }

@@ -32,7 +32,7 @@ type Set interface {
 	Has(name []byte) bool
 }
 
-// A Listable set can drive a query that it filters.
+// A Listable set can list its names, so a query that it filters can look those up in place of searching by position.
 type Listable interface {
 	Set
 	Len() int
@@ -137,7 +137,7 @@ func (f *Filter) Clauses(yield func(Clause) bool) {
 // Signature is what Handle.Signed asks of every member that passes.
 func (f *Filter) Signature() Handle { return f.signature }
 
-// Driver returns the smallest set that members must be in, or nil.
+// Driver returns the smallest Listable set that members must be in, or nil. A query may start from its names.
 func (f *Filter) Driver() (smallest Listable) {
 	for _, m := range f.memberships {
 		if set, ok := m.set.(Listable); ok && m.wanted && (smallest == nil || set.Len() < smallest.Len()) {
@@ -173,7 +173,7 @@ func (f *Filter) KeepsName(name []byte) bool {
 	return true
 }
 
-// KeepsDriven is KeepsName for one of the Driver's own names, which it does not look up there again.
+// KeepsDriven is like KeepsName for a name that came from the Driver, in which it is not looked up again.
 func (f *Filter) KeepsDriven(driver Set, name []byte) bool {
 	for _, m := range f.memberships {
 		if (!m.wanted || m.set != driver) && m.set.Has(name) != m.wanted {

@@ -13,7 +13,8 @@ import (
 //	short name, no extras:  0 0 mark 0 | length+1 (4) | the name, first byte lowest (56)
 //	otherwise:              1 timed mark | signature of the fields (14) | home (12) | place of its record (35)
 //
-// The mark is set only in the table's own copy.
+// The mark is the one-bit cow.Mark, and is set only in the table's own copy. The home is the low bits of the name's
+// hash. The signature is a small Bloom filter of the fields and their values.
 type Handle uint64
 
 const (
@@ -49,7 +50,7 @@ func (h Handle) Timed() bool { return h&timedBit != 0 }
 // HasRecord reports whether there is more to the member than its handle.
 func (h Handle) HasRecord() bool { return h&recordBit != 0 }
 
-// Signed reports whether the member may have all the fields whose signature is given.
+// Signed reports whether the member may have all the field values in a filter's signature. If not, it surely lacks one.
 func (h Handle) Signed(signature Handle) bool { return h&signature == signature }
 
 // Tag returns a byte that is spread evenly over members, and seldom changes for one.

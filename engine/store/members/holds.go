@@ -9,8 +9,8 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
-// Holds is the fields of a member that are under a lease, in order of name. Each is Bytes name, Fixed64 Until, Bool
-// and, if that is true, Bytes Fallback. The log carries these bytes as they are.
+// Holds is the fields of a member that are under a lease, in order of name. Each is encoded as in package codec: Bytes
+// Name, Fixed64 Until, Bool HasFallback and, if that is true, Bytes Fallback. The log carries these bytes as they are.
 type Holds []byte
 
 // A Hold keeps reports from changing a field for a time.
@@ -135,7 +135,8 @@ func (x *Extras) Release(changes []Field) {
 	x.Holds = left
 }
 
-// Withhold makes a report's values for held fields their fallbacks, and returns the rest of its changes.
+// Withhold keeps a report from changing held fields: its values for those become their fallbacks. It returns the rest
+// of the report's changes.
 func (x *Extras) Withhold(changes []Field) (free []Field) {
 	var holds Holds
 	for hold := range x.Holds.All {

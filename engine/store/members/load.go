@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
@@ -36,8 +37,8 @@ type Batch struct {
 // NewBatch returns an empty batch.
 func (s *Store) NewBatch() *Batch { return &Batch{store: s} }
 
-// Reset empties the batch, and makes room for about n members. If that takes stripes, the store is rebuilt, and the
-// result of rebuilding is given the members that it had.
+// Reset empties the batch, and makes room for about n members. If the store must be rebuilt with stripes for so many,
+// it calls rebuilding, and passes the members that it already had to the function that this returns.
 func (b *Batch) Reset(n int, rebuilding func() (placed func(h Handle, pos uint64))) {
 	b.arrivals = slices.Grow(b.arrivals[:0], n)
 	if s := b.store; !s.Striped() && s.Count()+n > stripeAbove {
@@ -53,7 +54,7 @@ func (b *Batch) Add(name []byte, pos uint64, x *Extras, fields EncodedFields) {
 		return
 	}
 	var r Ref
-	r.aim(b.store, name)
+	r.setName(b.store, name)
 	x.Fields = r.Decode(fields)
 	b.arrivals = append(b.arrivals, Arrival{r.Prepare(x), pos, r.hash})
 }
@@ -82,8 +83,8 @@ func (b *Batch) sortInto(sorted []Arrival, key func(*Arrival) uint16) []Arrival 
 	return sorted
 }
 
-// Commit reports whether every name was new. If not, the store is unusable. It runs meanwhile on another core,
-// which may read the arrivals' names and the store's count.
+// Commit adds the batch to the store, and reports whether every name was new. If not, the store is unusable. At the
+// same time it runs meanwhile on another goroutine, which may read the arrivals' names and the store's count.
 func (b *Batch) Commit(meanwhile func()) bool {
 	s := b.store
 	var other sync.WaitGroup
@@ -102,11 +103,11 @@ func (b *Batch) Commit(meanwhile func()) bool {
 		}
 		prefetches.Flush()
 		for _, a := range run {
-			if !s.addNew(p, a.hash, slot{a.Handle | st.parity, a.Pos}) {
+			if !s.addNew(p, a.hash, slot{a.Handle | cow.NowBit(st.snapshots, markBit), a.Pos}) {
 				return false
 			}
 			if a.Handle.HasRecord() {
-				s.retime(p, 0, a.Handle, s.times(a.Handle))
+				s.updateDeadlines(p, 0, a.Handle, s.times(a.Handle))
 			}
 		}
 		s.count.Add(int64(len(run)))
@@ -115,14 +116,15 @@ func (b *Batch) Commit(meanwhile func()) bool {
 	return true
 }
 
-// maxTrust bounds the room made for expected members, as a multiple of those that have come.
-const maxTrust = 16
+// maxReserveFactor bounds the room made for expected members, as a multiple of those that have come, since the expected
+// number is read from a file.
+const maxReserveFactor = 16
 
 // reserve sizes the pieces for the expected members, so that later batches need not rebuild them.
 func (b *Batch) reserve() {
 	s := b.store
 	have := s.Count() + len(b.arrivals)
-	total := int(min(b.Expected, uint64(have)*maxTrust))
+	total := int(min(b.Expected, uint64(have)*maxReserveFactor))
 	if have <= b.reserved || total <= have || !s.Striped() {
 		return
 	}

@@ -34,14 +34,14 @@ type page struct {
 	fresh, firstFree uint16
 }
 
-// slotSizeFor rounds up to a grain until 64 bytes, and from there to an eighth of a power of two.
+// slotSizeFor rounds up to a unit of alignment until 64 bytes, and from there to an eighth of a power of two.
 func slotSizeFor(size int) int {
-	step := max(grain, 1<<bits.Len(uint(size-1))>>4)
+	step := max(alignment, 1<<bits.Len(uint(size-1))>>4)
 	return (size + step - 1) &^ (step - 1)
 }
 
 // fits reports whether a record may be rewritten in a slot: it must not leave much of it empty.
-func fits(size, slotSize int) bool { return size <= slotSize && slotSize <= size+size/4+2*grain }
+func fits(size, slotSize int) bool { return size <= slotSize && slotSize <= size+size/4+2*alignment }
 
 func (p *pool) class(slotSize int) *sizeClass {
 	for _, c := range p.classes {
@@ -81,7 +81,7 @@ func (p *pool) take(a *arena, size int) (place uint64) {
 }
 
 func (pg *page) slot(number uint16, slotSize int) (place uint64) {
-	return pg.place + uint64(int(number)*slotSize/grain)
+	return pg.place + uint64(int(number)*slotSize/alignment)
 }
 
 // addPage grows the class by a quarter, within the bounds of a page.
@@ -116,7 +116,7 @@ func (p *pool) give(a *arena, place uint64) (sparse bool) {
 	slot := a.at(place)
 	slot[0] = 0
 	binary.LittleEndian.PutUint16(slot[1:], pg.firstFree)
-	pg.firstFree = uint16(int(place-pg.place)*grain/entry.slotSize) + 1
+	pg.firstFree = uint16(int(place-pg.place)*alignment/entry.slotSize) + 1
 	c := pg.class
 	if c != nil {
 		if pg.taken == pg.slots {

@@ -7,8 +7,14 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// A SlotPrefetch brings a member's slot into the cache in three steps, each of which asks for what the next will read.
-// The last two hold no lock at all. So they read only single words, check each before use, and give no more than hints.
+// A SlotPrefetch loads a member's slot and record into the processor's cache in three steps, each of which asks for
+// what the next will read.
+//
+// No step takes the stripe's lock, and the last two do not need the key either, so they race with writers on purpose.
+// This is safe because they write nothing to the store, and read it one word at a time: each word is some value that
+// was stored there, so a pointer is nil or leads to an object of its type that the collector keeps alive. Each word is
+// checked, or reduced to its array's range, before use. The results are only hints. The functions that read so are
+// marked go:norace.
 type SlotPrefetch struct {
 	hash   uint64
 	short  Handle
@@ -27,12 +33,15 @@ func (f *SlotPrefetch) FetchPiece(batch *raw.Batch, s *Store, name []byte) {
 	}
 }
 
+// peekPiece reads a directory that a writer may be changing. Its length never changes, and every element is always a
+// piece.
+//
 //go:norace
 func peekPiece(directory []*piece, hash uint64) *piece {
 	return directory[hash>>32>>(32-bits.TrailingZeros(uint(len(directory))))]
 }
 
-// FetchSlot is the second step.
+// FetchSlot is the second step. A stale number of slots only gives the wrong index, which peekAt bounds.
 //
 //go:norace
 func (f *SlotPrefetch) FetchSlot(batch *raw.Batch) {
@@ -43,7 +52,8 @@ func (f *SlotPrefetch) FetchSlot(batch *raw.Batch) {
 	}
 }
 
-// FetchRecord is the last step. It returns what the member probably is, or 0, and where, and asks for its record.
+// FetchRecord is the last step. It returns what is probably the member's handle, or 0, and its position, and asks for
+// its record. The two words may be stale or from different members, so they must only be used to prefetch.
 //
 //go:norace
 func (f *SlotPrefetch) FetchRecord(batch *raw.Batch, s *Store) (h Handle, pos uint64) {
@@ -65,7 +75,8 @@ func (f *SlotPrefetch) FetchRecord(batch *raw.Batch, s *Store) (h Handle, pos ui
 // FetchLock asks for the member's lock, shortly before it is taken.
 func (f *SlotPrefetch) FetchLock() { raw.PrefetchToWrite(f.stripe) }
 
-// peekAt is at for a piece that may be changing. It may return nil.
+// peekAt is like at, for a piece that may be changing. It loads each pointer once, keeps indexes in range, and may
+// return nil.
 //
 //go:norace
 func (p *piece) peekAt(i int32) *slot {
@@ -77,8 +88,9 @@ func (p *piece) peekAt(i int32) *slot {
 	return nil
 }
 
-// Prefetch asks for the start of a handle's record, if it has one. The handle may be stale: only the address of its
-// page is read, and nothing is read there.
+// Prefetch asks for the start of a handle's record, if it has one. It needs no lock, and the handle may be stale: the
+// page's number is checked against an atomically loaded list, and the page's address goes only to the processor's
+// prefetch instruction, which cannot fault.
 //
 //go:norace
 func (s *Store) Prefetch(batch *raw.Batch, h Handle) {
@@ -88,7 +100,7 @@ func (s *Store) Prefetch(batch *raw.Batch, h Handle) {
 	}
 	if pages := s.arena.pages.Load(); pages != nil && h.place()>>offsetBits < uint64(len(*pages)) {
 		page := &(*pages)[h.place()>>offsetBits]
-		start := raw.Address(unsafe.SliceData(page.bytes)) + uintptr(h.place()&(1<<offsetBits-1)*grain)
+		start := raw.Address(unsafe.SliceData(page.bytes)) + uintptr(h.place()&(1<<offsetBits-1)*alignment)
 		batch.Add(start)
 		batch.Add(start + uintptr(min(page.slotSize, usualRecord)) - 1) // often the same line, but a test would cost more
 	}

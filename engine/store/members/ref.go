@@ -1,11 +1,16 @@
 package members
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
+)
 
 // maxScratch bounds the memory for fields that a stripe keeps between changes.
 const maxScratch = 1024
 
-// A Ref is a name's place in its stripe, from Lock to Unlock. A change is Prepare, Rewrite, Commit and Compact.
+// A Ref is a name's place in its stripe, from Lock to Unlock. To change the member, call Prepare, Rewrite, Commit and
+// Compact in that order.
 type Ref struct {
 	// Handle is 0 if there is no such member. One that has expired is still there.
 	Handle Handle
@@ -31,7 +36,7 @@ type Ref struct {
 
 // Lock takes the stripe of a name and finds the name there.
 func (s *Store) Lock(r *Ref, name []byte) {
-	r.aim(s, name)
+	r.setName(s, name)
 	r.stripe.mu.Lock()
 	r.find()
 }
@@ -39,7 +44,7 @@ func (s *Store) Lock(r *Ref, name []byte) {
 // Unlock releases the stripe.
 func (r *Ref) Unlock() { r.stripe.mu.Unlock() }
 
-func (r *Ref) aim(s *Store, name []byte) {
+func (r *Ref) setName(s *Store, name []byte) {
 	r.store, r.name, r.Handle, r.Pos, r.rewrite, r.record = s, name, 0, 0, false, nil
 	r.hash, r.short = s.hash(name)
 	r.stripe = &s.stripes[s.stripeOf(r.hash)]
@@ -192,8 +197,8 @@ func (r *Ref) newRecord(extrasSize int) (place uint64) {
 // Unchanged reports that committing a prepared handle would leave the extras as they are.
 func (r *Ref) Unchanged(h Handle) bool { return h == r.Handle && !r.rewrite }
 
-// Rewrite writes the prepared extras over the member's record, if it keeps that. No reader may be in the record, and
-// the fields that were read from it are void. Commit calls it if the owner has not.
+// Rewrite writes the prepared extras over the member's record, if the member keeps that record. Nobody may be reading
+// the record, and fields that were read from it become invalid. Commit calls Rewrite if the caller has not.
 func (r *Ref) Rewrite() {
 	if r.stripe.frozen && r.Handle != 0 {
 		r.store.preserve(r.stripe, r.slot)
@@ -209,7 +214,7 @@ func (r *Ref) Rewrite() {
 func (r *Ref) Commit(h Handle, pos uint64) {
 	r.Rewrite()
 	s, st, old := r.store, r.stripe, r.Handle
-	p, member := st.piece(r.hash), slot{h | st.parity, pos}
+	p, member := st.piece(r.hash), slot{h | cow.NowBit(st.snapshots, markBit), pos}
 	switch {
 	case old == 0:
 		p = s.insert(st, r.hash, member)
@@ -218,14 +223,14 @@ func (r *Ref) Commit(h Handle, pos uint64) {
 			s.peak.Store(int32(count))
 		}
 	case h == 0:
-		s.vacate(p, r.index)
+		s.removeSlot(p, r.index)
 		s.shrink(st, r.hash)
 		s.count.Add(-1)
 	default:
 		*r.slot = member
 	}
 	if (h | old).Timed() || len(r.next.Holds) > 0 {
-		s.retime(p, old, h, timesOf(&r.next))
+		s.updateDeadlines(p, old, h, timesOf(&r.next))
 	}
 	if old.HasRecord() && (!h.HasRecord() || h.place() != old.place()) {
 		s.discard(st, old.place())

@@ -1,9 +1,10 @@
-// Package members stores the members of a spatial key: for each name, a word that its index interprets as a position,
-// and optional fields, deadline and report time. It also holds the filters that queries apply to members. Nothing in
-// it is a pointer for each member, so the collector has next to nothing to scan. It is not a supported API.
+// Package members stores the members of a geo or grid key by name. For each it has one word, which the key's index
+// interprets as a position, and optional fields, deadline and report time. The package also has the filters that
+// queries apply to members. It keeps no pointer for each member, so the garbage collector has next to nothing to scan.
 //
-// Members are striped by a hash of their name. A stripe's lock guards its table and its pages; a handle, and the record
-// behind it, may be read under any lock that the member's next change must take, or under a Pin.
+// Members are divided into stripes by a hash of their name. A stripe's lock guards its hash table (table.go) and its
+// pages of records (record.go, pool.go). An index refers to a member by a Handle. A handle, and the record behind it,
+// may be read under any lock that the member's next change must take, or under a Pin. Changes go through a Ref.
 package members
 
 import (
@@ -22,7 +23,7 @@ const stripeCount = 64
 // A Store is the members of one key. It is set up by Init and must not be copied.
 type Store struct {
 	stripes []stripe
-	// Hashes are seeded for each store, so that no choice of names can crowd a piece.
+	// Hashes are seeded for each store, so that no choice of names can overfill a piece.
 	seed  maphash.Seed
 	salt  uint64
 	large *large // nil without stripes
@@ -45,7 +46,7 @@ type large struct {
 	saving       atomic.Bool
 	encode       func(w *codec.Writer, h Handle, pos uint64)
 	maintainTurn int
-	survivor     atomic.Uint32 // the stripe in which Lapsed last found a live member
+	liveStripe   atomic.Uint32 // the stripe in which Lapsed last found a live member
 	kept         int64         // the records that the pass of Reap has read and kept
 }
 
@@ -102,13 +103,14 @@ func (s *Store) Size() int64 {
 // Striped reports whether the store has more than one lock.
 func (s *Store) Striped() bool { return s.large != nil }
 
-// MayEmpty reports, to the holder of a stripe, that removals under way might leave no member.
+// MayEmpty tells the holder of a stripe that the removals under way in other stripes, with its own, might leave no
+// member.
 func (s *Store) MayEmpty() bool { return s.Count() <= len(s.stripes) }
 
 // Peek finds a member whose stripe is held, or whose key is held exclusively. The handle is 0 if there is none.
 func (s *Store) Peek(name []byte) (h Handle, pos uint64) {
 	var r Ref
-	r.aim(s, name)
+	r.setName(s, name)
 	r.find()
 	return r.Handle, r.Pos
 }
@@ -122,7 +124,7 @@ func (s *Store) StripeOf(name []byte) StripeSet {
 	return 1 << s.stripeOf(hash)
 }
 
-// AllStripes is the set whose holder has no writer beside it.
+// AllStripes is every stripe. Whoever holds them all excludes every writer.
 func (s *Store) AllStripes() StripeSet { return 1<<len(s.stripes) - 1 }
 
 // LockStripes takes stripes in order, so that several members hold still at once.

@@ -4,10 +4,16 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
+// The table from names to members is extendible hashing, like table.Table, but cannot be one. A slot here is 16 bytes
+// with no pointer: a short name is the handle itself, and bits of the hash are kept inside the handle. table.Table
+// would add four bytes of hash to each, and needs elements that can spell their key without the store. Pieces here also
+// grow in place, carry the deadlines that the sweep goes by, and are saved a member at a time where table.Table copies
+// a piece.
 const (
 	blockSlots = 64
 	maxBlocks  = 12
@@ -32,9 +38,9 @@ type piece struct {
 	slots, count int32
 	depth        uint8
 	deadlines
-	soon   shortlist
-	small  []slot // in place of blocks while there is less than one
-	blocks *[maxBlocks]*[blockSlots]slot
+	dueFirst dueList
+	small    []slot // in place of blocks while there is less than one
+	blocks   *[maxBlocks]*[blockSlots]slot
 }
 
 // A stripe is a lock and its members, by extendible hashing. It fills two cache lines, so that no two share one.
@@ -43,15 +49,15 @@ type stripe struct {
 	directory []*piece
 	depth     uint8
 	frozen    bool
-	sparse    bool   // a class of its pool may be
-	parity    Handle // the mark of members that the running snapshot, if any, has no more need of
+	sparse    bool      // some size class of its pool may be sparse
+	snapshots cow.Clock // a member has its mark in markBit
 	// published is the directory, once it has split, for a SlotPrefetch.
 	published atomic.Pointer[[]*piece]
 	retired   []retiredRecord // oldest first
 	scratch   *Fields
 	pool      pool
 	preserved *codec.Writer // ops for members that have changed since the cut; set by Freeze
-	_         [8]byte
+	_         [16]byte
 }
 
 func (st *stripe) publish() {
@@ -121,8 +127,8 @@ func (s *Store) add(p *piece, member slot) {
 	p.count++
 }
 
-// vacate empties a slot and shifts its successors back, so that there are no tombstones.
-func (s *Store) vacate(p *piece, hole int32) {
+// removeSlot empties a slot and shifts its successors back, so that there are no tombstones.
+func (s *Store) removeSlot(p *piece, hole int32) {
 	behind := func(from, to int32) int32 { return (to - from + p.slots) % p.slots }
 	for i := p.next(hole); p.at(i).handle != 0; i = p.next(i) {
 		if behind(p.start(s.home(p.at(i).handle)), i) >= behind(hole, i) {
@@ -217,7 +223,7 @@ func (s *Store) merge(st *stripe, p, buddy *piece) {
 	s.fill(p, buddy.members(p.members(buf[:0])))
 	p.depth--
 	p.expect(buddy.deadlines)
-	p.soon = shortlist{}
+	p.dueFirst = dueList{}
 	deepest := uint8(0)
 	for i, other := range st.directory {
 		if other == buddy {
@@ -272,7 +278,7 @@ func (s *Store) split(st *stripe, hash uint64, members []slot) {
 	}
 	p.depth++
 	high := newLargePiece(p.depth)
-	high.deadlines, high.soon = p.deadlines, p.soon
+	high.deadlines, high.dueFirst = p.deadlines, p.dueFirst
 	s.fill(p, members[:low])
 	s.fill(high, members[low:])
 	span := 1 << (st.depth - p.depth)

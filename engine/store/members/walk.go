@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/cow"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
@@ -92,9 +93,9 @@ func (s *Store) Scan(cursor uint64, count int, visit func(h Handle, pos uint64))
 // cursorOf is where a striped store has a hash.
 func cursorOf(hash uint64) uint64 { return hash>>homeBits%stripeCount<<32 | hash>>32 }
 
-// Freeze implements engine.Freezer, given what writes a member's whole op. It flips the parity, which leaves every
-// member unsaved; whoever first touches one afterwards, a writer or the saver, encodes it. So a snapshot costs a
-// writer one op, and holds no more memory than the ops of the members that changed.
+// Freeze implements engine.Freezer, given a function that writes a member's whole op. It advances the stripes' clocks,
+// which leaves every member unsaved (see package cow). Whoever first touches one afterwards, a writer or the snapshot,
+// encodes it. So a snapshot costs a writer one op, and holds no more memory than the ops of the members that changed.
 func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(*engine.Encoder) {
 	if !s.Striped() {
 		return nil
@@ -103,14 +104,14 @@ func (s *Store) Freeze(encode func(w *codec.Writer, h Handle, pos uint64)) func(
 	s.large.saving.Store(true)
 	for i := range s.stripes {
 		s.stripes[i].frozen, s.stripes[i].preserved = true, new(codec.Writer)
-		s.stripes[i].parity ^= markBit
+		s.stripes[i].snapshots.Advance()
 	}
 	return s.save
 }
 
 // preserve writes the op of a member that is unsaved, and marks it.
 func (s *Store) preserve(st *stripe, member *slot) {
-	if member.handle&markBit != st.parity {
+	if cow.SharedBit(st.snapshots, member.handle, markBit) {
 		atomic.StoreUint64((*uint64)(&member.handle), uint64(member.handle^markBit))
 		s.large.encode(st.preserved, member.handle&^markBit, member.pos)
 	}

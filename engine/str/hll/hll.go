@@ -1,5 +1,5 @@
-// Package hll is HyperLogLog in the string format that Redis uses, so sketches move between the two with GET and SET
-// and give the same counts. It is not a supported API.
+// Package hll is HyperLogLog, which estimates the number of distinct elements in 12 KB at most. It uses Redis's string
+// format, so sketches move between the two with GET and SET and give the same counts.
 package hll
 
 import (

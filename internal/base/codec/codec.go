@@ -1,5 +1,5 @@
-// Package codec holds the field encodings that effects are written in. The log, snapshots, replication and DUMP
-// all carry these bytes, so an encoding never changes.
+// Package codec writes and reads the fields of ops: integers, floats and byte strings. The log, snapshots, replication
+// and DUMP all carry these bytes, so an encoding never changes.
 package codec
 
 import (

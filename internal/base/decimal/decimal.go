@@ -1,4 +1,5 @@
-// Package decimal reads and adds the numbers that strings, hash fields and set members hold as text.
+// Package decimal converts between numbers and text exactly as Redis does, for the numbers that keys hold and that
+// replies print. The common cases are faster than strconv and allocate nothing.
 package decimal
 
 import "math"

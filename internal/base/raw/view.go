@@ -1,5 +1,5 @@
-// Package raw has the two things that hot paths need and Go lacks: views between strings and bytes, and hints to the
-// processor's cache.
+// Package raw has two unsafe things that hot paths need and Go lacks: conversions between strings and bytes that do not
+// copy, and the processor's prefetch instructions, which start loading memory into its cache without waiting for it.
 package raw
 
 import "unsafe"

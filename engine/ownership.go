@@ -1,16 +1,17 @@
 package engine
 
-// A parked entry had a timer fall due while it was dormant.
+// A parked entry had a timer fall due while its key was not owned. SetNotOwned schedules the timer again.
 type parked struct {
 	shard *shard
 	entry *Entry
 }
 
-// SetNotOwned marks the keys that are here although another node answers for them. Time does not change them, and
-// listings leave them out. It returns once no command that began under the former rule still runs.
-func (ks *Keyspace) SetNotOwned(dormant func(key string) bool) {
+// SetNotOwned sets the test for keys that are stored here although another node answers for them, as during a slot
+// move. Such keys neither expire nor tick, and listings leave them out. It returns once no command that began under the
+// former test still runs.
+func (ks *Keyspace) SetNotOwned(notOwned func(key string) bool) {
 	ks.stopTheWorld(func() {
-		ks.dormant = dormant
+		ks.notOwned = notOwned
 		for i := range ks.stripes {
 			s := &ks.stripes[i]
 			for _, p := range s.parked {
@@ -24,21 +25,21 @@ func (ks *Keyspace) SetNotOwned(dormant func(key string) bool) {
 	})
 }
 
-// NotOwned reports whether a key is. The Tx holds some key.
-func (tx *Tx) NotOwned(key string) bool { return tx.ks.dormant != nil && tx.ks.dormant(key) }
+// NotOwned applies the test that SetNotOwned gave. The Tx must hold some key, which keeps the test from changing.
+func (tx *Tx) NotOwned(key string) bool { return tx.ks.notOwned != nil && tx.ks.notOwned(key) }
 
 func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.NotOwned(e.Key()) }
 
-// park takes an entry's timers out of the way of those behind them.
+// park removes an entry's timers, so that the sweep can reach the timers behind them.
 func (s *stripe) park(sh *shard, e *Entry) {
 	sh.deadlines.Delete(timer{e.deadline, e})
 	sh.unscheduleAlarm(e)
 	s.parked = append(s.parked, parked{sh, e})
 }
 
-// DeleteWhere removes the keys of database 0 that doomed accepts, a few at a time and as records of their own, for as
-// long as proceed says so. Both are asked under the keys' lock.
-func (ks *Keyspace) DeleteWhere(doomed func(key string) bool, proceed func() bool) (completed bool) {
+// DeleteWhere removes the keys of database 0 that matches accepts, a few at a time and each as a record of its own, for
+// as long as proceed returns true. Both functions are called under the keys' lock.
+func (ks *Keyspace) DeleteWhere(matches func(key string) bool, proceed func() bool) (completed bool) {
 	tx := ks.NewTx()
 	defer tx.Release()
 	var keys []string
@@ -51,7 +52,7 @@ func (ks *Keyspace) DeleteWhere(doomed func(key string) bool, proceed func() boo
 			}
 			keys = keys[:0]
 			cursor = ks.scanPair(home, 0, cursor, sweepBatch, func(e *Entry) {
-				if doomed(e.Key()) {
+				if matches(e.Key()) {
 					keys = append(keys, e.Key())
 				}
 			})

@@ -2,7 +2,8 @@ package engine
 
 import "slices"
 
-// Sibling returns an empty keyspace with the same types, databases and clock.
+// Sibling returns an empty keyspace with the same types, databases and clock. A replica loads a full copy into one
+// while it goes on serving the old data, and then calls Adopt.
 func (ks *Keyspace) Sibling() *Keyspace {
 	types := slices.DeleteFunc(slices.Clone(ks.types[:]), func(t *Type) bool { return t == nil })
 	return New(Options{Types: types, Databases: ks.databases, Clock: ks.clock})
@@ -18,7 +19,7 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 	tx.WantAll(Exclusive)
 	tx.Lock()
 	defer tx.Release()
-	for home := range homeCount { // the sibling has every key at home
+	for home := range homeCount { // the sibling has no key in a private stripe
 		ks.isolate(home, 0)
 	}
 	next := 0
@@ -33,7 +34,7 @@ func (ks *Keyspace) Adopt(sibling *Keyspace, atSwitch func()) {
 		s.large.Store(from.large.Load())
 		next++
 	})
-	ks.parity = sibling.parity
+	ks.snapshots = sibling.snapshots
 	ks.breakFeeds()
 	atSwitch()
 	tx.Commit()
