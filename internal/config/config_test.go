@@ -44,7 +44,7 @@ func otherValue(t *testing.T, row Setting) string {
 }
 
 func TestEveryFieldHasExactlyOneRow(t *testing.T) {
-	rows := map[string][]string{"File": {"none"}, "Overrides": {"none"}}
+	rows := map[string][]string{"File": {"none"}, "Overrides": {"none"}, "FromRedis": {"none"}}
 	fields := reflect.VisibleFields(reflect.TypeFor[Settings]())
 	for _, row := range All() {
 		s := Default()
@@ -195,6 +195,7 @@ func FuzzRewriteKeepsAnyFileAndPassword(f *testing.F) {
 			for _, line := range lines {
 				_ = s.applyLine(line)
 			}
+			s.keepRedisSnapshots(lines)
 			return s
 		}
 		lines := splitLines([]byte(content))

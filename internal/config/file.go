@@ -24,11 +24,13 @@ func (s *Settings) ReadFile(path string) error {
 		return err
 	}
 	var faults []error
-	for i, line := range splitLines(content) {
+	lines := splitLines(content)
+	for i, line := range lines {
 		if err := s.applyLine(line); err != nil {
 			faults = append(faults, fmt.Errorf("%s:%d: %w", path, i+1, err))
 		}
 	}
+	s.keepRedisSnapshots(lines)
 	return errors.Join(faults...)
 }
 
@@ -48,13 +50,24 @@ func lineWords(line string) ([]string, error) {
 	return resp.Split(line)
 }
 
+// findInFile is Find, but also takes the other names that Redis and Valkey have for a setting.
+func findInFile(name string) (Setting, error) {
+	if row, err := Find(currentName(name)); err == nil {
+		return row, nil
+	}
+	return Find(name)
+}
+
 func (s *Settings) applyLine(line string) error {
 	words, err := lineWords(line)
 	if len(words) == 0 {
 		return err
 	}
-	row, err := Find(words[0])
+	row, err := findInFile(words[0])
 	if err != nil {
+		if known, refused := s.applyRedisLine(words); known {
+			return refused
+		}
 		return err
 	}
 	args := words[1:]
@@ -103,6 +116,7 @@ func (s *Settings) rewritten(lines []string) string {
 	for _, line := range lines {
 		_ = inFile.applyLine(line) // a line that is wrong sets nothing, and stays for its author to mend
 	}
+	inFile.keepRedisSnapshots(lines)
 	var out strings.Builder
 	written := map[string]bool{}
 	write := func(row Setting) {
@@ -131,7 +145,7 @@ func settingOf(line string) (row Setting, found bool) {
 	if len(words) == 0 {
 		return row, false
 	}
-	row, err := Find(words[0])
+	row, err := findInFile(words[0])
 	return row, err == nil
 }
 

@@ -17,6 +17,7 @@ type Settings struct {
 	File string
 	// Overrides are the values, by name, that were given beside the file and take its place at the start.
 	Overrides map[string]string
+	FromRedis FromRedis
 
 	Bind            []string
 	Port            int
