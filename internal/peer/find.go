@@ -13,8 +13,9 @@ import (
 // Release names a peer and the folder that it is installed in.
 type Release string
 
-// Redis72 is the reference for replies. The other two are the peers for speed.
+// Redis72 is the reference for replies, and Redis62 the oldest to move from. The other two are the peers for speed.
 const (
+	Redis62  Release = "redis-6.2.6"
 	Redis72  Release = "redis-7.2.8"
 	Redis88  Release = "redis-8.8.0"
 	Valkey91 Release = "valkey-9.1.0"
