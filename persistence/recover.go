@@ -38,6 +38,10 @@ func (s *Store) recoverFolder(ctx context.Context) error {
 	if err := found.run(); err != nil {
 		return err
 	}
+	adopted, err := s.adopt(found)
+	if err != nil {
+		return err
+	}
 	if err := s.folder.removeUnfinished(); err != nil {
 		return err
 	}
@@ -56,10 +60,22 @@ func (s *Store) recoverFolder(ctx context.Context) error {
 	j.history.Store(&found.History)
 	s.noteSnapshot(baseline{size: found.snapshotSize, dataBytes: bytes, logBytes: -found.logBytes})
 	s.update(func(st *state) { st.KeysLoaded = keys })
+	if adopted { // before there is a log, so that the folder is still fresh after a crash on the way
+		if err := s.writeSnapshot(found.last); err != nil {
+			return err
+		}
+	}
 	if s.Settings().AppendOnly {
 		return s.resumeLog(found)
 	}
 	return s.retireLog(found)
+}
+
+func (s *Store) adopt(found *scan) (adopted bool, err error) {
+	if s.Adopt == nil {
+		return false, nil
+	}
+	return s.Adopt(!found.hasLog && found.snapshotSize == 0, found.progress)
 }
 
 func (s *Store) loadProgress(ctx context.Context) func(read, total int64) error {

@@ -23,7 +23,7 @@ const (
 	tick = 100 * time.Millisecond
 )
 
-// Options are what a Store works with. All are required.
+// Options are what a Store works with. All but Adopt are required.
 type Options struct {
 	Keyspace *engine.Keyspace
 	// Settings returns the current settings. Dir and AppendOnly are read once.
@@ -32,6 +32,9 @@ type Options struct {
 	// OnFailure hears that the log cannot be written, and then nil once it can. Meanwhile new writes must be refused.
 	// It must not wait or call the Store.
 	OnFailure func(error)
+	// Adopt is called once the folder has been read. If it was fresh, with neither a snapshot nor a log, Adopt may fill
+	// the keyspace from another program's files, which then becomes the first snapshot.
+	Adopt func(fresh bool, progress func(read, total int64) error) (adopted bool, err error)
 }
 
 // A Store is the stream of a keyspace's records and the folder that keeps them. Without a folder, or with the log

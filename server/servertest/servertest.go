@@ -3,6 +3,7 @@
 package servertest
 
 import (
+	"crypto/tls"
 	"sync/atomic"
 	"time"
 
@@ -19,20 +20,36 @@ type TB interface {
 
 // A Server belongs to one test. Its methods are safe for concurrent use.
 type Server struct {
-	node  *node.Node
-	now   atomic.Int64 // Unix nanoseconds
-	local localClient
+	node   *node.Node
+	now    atomic.Int64 // Unix nanoseconds
+	local  localClient
+	logins logins
 }
 
 // Start returns a running server, which stops when the test ends. Its clock is frozen at the present time.
 // Settings can be changed with Do("CONFIG", "SET", ...).
 func Start(t TB) *Server {
 	t.Helper()
+	return start(t, node.Options{})
+}
+
+// StartTLS is Start for a server that speaks only TLS. The configuration needs a certificate.
+func StartTLS(t TB, secure *tls.Config) *Server {
+	t.Helper()
+	if secure == nil {
+		t.Fatalf("servertest: StartTLS needs a configuration")
+	}
+	return start(t, node.Options{TLS: secure})
+}
+
+func start(t TB, options node.Options) *Server {
+	t.Helper()
 	settings := config.Default()
 	settings.Dir, settings.AppendOnly, settings.LogLevel = "", false, "warning"
 	s := new(Server)
 	s.now.Store(time.Now().Truncate(time.Millisecond).UnixNano())
-	n, err := node.New(node.Options{Settings: settings, Addr: "127.0.0.1:0", Clock: s.unixMilli})
+	options.Settings, options.Addr, options.Clock = settings, "127.0.0.1:0", s.unixMilli
+	n, err := node.New(options)
 	if err == nil {
 		err = n.Start()
 	}

@@ -26,7 +26,7 @@ type listener struct {
 func (n *Node) listen() ([]listener, error) {
 	settings := n.Instance.Settings()
 	var set listenerSet
-	err := set.openPlain(n.addr, settings)
+	err := set.openMain(n.addr, n.tls, settings)
 	if err == nil && settings.TLSPort != 0 {
 		err = set.openTLS(settings)
 	}
@@ -56,10 +56,10 @@ func (set *listenerSet) open(network, addr string, secure *tls.Config) error {
 	return err
 }
 
-func (set *listenerSet) openPlain(addr string, settings *config.Settings) error {
+func (set *listenerSet) openMain(addr string, secure *tls.Config, settings *config.Settings) error {
 	switch {
 	case addr != "":
-		return set.open("tcp", addr, nil)
+		return set.open("tcp", addr, secure)
 	case settings.Port != 0:
 		return set.openBound(settings.Bind, settings.Port, nil)
 	}

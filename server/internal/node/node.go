@@ -4,12 +4,14 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,8 @@ type Options struct {
 	Settings config.Settings
 	// Addr, if set, is the one plain TCP address, in place of the settings' port. Its port may be 0.
 	Addr string
+	// TLS, if set, is spoken on Addr.
+	TLS *tls.Config
 	// Logger, if set, takes the place of the settings' log file and level.
 	Logger *slog.Logger
 	// Clock, if set, returns Unix milliseconds in place of the system's clock.
@@ -46,6 +50,7 @@ type Node struct {
 	Instance *commands.Instance
 
 	addr     string
+	tls      *tls.Config // of addr
 	logger   *slog.Logger
 	logLevel slog.LevelVar
 	logFile  *os.File
@@ -81,7 +86,7 @@ type Node struct {
 
 // New prepares a server. It starts no goroutine and opens no socket.
 func New(options Options) (*Node, error) {
-	n := &Node{addr: options.Addr, logger: options.Logger, stopped: make(chan struct{})}
+	n := &Node{addr: options.Addr, tls: options.TLS, logger: options.Logger, stopped: make(chan struct{})}
 	n.stopping, n.stop = context.WithCancel(context.Background())
 	settings := options.Settings
 	if settings.ClusterEnabled {
@@ -92,6 +97,10 @@ func New(options Options) (*Node, error) {
 	}
 	if err := n.openLog(&settings); err != nil {
 		return nil, err
+	}
+	if ignored := settings.FromRedis.Ignored; len(ignored) > 0 {
+		n.logger.Info("ignoring settings of Redis that mean nothing here", "file", settings.File,
+			"settings", strings.Join(ignored, " "))
 	}
 	n.setsMemoryLimit, n.routes = options.SetMemoryLimit, options.Routes
 	n.limitMemory(&settings)
@@ -169,7 +178,7 @@ func (n *Node) open() error {
 	if err := n.openHTTP(); err != nil {
 		return err
 	}
-	storage, err := openStorage(n.Instance, n.Keyspace, n.logger)
+	storage, err := n.openStorage()
 	if err != nil {
 		return err
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"log/slog"
 
 	"github.com/ninegrid/ninegrid/commands"
-	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/persistence"
 )
 
@@ -18,9 +16,10 @@ type storage struct {
 }
 
 // openStorage locks the data folder. Data commands answer LOADING from now on.
-func openStorage(inst *commands.Instance, keyspace *engine.Keyspace, logger *slog.Logger) (*storage, error) {
+func (n *Node) openStorage() (*storage, error) {
+	inst := n.Instance
 	store, err := persistence.Open(persistence.Options{
-		Keyspace: keyspace, Settings: inst.Settings, Logger: logger,
+		Keyspace: n.Keyspace, Settings: inst.Settings, Logger: n.logger, Adopt: n.adoptRedisData,
 		OnFailure: func(err error) { inst.RefuseWrites(commands.RefusedByStorage, storageRefusal(err)) },
 	})
 	if err != nil {
