@@ -43,7 +43,7 @@ func writeFile(t *testing.T, dir, name, content string) string {
 
 // program prepares a command that is killed if it outlasts the test or hangs.
 func program(t *testing.T, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*waitTimeout)
 	t.Cleanup(cancel)
 	return exec.CommandContext(ctx, name, args...)
 }

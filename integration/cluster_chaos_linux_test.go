@@ -158,7 +158,7 @@ func (c *testCluster) awaitServing() (l *topology.Layout) {
 // NINEGRID_CHAOS_FAILOVERS makes a longer run, and NINEGRID_CHAOS_SEED another.
 func TestClusterLosesNothingUnderRandomFailures(t *testing.T) {
 	seed, wanted := uint64(rounds(t, "NINEGRID_CHAOS_SEED", 1)), rounds(t, "NINEGRID_CHAOS_FAILOVERS", 6)
-	cluster := startSwitchedCluster(t, 2, 2, "--cluster-node-timeout", strconv.Itoa(int(chaosTimeout.Milliseconds())))
+	cluster := startProxiedCluster(t, 2, 2, "--cluster-node-timeout", strconv.Itoa(int(chaosTimeout.Milliseconds())))
 	cluster.admin("remove", cluster.board.fronts[0], cluster.board.fronts[5]) // the shards have two replicas and one
 	cluster.nodes[5].Kill()
 	cluster.nodes = cluster.nodes[:5]

@@ -61,7 +61,7 @@ func TestPartitionNeverLeavesTwoPrimaries(t *testing.T) {
 	for name, cut := range map[string]int{"leader": 0, "follower": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cluster := startSwitchedCluster(t, 3, 1)
+			cluster := startProxiedCluster(t, 3, 1)
 
 			// Clients reach both sides. Once the successor has acknowledged a write, the former primary must not.
 			key, former, successor := keyIn("k", cut, 3), dial(t, cluster.nodes[cut].Addr), cluster.nodes[cut+3].Addr

@@ -21,7 +21,7 @@ import (
 type testCluster struct {
 	t     *testing.T
 	nodes []*peer.Server
-	board *switchboard // nil if the nodes reach each other directly
+	board *partitionProxy // nil if the nodes reach each other directly
 }
 
 func startNodes(t *testing.T, count int, args ...string) *testCluster {
@@ -57,7 +57,7 @@ func clusterField(node *peer.Server, name string) string {
 		return ""
 	}
 	defer client.Close()
-	_ = client.Conn.SetDeadline(time.Now().Add(patience))
+	_ = client.Conn.SetDeadline(time.Now().Add(waitTimeout))
 	reply, _ := client.Do("CLUSTER", "INFO")
 	return peer.ParseInfo(reply.Text)[name]
 }
@@ -125,7 +125,7 @@ func keyIn(prefix string, index, primaries int) string {
 // A router is the least that a cluster client can be: it follows MOVED, and tries another node after any trouble.
 type router struct {
 	addrs   []string
-	board   *switchboard
+	board   *partitionProxy
 	timeout time.Duration
 	clients map[string]*resp.Client
 	owners  map[int]string
@@ -136,7 +136,7 @@ type router struct {
 
 func (c *testCluster) router() *router {
 	r := &router{
-		addrs: c.addrs(), board: c.board, timeout: patience, clients: map[string]*resp.Client{}, owners: map[int]string{},
+		addrs: c.addrs(), board: c.board, timeout: waitTimeout, clients: map[string]*resp.Client{}, owners: map[int]string{},
 	}
 	c.t.Cleanup(func() {
 		for _, client := range r.clients {
@@ -193,7 +193,7 @@ func (r *router) try(args ...string) (resp.Value, error) {
 // must repeats a command that is safe to repeat until it succeeds.
 func (r *router) must(t *testing.T, args ...string) resp.Value {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(10 * time.Millisecond) {
 		if reply, err := r.try(args...); err == nil {
 			return reply
 		} else if time.Now().After(deadline) {

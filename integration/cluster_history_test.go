@@ -131,7 +131,8 @@ func (h *clusterHistory) audit() (operations int) {
 	return operations
 }
 
-// auditList lets the final list say which doubtful pushes happened. A read that saw any other is left unexplained.
+// auditList uses the final list to decide which of the pushes without a reply took effect. A read that saw a value from
+// any other push fails the check.
 func (h *clusterHistory) auditList(r *router, key string) (operations int) {
 	t, history := h.cluster.t, h.answered[key]
 	list, lengthAfter := r.must(t, "LRANGE", key, "0", "-1").Strings(), map[string]int{}
@@ -160,7 +161,7 @@ func (h *clusterHistory) auditList(r *router, key string) (operations int) {
 	if len(list) != pushes {
 		t.Errorf("%s has %d values from %d pushes that can have happened", key, len(list), pushes)
 	}
-	if result := porcupine.CheckOperationsTimeout(listModel(), history, patience); result != porcupine.Ok {
+	if result := porcupine.CheckOperationsTimeout(listModel(), history, waitTimeout); result != porcupine.Ok {
 		t.Errorf("the history of %s is %s", key, result)
 	}
 	return len(history)

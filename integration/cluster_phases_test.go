@@ -10,13 +10,13 @@ import (
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// sights applies a group's deltas, as a gateway would.
-type sights struct {
+// gatewayViews applies a group's deltas, as a gateway would.
+type gatewayViews struct {
 	frame string
 	seen  map[string]string // by observer and entity, the position
 }
 
-func (s *sights) apply(reply resp.Value) {
+func (s *gatewayViews) apply(reply resp.Value) {
 	s.frame = reply.Elems[0].Text
 	if reply.Elems[1].Int == 1 {
 		s.seen = map[string]string{}
@@ -50,7 +50,7 @@ func TestPhasesOnThreeNodesLookLikeOneKey(t *testing.T) {
 	}
 	theirs("GRID.WATCH world gate %s", watchers)
 	ours("GRID.WATCH %s gate %s %s", phases[0], merged, watchers)
-	got, want := sights{frame: "0"}, sights{frame: "0"}
+	got, want := gatewayViews{frame: "0"}, gatewayViews{frame: "0"}
 	moveAndCompare := func() {
 		t.Helper()
 		for player := range 60 {

@@ -74,11 +74,11 @@ func openBrowser(t *testing.T) browser {
 	if err != nil {
 		skipMissing(t, "chromium")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*waitTimeout)
 	t.Cleanup(cancel)
 	// No name resolves, so the console has no network beyond its server. Root cannot have the sandbox.
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(patience), chromedp.Flag("no-proxy-server", true),
+		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(waitTimeout), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)

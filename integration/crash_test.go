@@ -104,9 +104,13 @@ func (w *ledgerWriter) audit(t *testing.T, c *resp.Client) {
 		if w.acked > 0 && !w.holdsPlace(t, c, w.acked) {
 			t.Fatalf("%s: step %d was acknowledged and is lost", w.name, w.acked)
 		}
-	} else if held, _ = strconv.Atoi(mustDo(t, c, "GET", w.name+":count").Text); held < w.acked || held > w.sent {
-		t.Fatalf("%s: the server holds %d steps; %d were acknowledged and %d sent", w.name, held, w.acked, w.sent)
-	} else if held > 0 {
+	} else {
+		held, _ = strconv.Atoi(mustDo(t, c, "GET", w.name+":count").Text)
+		if held < w.acked || held > w.sent {
+			t.Fatalf("%s: the server holds %d steps; %d were acknowledged and %d sent", w.name, held, w.acked, w.sent)
+		}
+	}
+	if !w.plain && held > 0 {
 		text, list := strconv.Itoa(held), []string{}
 		for n := max(1, held-ledgerWindow+1); n <= held; n++ {
 			list = append(list, strconv.Itoa(n))
@@ -135,7 +139,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 		writers[i] = &ledgerWriter{name: fmt.Sprint("w", i), plain: i%4 == 0}
 	}
 	random, duringSnapshot, total := rand.New(rand.NewPCG(3, 9)), 0, rounds(t, "NINEGRID_CRASH_ROUNDS", 8)
-	draft := filepath.Join(server.Dir, "snapshot.tmp")
+	tempFile := filepath.Join(server.Dir, "snapshot.tmp")
 	for round := range total {
 		c := dial(t, server.Addr)
 		mustDo(t, c, "CONFIG", "SET", "appendfsync", pickOne(random, []string{"everysec", "always", "no"}))
@@ -149,12 +153,12 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 		}
 		time.Sleep(time.Duration(20+random.IntN(150)) * time.Millisecond)
 		if round%2 == 1 {
-			awaitDraft(t, c, pickOne(random, []string{"BGSAVE", "BGREWRITEAOF"}), draft)
+			awaitTempSnapshot(t, c, pickOne(random, []string{"BGSAVE", "BGREWRITEAOF"}), tempFile)
 			time.Sleep(time.Duration(random.IntN(2)*random.IntN(20)) * time.Millisecond)
 		}
 		server.Kill()
 		running.Wait()
-		if _, err := os.Stat(draft); err == nil {
+		if _, err := os.Stat(tempFile); err == nil {
 			duringSnapshot++
 		}
 		if err := server.Restart(); err != nil {
@@ -178,13 +182,13 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 	}
 }
 
-// awaitDraft asks for snapshots until it sees one being written.
-func awaitDraft(t *testing.T, c *resp.Client, command, draft string) {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+// awaitTempSnapshot asks for snapshots until it sees one being written.
+func awaitTempSnapshot(t *testing.T, c *resp.Client, command, tempFile string) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); {
 		if _, err := c.Do(command); err != nil { // an error reply says that one is under way
 			t.Fatal(err)
 		}
-		if _, err := os.Stat(draft); err == nil {
+		if _, err := os.Stat(tempFile); err == nil {
 			return
 		}
 	}

@@ -79,7 +79,7 @@ func TestDifferential(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			author := newScriptAuthor(families, chosen)
 			for _, protocol := range []string{"2", "3"} {
-				ours, theirs := newContender(t, ninegrid.Addr, protocol), newContender(t, redis.Addr, protocol)
+				ours, theirs := newDiffServer(t, ninegrid.Addr, protocol), newDiffServer(t, redis.Addr, protocol)
 				reported := map[string]bool{}
 				for seed := first; seed < first+rounds; seed++ {
 					culprit, report := playRound(ours, theirs, author.write(seed, protocol))
@@ -110,7 +110,7 @@ func numberFromEnv(t *testing.T, name string, fallback uint64) uint64 {
 }
 
 // playRound returns the first difference, if there is one, and the command to blame.
-func playRound(ours, theirs *contender, script []step) (culprit, report string) {
+func playRound(ours, theirs *diffServer, script []step) (culprit, report string) {
 	ourResults, theirResults := ours.play(script), theirs.play(script)
 	for i, s := range script {
 		if cmd, difference := s.compare(ourResults[i], theirResults[i]); difference != "" {

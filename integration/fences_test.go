@@ -35,9 +35,12 @@ func TestFenceEventsAlternateAcrossCrashes(t *testing.T) {
 		inside := map[string]bool{}
 		for _, entry := range mustDo(t, c, "XRANGE", "s", "-", "+").Elems {
 			f := entry.Elems[1].Strings()
-			if event, member := f[1], f[5]; inside[member] == (event == "enter") {
+			event, member := f[1], f[5]
+			if inside[member] == (event == "enter") {
 				t.Fatalf("%v is out of turn", f)
-			} else if inside[member] = true; event == "exit" {
+			}
+			inside[member] = true
+			if event == "exit" {
 				delete(inside, member)
 			}
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// patience bounds every wait. It is generous because only a failing test uses it up.
-const patience = time.Minute
+// waitTimeout bounds every wait. It is generous because only a failing test uses it up.
+const waitTimeout = time.Minute
 
 // suite is what the tests of one run share.
 var suite struct {
@@ -128,7 +128,7 @@ func dial(t testing.TB, addr string) *resp.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_ = c.Conn.SetDeadline(time.Now().Add(5 * patience))
+	_ = c.Conn.SetDeadline(time.Now().Add(5 * waitTimeout))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -149,7 +149,7 @@ func mustDo(t testing.TB, c *resp.Client, args ...string) resp.Value {
 // eventually polls until a condition holds.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

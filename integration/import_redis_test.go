@@ -58,7 +58,7 @@ func fillForImport(t *testing.T, c *resp.Client) {
 
 func TestImportCopiesEveryKeyOfARedis(t *testing.T) {
 	redis, ninegrid := startPeer(t, peer.Redis72), startNinegrid(t)
-	theirs, ours := &contender{t: t, client: dial(t, redis.Addr)}, &contender{t: t, client: dial(t, ninegrid.Addr)}
+	theirs, ours := &diffServer{t: t, client: dial(t, redis.Addr)}, &diffServer{t: t, client: dial(t, ninegrid.Addr)}
 	fillForImport(t, theirs.client)
 	output, ok := importFromRedis(t, "redis://"+redis.Addr, ninegrid, "--geo", "drivers:*")
 	if want := "2516 keys copied, 2 with the geo index\n"; !ok || output != want {

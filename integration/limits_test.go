@@ -48,7 +48,7 @@ func sendBatch(t *testing.T, c *resp.Client, next func() []string) (full bool) {
 	for range batch {
 		c.Send(next()...)
 	}
-	_ = c.Conn.SetDeadline(time.Now().Add(patience))
+	_ = c.Conn.SetDeadline(time.Now().Add(waitTimeout))
 	if err := c.Flush(); err != nil {
 		t.Fatal(err)
 	}

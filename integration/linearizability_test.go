@@ -217,7 +217,7 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 					mustDo(t, clients[0], strings.Fields(line)...)
 				}
 				history := recordHistory(t, clients, seed, produce)
-				if result := porcupine.CheckOperationsTimeout(storeModel(), history, patience); result != porcupine.Ok {
+				if result := porcupine.CheckOperationsTimeout(storeModel(), history, waitTimeout); result != porcupine.Ok {
 					t.Fatalf("seed %d: the history is %s:\n%v", seed, result, history)
 				}
 			}

@@ -15,7 +15,7 @@ import (
 // These are the recipes that applications build from Redis's plain types, written with an ordinary client and
 // checked against the application's own records.
 func TestHandRolledRecipes(t *testing.T) {
-	client := redis.NewClient(&redis.Options{Addr: startNinegrid(t).Addr, ReadTimeout: patience})
+	client := redis.NewClient(&redis.Options{Addr: startNinegrid(t).Addr, ReadTimeout: waitTimeout})
 	defer client.Close()
 	for name, run := range map[string]func(recipe){
 		"a hash for each user and a set for each geohash cell": recipe.geohashCells,

@@ -90,10 +90,10 @@ func (r *relay) cut() {
 	r.conns = nil
 }
 
-// sever keeps the link down until mend.
-func (r *relay) sever() {
+// partition keeps the link down until heal is called.
+func (r *relay) partition() {
 	r.refusing.Store(true)
 	r.cut()
 }
 
-func (r *relay) mend() { r.refusing.Store(false) }
+func (r *relay) heal() { r.refusing.Store(false) }

@@ -59,15 +59,15 @@ func randomWrites(t *testing.T) []production {
 	return append(writes, g.compile(patterns[0]))
 }
 
-// A scribbler writes at random to whichever of some servers takes writes.
-type scribbler struct {
+// A randomWriter writes at random to whichever of some servers takes writes.
+type randomWriter struct {
 	writes []production
 	addrs  []string
 	// accepted says for each command whether it ever succeeded.
 	accepted sync.Map
 }
 
-func (s *scribbler) run(ctx context.Context, random *rand.Rand) {
+func (s *randomWriter) run(ctx context.Context, random *rand.Rand) {
 	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		if c, err := resp.Dial(pickOne(random, s.addrs)); err == nil {
 			for ctx.Err() == nil && s.batch(c, random) {
@@ -78,7 +78,7 @@ func (s *scribbler) run(ctx context.Context, random *rand.Rand) {
 	}
 }
 
-func (s *scribbler) batch(c *resp.Client, random *rand.Rand) (goOn bool) {
+func (s *randomWriter) batch(c *resp.Client, random *rand.Rand) (goOn bool) {
 	batch := make([][]string, 30)
 	for i := range batch {
 		batch[i] = pickOne(random, s.writes)(random, nil)
@@ -104,9 +104,9 @@ func (s *scribbler) batch(c *resp.Client, random *rand.Rand) (goOn bool) {
 	return true
 }
 
-// insist overrules a replica that refuses a primary which has lost its data, and reports whether it has yet to
-// reach the history of the root.
-func (n *replNode) insist(root *replNode) (down bool) {
+// forceSync sends REPLICAOF to a replica that refuses a primary which has lost its data, and reports whether it has yet
+// to reach the history of the root.
+func (n *replNode) forceSync(root *replNode) (down bool) {
 	if strings.Contains(n.info("master_link_error"), "unrelated history") {
 		n.do("REPLICAOF 127.0.0.1 " + n.info("master_port"))
 	}
@@ -120,7 +120,7 @@ func TestReplicasAgreeAfterRandomFailures(t *testing.T) {
 		startReplNode(t, "--auto-aof-rewrite-min-size", "64kb"), startReplNode(t, "--repl-backlog-size", "128kb"),
 		startReplNode(t), startReplNode(t, "--appendonly", "no"),
 	}
-	s, random := &scribbler{writes: randomWrites(t)}, rand.New(rand.NewPCG(7, 7))
+	s, random := &randomWriter{writes: randomWrites(t)}, rand.New(rand.NewPCG(7, 7))
 	for _, n := range nodes {
 		s.addrs = append(s.addrs, n.Addr)
 	}
@@ -157,7 +157,7 @@ func TestReplicasAgreeAfterRandomFailures(t *testing.T) {
 		stop()
 		writers.Wait()
 		eventually(t, "every link is up", func() bool {
-			return !slices.ContainsFunc(nodes[1:], func(n *replNode) bool { return n.insist(nodes[0]) })
+			return !slices.ContainsFunc(nodes[1:], func(n *replNode) bool { return n.forceSync(nodes[0]) })
 		})
 		nodes[0].awaitCopies(nodes[1:]...)
 	}

@@ -99,12 +99,12 @@ func TestReplicaResumesWhenItsPrimaryHasItsDataAgain(t *testing.T) {
 	primary.awaitCopies(replica)
 
 	// Nor is a primary a stranger because it has restarted more often than its history remembers.
-	primary.relay.sever()
+	primary.relay.partition()
 	for range 3 {
 		primary.restart()
 		primary.do("INCR n")
 	}
-	primary.relay.mend()
+	primary.relay.heal()
 	primary.awaitCopies(replica)
 	replica.want("GET n", `"5"`)
 }

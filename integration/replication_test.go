@@ -101,9 +101,9 @@ func TestShortBreaksResyncPartially(t *testing.T) {
 		a := startReplNode(t, flags...)
 		a.do("INCR n")
 		b, c := a.startReplica(flags...), a.startReplica(flags...)
-		a.relay.sever()
+		a.relay.partition()
 		a.do("INCR n")
-		a.relay.mend()
+		a.relay.heal()
 		a.awaitCopies(b, c)
 		a.wantSyncs("after a broken link", 2, 2)
 
@@ -114,14 +114,14 @@ func TestShortBreaksResyncPartially(t *testing.T) {
 		a.awaitCopies(b, c)
 		a.wantSyncs("after a replica's restart", 2, 3)
 
-		a.relay.sever()
+		a.relay.partition()
 		if appendOnly == "yes" {
 			a.do("INCR unsent") // which only the log can give back to the backlog
 		}
 		stop(a)
 		a.restart()
 		a.do("INCR n")
-		a.relay.mend()
+		a.relay.heal()
 		a.awaitCopies(b, c)
 		a.wantSyncs("after the primary's restart", 0, 2)
 
@@ -132,10 +132,10 @@ func TestShortBreaksResyncPartially(t *testing.T) {
 		b.wantSyncs("after a promotion", 0, 1)
 		a.awaitInfo("sync_full", "0")
 
-		b.relay.sever()
+		b.relay.partition()
 		b.awaitInfo("connected_slaves", "0")
 		b.fill("long", 10, 50_000)
-		b.relay.mend()
+		b.relay.heal()
 		b.awaitCopies(a, c)
 		b.wantSyncs("after a break longer than the backlog", 1, 1)
 		c.want("GET n", `"5"`)
@@ -154,7 +154,7 @@ func TestLostTailLeavesNoDivergentReplica(t *testing.T) {
 	synced := len(mustRead(t, segment))
 	primary.do("SET lost 1")
 	primary.awaitCopies(replica)
-	primary.relay.sever()
+	primary.relay.partition()
 	primary.Kill()
 	if err := os.Truncate(segment, int64(synced)); err != nil {
 		t.Fatal(err)
@@ -164,7 +164,7 @@ func TestLostTailLeavesNoDivergentReplica(t *testing.T) {
 	if primary.info("master_repl_offset") != replica.info("slave_repl_offset") {
 		t.Fatal("the offsets differ, so the histories are not put to the test")
 	}
-	primary.relay.mend()
+	primary.relay.heal()
 	primary.awaitCopies(replica)
 	replica.want("MGET kept lost next", `["1" nil "2"]`)
 	replica.openSetAside(1).want("MGET kept lost next", `["1" "1" nil]`)
@@ -284,12 +284,12 @@ func TestReplicaServesReadsAndMessages(t *testing.T) {
 	// Only the primary removes what has expired; a replica hides it.
 	primary.do("SET brief v PX 300")
 	primary.awaitCopies(middle)
-	primary.relay.sever()
+	primary.relay.partition()
 	middle.awaitInfo("master_link_status", "down")
 	eventually(t, "the key is hidden", func() bool { return middle.do("EXISTS brief").Int == 0 })
 	middle.do("CONFIG SET replica-serve-stale-data no")
 	middle.want("GET k", "MASTERDOWN")
-	primary.relay.mend()
+	primary.relay.heal()
 	primary.awaitCopies(middle, last)
 	middle.want("GET k", `"49"`)
 }

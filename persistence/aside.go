@@ -27,11 +27,11 @@ func (f folder) aside(number int) folder {
 	return folder{f.disk, f.join(asidePrefix + strconv.Itoa(number))}
 }
 
-func (f folder) asideDraft() folder { return folder{f.disk, f.join("set-aside" + unfinished)} }
+func (f folder) asideTemp() folder { return folder{f.disk, f.join("set-aside" + tempSuffix)} }
 
 // SetAside durably copies the present data into a data folder of its own inside this one, and returns its path. The
 // latest two are kept. If the latest holds this very data it is returned, so that retries push out no older one. It
-// takes its turn with other snapshots, and the caller holds no keys.
+// waits for any running snapshot, and the caller holds no keys.
 func (s *Store) SetAside(reason string) (path string, err error) {
 	if !s.folder.exists() {
 		return "", ErrNoFolder
@@ -53,7 +53,7 @@ func (s *Store) SetAside(reason string) (path string, err error) {
 }
 
 func (s *Store) setAside(reason string) (folder, error) {
-	temp := s.folder.asideDraft()
+	temp := s.folder.asideTemp()
 	if err := s.folder.discard(temp.path); err != nil {
 		return folder{}, err
 	}
@@ -108,17 +108,17 @@ func (f folder) holds(cut Cut) bool {
 		note.History == cut.History.ID && note.Position == cut.Position
 }
 
-// pruneAsides makes each of the older set-aside folders vanish at once.
+// pruneAsides removes the older set-aside folders, each atomically.
 func (f folder) pruneAsides() error {
 	numbers, err := f.numbered(asidePrefix)
 	if err != nil {
 		return err
 	}
 	for _, number := range numbers[:max(0, len(numbers)-keptAsides)] {
-		if err := f.disk.Rename(f.aside(number).path, f.asideDraft().path); err != nil {
+		if err := f.disk.Rename(f.aside(number).path, f.asideTemp().path); err != nil {
 			return err
 		}
-		if err := f.discard(f.asideDraft().path); err != nil {
+		if err := f.discard(f.asideTemp().path); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,7 @@ package persistence
 
 import "errors"
 
-// This file holds the journal's slow work: syncs, new segments, and getting over a failure.
+// This file holds the journal's slow work: syncs, new segments, and recovery from a failed write.
 
 // sync forces what has been written to the disk. Writes go on meanwhile, unless the caller holds writeMu.
 func (j *journal) sync() error {
@@ -11,7 +11,7 @@ func (j *journal) sync() error {
 	if err := j.err(); err != nil {
 		return err
 	}
-	return j.report(j.syncSegments((*segment).sync))
+	return j.noteFailure(j.syncSegments((*segment).sync))
 }
 
 // syncSegments makes the open segments durable, oldest first. syncMu is held.
@@ -35,18 +35,19 @@ func (j *journal) syncSegments(sync func(*segment) error) error {
 	return nil
 }
 
-// vouch notes in the log how much of it has been synced, so that recovery takes no damage there for a power cut's.
-func (j *journal) vouch() {
+// markSynced writes a mark that says how much of the log has been synced. If recovery finds a bad entry in that part,
+// it knows that this is corruption, and not a write that a power cut left unfinished.
+func (j *journal) markSynced() {
 	j.writeMu.Lock()
 	defer j.writeMu.Unlock()
 	// Segments are synced in order, so none is retired if this one has been.
-	if s := j.current; s != nil && j.err() == nil && s.synced.Load() > s.vouched {
-		_ = j.report(j.writeMark(*j.history.Load())) // OnFailure hears of it
+	if s := j.current; s != nil && j.err() == nil && s.synced.Load() > s.marked {
+		_ = j.noteFailure(j.writeMark(*j.history.Load())) // OnFailure hears of it
 	}
 }
 
-// rotate goes on in a new segment if the current one has at least that size, and returns the number of the segment
-// in use. Writers are held up only for the switch, not for any sync.
+// rotate starts a new segment if the current one has at least that size, and returns the number of the segment in use.
+// Writers are held up only for the switch, not for any sync.
 func (j *journal) rotate(atLeast int64) (number uint64, err error) {
 	j.rotateMu.Lock()
 	defer j.rotateMu.Unlock()
@@ -73,7 +74,7 @@ func (j *journal) startNext() error {
 	if err := j.err(); err != nil {
 		return err
 	}
-	return j.report(j.writeMark(*j.history.Load()))
+	return j.noteFailure(j.writeMark(*j.history.Load()))
 }
 
 // createNext makes the segment after the current one. rotateMu is held.
@@ -102,7 +103,7 @@ func (j *journal) switchTo(next *segment) error {
 		return err
 	}
 	if err := j.writeEntry(entryEnd, newEntry()); err != nil {
-		return j.report(err)
+		return j.noteFailure(err)
 	}
 	j.retired, j.current = j.current, next
 	return nil
@@ -120,14 +121,14 @@ func (j *journal) lockAll() (unlock func()) {
 	}
 }
 
-// settle puts every record, and then a mark with the history, on the disk. It first repairs what a failure left, and
-// ends that failure if it succeeds. All locks are held.
-func (j *journal) settle(history History) error {
+// syncAll writes and syncs every pending record, and then a mark with the history. After a failure it first repairs the
+// files, and clears the failure if it succeeds. The caller has called lockAll.
+func (j *journal) syncAll(history History) error {
 	if errors.Is(j.err(), ErrClosed) {
 		return ErrClosed
 	}
 	if err := j.writeDurably(history); err != nil {
-		return j.report(err)
+		return j.noteFailure(err)
 	}
 	j.history.Store(&history)
 	j.gate.Lock()
@@ -149,7 +150,7 @@ func (j *journal) writeDurably(history History) error {
 	if err := j.writePending(); err != nil {
 		return err
 	}
-	if err := j.syncSegments((*segment).sync); err != nil { // so that the mark vouches for all
+	if err := j.syncSegments((*segment).sync); err != nil { // so that the mark covers every record
 		return err
 	}
 	if err := j.writeMark(history); err != nil {
@@ -168,17 +169,17 @@ func (j *journal) repair() error {
 	return j.folder.log().keep(0, j.current.number)
 }
 
-// recoverLog tries to end a failure.
+// recoverLog tries to make the log writable again after a failed write or sync.
 func (j *journal) recoverLog() error {
 	defer j.lockAll()()
-	return j.settle(*j.history.Load())
+	return j.syncAll(*j.history.Load())
 }
 
-// close settles the log and releases whoever still waits for it. The final mark tells damage to the last records
-// from a torn tail.
+// close syncs the log and releases whoever still waits for it. The final mark lets recovery tell corruption of the last
+// records from a write that a crash left unfinished.
 func (j *journal) close() error {
 	defer j.lockAll()()
-	err := j.settle(*j.history.Load())
+	err := j.syncAll(*j.history.Load())
 	for _, s := range []*segment{j.retired, j.current} {
 		if s != nil {
 			s.close()

@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// unfinished ends the name of what is not yet, or no longer, part of the data. A start removes it.
-const unfinished = ".tmp"
+// tempSuffix ends the name of a file or folder that is not yet, or no longer, part of the data. A start removes those.
+const tempSuffix = ".tmp"
 
 // A folder is a data folder. The zero value stands for none.
 type folder struct {
@@ -23,7 +23,7 @@ func (f folder) exists() bool            { return f.path != "" }
 func (f folder) join(name string) string { return filepath.Join(f.path, name) }
 func (f folder) lockFile() string        { return f.join("lock") }
 func (f folder) snapshot() string        { return f.join("snapshot") }
-func (f folder) received() string        { return f.join("received" + unfinished) }
+func (f folder) received() string        { return f.join("received" + tempSuffix) }
 func (f folder) log() logDir             { return logDir{f.disk, f.join("log")} }
 func (f folder) sync() error             { return f.disk.SyncDir(f.path) }
 
@@ -32,7 +32,8 @@ func (f folder) create() error {
 	if err := f.disk.MkdirAll(f.path); err != nil {
 		return err
 	}
-	// An earlier start may have made any of them. One that we may not read or cannot sync was not changed by us.
+	// Sync each parent, since an earlier start may have created it and then crashed. A parent that we may not read or
+	// cannot sync was not changed by us.
 	for dir := f.path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		err := f.disk.SyncDir(filepath.Dir(dir))
 		if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) {
@@ -50,8 +51,9 @@ func (f folder) lock() (io.Closer, error) {
 	return lock, err
 }
 
-// discard removes files and folders that are no part of the data. It syncs the folder first: a rename that made them
-// so may be in the system's cache only, and must not be undone by a power cut once they have been emptied.
+// discard removes files and folders that are no part of the data. It syncs the folder first, because the rename that
+// made them obsolete may not be on the disk yet. A power cut could otherwise undo that rename after their contents are
+// gone.
 func (f folder) discard(paths ...string) error {
 	if err := f.sync(); err != nil {
 		return err
@@ -65,12 +67,13 @@ func (f folder) discard(paths ...string) error {
 }
 
 func (f folder) removeUnfinished() error {
-	return f.discard(f.snapshot()+unfinished, f.received(), f.log().path+unfinished, f.asideDraft().path)
+	return f.discard(f.snapshot()+tempSuffix, f.received(), f.log().path+tempSuffix, f.asideTemp().path)
 }
 
-// createLog makes the log's folder appear together with its first segment, so that one without it has lost it.
+// createLog creates the log's folder and its first segment atomically. So a log folder without a segment is always
+// damaged, never just new.
 func (f folder) createLog(logID, number uint64) error {
-	temp := logDir{f.disk, f.log().path + unfinished}
+	temp := logDir{f.disk, f.log().path + tempSuffix}
 	if err := f.disk.MkdirAll(temp.path); err != nil {
 		return err
 	}
@@ -83,12 +86,12 @@ func (f folder) createLog(logID, number uint64) error {
 	return f.sync()
 }
 
-// removeLog makes the whole log vanish at once.
+// removeLog removes the whole log atomically.
 func (f folder) removeLog() error {
-	if err := f.disk.Rename(f.log().path, f.log().path+unfinished); err != nil {
+	if err := f.disk.Rename(f.log().path, f.log().path+tempSuffix); err != nil {
 		return err
 	}
-	return f.discard(f.log().path + unfinished)
+	return f.discard(f.log().path + tempSuffix)
 }
 
 // numbered returns, in ascending order, the numbers that follow a prefix in the folder's names.

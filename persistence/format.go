@@ -67,9 +67,9 @@ type entryKind byte
 const (
 	// entryRecords holds whole records.
 	entryRecords entryKind = 'R'
-	// entryMark holds a mark, and vouches that every earlier segment is on the disk.
+	// entryMark holds a mark, and proves that every earlier segment is on the disk.
 	entryMark entryKind = 'M'
-	// entryEnd closes a file. In a segment it vouches that the next one exists; in a snapshot it holds the trailer.
+	// entryEnd closes a file. In a segment it proves that the next one exists; in a snapshot it holds the trailer.
 	entryEnd entryKind = 'E'
 )
 
@@ -89,7 +89,8 @@ func (e entry) end() int64 {
 	return e.position
 }
 
-// A mark names the stream, and says how many bytes of its segment were on the disk when it was written.
+// A mark is an entry without records. It gives the log's history, and says how many bytes of its segment were on the
+// disk when it was written.
 type mark struct {
 	history History
 	synced  int64
@@ -99,7 +100,8 @@ func (m mark) entry() []byte {
 	return m.history.write(&codec.Writer{Buf: newEntry()}).Fixed64(uint64(m.synced)).Buf
 }
 
-// parseMark reads the payload of a mark at an offset of its segment. One without a count stands for all before it.
+// parseMark reads the payload of a mark at an offset of its segment. A mark without a count of synced bytes means that
+// everything before it was synced.
 func parseMark(payload []byte, offset int) (mark, error) {
 	var r codec.Reader
 	r.Reset(payload)
@@ -110,8 +112,8 @@ func parseMark(payload []byte, offset int) (mark, error) {
 	return m, r.Err()
 }
 
-// vouchesFor returns how many bytes of its segment an entry at that offset shows to have been synced.
-func (e entry) vouchesFor(offset int) int64 {
+// syncedBytes returns how many bytes of its segment an entry at that offset shows to have been synced.
+func (e entry) syncedBytes(offset int) int64 {
 	if e.kind != entryMark {
 		return 0
 	}

@@ -8,8 +8,9 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
-// A History names a stream of records. Two nodes with the same ID and position hold the same data. Up to FormerEnd
-// the stream is also the one called Former.
+// A History identifies one unbroken sequence of records, like Redis's replication ID. Two nodes with the same ID and
+// position hold the same data. A restart or promotion starts a new history, whose records up to FormerEnd are those of
+// the history Former.
 type History struct {
 	ID        string
 	Former    string // empty if there is none

@@ -14,11 +14,11 @@ import (
 const (
 	// smallBatch is the size under which a batch is worth holding back for the clients that are about to join it.
 	smallBatch = 2 << 10
-	// soloProbe is how often a leader that has had no followers looks for some.
+	// soloProbe is the number of batches after which a writer that has been alone again yields to let others join it.
 	soloProbe = 16
 	// smallBuffer is the size up to which a buffer is kept although the load no longer needs it.
 	smallBuffer = 256 << 10
-	// heavyLoad is the rate, in bytes a second, from which the next segment is direct.
+	// heavyLoad is the rate, in bytes a second, from which the next segment bypasses tidwall/wal: see segment.
 	heavyLoad = 1 << 20
 )
 
@@ -30,7 +30,7 @@ var ErrClosed = errors.New("the store is closed")
 type Tap func(position int64, records []byte)
 
 // A journal takes records from the keyspace and commits them in groups. It has no goroutine in the path of a reply:
-// the first client that has to wait writes the batch for all.
+// the first client that has to wait becomes the leader, and writes the batch for all. The others are its followers.
 //
 // Its counters are bytes of records and only grow: acked <= written <= appended. A position is a counter plus shift.
 // Locks are taken in the order rotateMu, writeMu, syncMu, then mu or gate.
@@ -45,7 +45,7 @@ type journal struct {
 	shift   atomic.Int64
 	synced  watermark // a position
 	history atomic.Pointer[History]
-	// failure is set from a failed write or sync until settle succeeds. Meanwhile only that touches the files.
+	// failure is set from a failed write or sync until syncAll succeeds. Meanwhile only syncAll touches the files.
 	failure atomic.Pointer[error]
 
 	gate      sync.Mutex
@@ -59,7 +59,7 @@ type journal struct {
 	written atomic.Int64
 	tap     Tap
 
-	// folder is none when records are only counted and tapped.
+	// folder is the zero value when no log is kept. Records are then only counted and passed to the tap.
 	folder    folder
 	logID     uint64
 	heavyLoad float64
@@ -106,7 +106,7 @@ func (j *journal) cut() Cut {
 	return Cut{History: *j.history.Load(), Position: j.appended.Load() + j.shift.Load()}
 }
 
-// writtenPosition needs writeMu or syncMu, either of which holds shift still.
+// writtenPosition needs writeMu or syncMu, either of which keeps shift from changing.
 func (j *journal) writtenPosition() int64 { return j.written.Load() + j.shift.Load() }
 
 func (j *journal) err() error {
@@ -148,7 +148,7 @@ func (j *journal) lead() {
 	}
 	j.writeMu.Lock()
 	if j.err() == nil {
-		_ = j.report(j.commit()) // waiters see the failure
+		_ = j.noteFailure(j.commit()) // waiters see the failure
 	}
 	j.writeMu.Unlock()
 	j.gate.Lock()
@@ -221,9 +221,9 @@ func (j *journal) writeMark(history History) error {
 	if err := j.writeEntry(entryMark, mark{history, synced}.entry()); err != nil {
 		return err
 	}
-	s.vouched = synced
+	s.marked = synced
 	if synced == size {
-		s.vouched = s.size.Load() // or an idle log would write marks about its marks
+		s.marked = s.size.Load() // or an idle log would write marks about its marks
 	}
 	return nil
 }
@@ -251,8 +251,8 @@ func (j *journal) releaseBuffers(load int64) {
 	}
 }
 
-// report stops the log if err is not nil, and returns it. writeMu or syncMu is held.
-func (j *journal) report(err error) error {
+// noteFailure puts the log in its failed state if err is not nil, and returns err. writeMu or syncMu is held.
+func (j *journal) noteFailure(err error) error {
 	if err == nil {
 		return nil
 	}

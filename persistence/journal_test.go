@@ -157,7 +157,7 @@ func TestFailedSnapshotKeepsTheOldOneAndTheLog(t *testing.T) {
 	var fails atomic.Bool
 	d := newSimDisk(1)
 	d.before = func(op operation, path string) error {
-		if fails.Load() && op == opSync && strings.HasSuffix(path, unfinished) {
+		if fails.Load() && op == opSync && strings.HasSuffix(path, tempSuffix) {
 			return syscall.ENOSPC
 		}
 		return nil
@@ -170,7 +170,7 @@ func TestFailedSnapshotKeepsTheOldOneAndTheLog(t *testing.T) {
 	if err := n.Save(); !errors.Is(err, syscall.ENOSPC) || n.Status().SaveErr == nil || n.failing.Load() {
 		t.Fatalf("got %v, with status %+v", err, n.Status())
 	}
-	if _, err := d.Size(n.folder.snapshot() + unfinished); err == nil {
+	if _, err := d.Size(n.folder.snapshot() + tempSuffix); err == nil {
 		t.Error("the draft was left to fill the disk")
 	}
 	start(t, simFolder, on(d.afterKill())).wantDigest(n.Keyspace.Digest())

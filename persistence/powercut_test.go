@@ -453,7 +453,7 @@ func (s *simulation) sync() {
 	if s.expect(s.node.Sync()) {
 		s.makeDurable(acked)
 	}
-	s.node.journal.vouch()
+	s.node.journal.markSynced()
 	s.node.journal.releaseBuffers(0)
 }
 
@@ -570,7 +570,7 @@ func syncSite() string {
 func TestPowerCutsExposeAMissingSync(t *testing.T) {
 	primary := newPrimarySnapshot(t)
 	for site, firstSeed := range map[string]uint64{ // a seed that shows it soon
-		"commit in lead": 2, "Sync": 8, "writeDurably in settle": 0, "replaceEnd in rewrite": 21,
+		"commit in lead": 2, "Sync": 8, "writeDurably in syncAll": 0, "replaceEnd in rewrite": 21,
 		"writeFile in create": 0, "create in createNext": 0, "startNext in rotate": 0,
 		"create in open": 0, "create in createLog": 0, "createLog in resumeLog": 3, "replaceEnd in resync": 2,
 		"discard in removeUnfinished": 1, "writeSnapshot in retireLog": 19, "discard in removeLog": 2,

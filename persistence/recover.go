@@ -45,7 +45,7 @@ func (s *Store) recoverFolder(ctx context.Context) error {
 	if err := s.folder.removeUnfinished(); err != nil {
 		return err
 	}
-	keys, bytes := s.census()
+	keys, bytes := s.dataSize()
 	if found.total > 0 {
 		s.Logger.Info("loaded the data", "dir", s.folder.path, "keys", keys, "snapshot_bytes", found.snapshotSize,
 			"log_bytes", found.logBytes, "took", time.Since(start).Round(time.Millisecond))
@@ -110,7 +110,7 @@ func (s *Store) resumeLog(found *scan) (err error) {
 	return nil
 }
 
-// retireLog folds a log that an earlier run wrote into a snapshot.
+// retireLog is for a start with the log off. It replaces the log of an earlier run with a snapshot.
 func (s *Store) retireLog(found *scan) error {
 	if !found.hasLog {
 		return nil

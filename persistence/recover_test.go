@@ -166,12 +166,12 @@ func TestLostSectorIsATornTailOnlyIfItWasNotSynced(t *testing.T) {
 	}
 	start(t, withHole().write(t)).wantDigest(early)
 	must(t, n.Sync())
-	n.journal.vouch()
+	n.journal.markSynced()
 	wantRefusal(t, withHole(), segmentPath(1), "intact ones follow")
 
 	size := n.journal.current.size.Load()
 	must(t, n.Sync())
-	n.journal.vouch()
+	n.journal.markSynced()
 	if n.journal.current.size.Load() != size {
 		t.Error("an idle log grows")
 	}
@@ -291,7 +291,7 @@ func TestDeadlinesAreAbsolute(t *testing.T) {
 		n.clock.Store(now)
 		must(t, n.Recover(t.Context()))
 		n.Keyspace.Sweep(0)
-		if keys, _ := n.census(); keys != 2-2*i {
+		if keys, _ := n.dataSize(); keys != 2-2*i {
 			t.Fatalf("%d keys at %d", keys, now)
 		}
 		must(t, n.Close())

@@ -21,12 +21,12 @@ func (s *Store) SetTap(tap Tap) (position int64) {
 	return j.writtenPosition()
 }
 
-// SetHistory renames the stream, durably if the log is on; otherwise the name is kept by the next snapshot. After
-// an error the name holds, and the log keeps it before it takes new records. The caller holds no keys.
+// SetHistory changes the history. With the log on that is durable at once, and otherwise with the next snapshot. Even
+// after an error the new history is in effect, and the log writes it before any new record. The caller holds no keys.
 func (s *Store) SetHistory(history History) error {
 	defer s.journal.lockAll()()
 	s.journal.history.Store(&history)
-	return s.journal.settle(history)
+	return s.journal.syncAll(history)
 }
 
 // Send writes a snapshot to out in the file format. It calls atCut while no command runs, and sends nothing until
@@ -49,7 +49,7 @@ func (s *Store) Send(out io.Writer, atCut func(Cut)) (err error) {
 	err = s.Keyspace.Snapshot(func() {
 		t.Cut, t.savedAt, target = j.cut(), s.Keyspace.Now(), j.appended.Load()
 		atCut(t.Cut)
-	}, s.paced(func(chunk []byte) error {
+	}, s.throttled(func(chunk []byte) error {
 		if err := awaitCut(); err != nil {
 			return err
 		}
@@ -69,9 +69,9 @@ func (s *Store) Send(out io.Writer, atCut func(Cut)) (err error) {
 // was, so memory holds both. name is the sender's, for errors. Only one Receive runs at a time.
 func (s *Store) Receive(name string, in *bufio.Reader) (_ Cut, err error) {
 	defer func() { s.logSnapshotError("cannot receive a snapshot", err) }()
-	var d *draft
+	var d *tempSnapshot
 	if s.folder.exists() {
-		d, err = newDraft(s.folder.disk, s.folder.received())
+		d, err = newTempSnapshot(s.folder.disk, s.folder.received())
 		if err != nil {
 			return Cut{}, err
 		}
@@ -99,11 +99,11 @@ func (s *Store) Receive(name string, in *bufio.Reader) (_ Cut, err error) {
 	return t.Cut, nil
 }
 
-// install changes the folder over to a received snapshot, by one rename, and then the memory.
-func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
+// install switches to a received snapshot: first the folder, by one rename, and then the data in memory.
+func (s *Store) install(d *tempSnapshot, t trailer, fresh *engine.Keyspace) error {
 	j := s.journal
 	defer j.lockAll()()
-	if err := j.settle(*j.history.Load()); err != nil {
+	if err := j.syncAll(*j.history.Load()); err != nil {
 		return err
 	}
 	var next *segment
@@ -133,14 +133,14 @@ func (s *Store) install(d *draft, t trailer, fresh *engine.Keyspace) error {
 	if d == nil {
 		return nil
 	}
-	_, dataBytes := s.census()
+	_, dataBytes := s.dataSize()
 	s.noteSnapshot(baseline{d.size, dataBytes, j.logBytes.Load(), j.recordCount()})
 	err = s.folder.sync()
 	if !j.folder.exists() {
 		return err
 	}
 	if err != nil {
-		return j.report(err) // a power cut could bring back the old snapshot, which the new segment does not continue
+		return j.noteFailure(err) // a power cut could bring back the old snapshot, which the new segment does not continue
 	}
 	j.synced.set(t.Position)
 	return j.folder.log().keep(t.firstSegment, math.MaxUint64)

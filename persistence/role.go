@@ -8,7 +8,8 @@ import (
 // A Role is a node's place in replication. Its addresses are host:port, or empty for none.
 type Role struct {
 	Primary string `json:"primary"`
-	// Configured is what the replicaof setting said at the start. Primary overrides only that.
+	// Configured is the replicaof setting at the time of the start. If the setting is different at a later start, it
+	// wins over Primary.
 	Configured string `json:"configured"`
 }
 

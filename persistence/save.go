@@ -119,17 +119,17 @@ func (s *Store) writeSnapshot(firstSegment uint64) error {
 
 // snapshotInto makes the present data a folder's snapshot. The caller syncs the folder.
 func (s *Store) snapshotInto(f folder, firstSegment uint64) (t trailer, base baseline, err error) {
-	d, err := newDraft(f.disk, f.snapshot()+unfinished)
+	d, err := newTempSnapshot(f.disk, f.snapshot()+tempSuffix)
 	if err != nil {
 		return t, base, err
 	}
 	defer d.discard()
 	j := s.journal
 	t.logID, t.firstSegment = j.logID, firstSegment
-	_, base.dataBytes = s.census()
+	_, base.dataBytes = s.dataSize()
 	err = s.Keyspace.Snapshot(func() {
 		t.Cut, t.savedAt, base.logBytes, base.records = j.cut(), s.Keyspace.Now(), j.logBytes.Load(), j.recordCount()
-	}, s.paced(d.records))
+	}, s.throttled(d.records))
 	if err == nil {
 		err = d.publish(f, t)
 	}
@@ -137,9 +137,9 @@ func (s *Store) snapshotInto(f folder, firstSegment uint64) (t trailer, base bas
 	return t, base, err
 }
 
-// paced makes the saver give way after each chunk. While clients write, it rests as long as it worked: merely
-// yielding would leave it ahead of the connections that the scheduler has not polled yet.
-func (s *Store) paced(emit func([]byte) error) func([]byte) error {
+// throttled makes the snapshot pause after each chunk. While clients write, it sleeps for as long as it worked.
+// Yielding would not be enough: the scheduler would resume it before it polled the network for waiting connections.
+func (s *Store) throttled(emit func([]byte) error) func([]byte) error {
 	resumed, seen := time.Now(), s.journal.appended.Load()
 	return func(chunk []byte) error {
 		worked := time.Since(resumed)
@@ -201,12 +201,12 @@ func (s *Store) worthCompacting(st state, settings *config.Settings) bool {
 	if st.LogBytes >= minSize && float64(st.LogBytes) >= float64(st.SnapshotBytes)*float64(percent)/100 {
 		return true
 	}
-	_, dataBytes := s.census()
+	_, dataBytes := s.dataSize()
 	return dataBytes < st.base.dataBytes/2
 }
 
-// census returns the number of keys and the memory that they take.
-func (s *Store) census() (keys int, bytes int64) {
+// dataSize returns the number of keys and the memory that they take.
+func (s *Store) dataSize() (keys int, bytes int64) {
 	databases, _ := s.Keyspace.NewTx().Census() // cannot fail in a Tx that holds nothing
 	for _, db := range databases {
 		keys, bytes = keys+db.Keys, bytes+db.Bytes

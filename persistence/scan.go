@@ -22,7 +22,7 @@ type scan struct {
 	// progress hears how many bytes have been read, and stops the scan with an error.
 	progress func(read, total int64) error
 
-	// base is the snapshot's trailer, or what stands for it.
+	// base is the snapshot's trailer. Without a snapshot, it describes the start of the log.
 	base         trailer
 	snapshotSize int64 // 0 if there is none
 	hasLog       bool
@@ -37,8 +37,8 @@ type scan struct {
 	last      uint64
 	lastSize  int64
 	tornBytes int64
-	// vouched is how much of segment last its marks show to have been synced; 0 if it has none.
-	vouched int64
+	// marked is how much of segment last its marks show to have been synced; 0 if it has none.
+	marked int64
 }
 
 func (s *scan) run() error {
@@ -105,7 +105,8 @@ func (s *scan) failure(offset int, err error) *FileError {
 	return &FileError{Path: s.folder.log().segment(s.last), Offset: int64(offset), Err: err, segment: s.last}
 }
 
-// damage is a failure that cutting the log there would end, provided that something would be left.
+// damage is like failure, but marks the error as one that Repair can fix by cutting the log there, provided that some
+// data would be left.
 func (s *scan) damage(offset int, err error) error {
 	failure := s.failure(offset, err)
 	failure.Repairable = !errors.Is(err, ErrNewerFormat) && (s.snapshotSize > 0 || s.last > 1 || offset > 0)
@@ -142,7 +143,7 @@ func (s *scan) readSegment() (continues bool, err error) {
 		return false, err
 	}
 	offset := headerSize
-	s.vouched = 0
+	s.marked = 0
 	for !continues {
 		frame, size := nextFrame(data[offset:])
 		e, ok := parseEntry(frame, s.base.logID)
@@ -159,7 +160,7 @@ func (s *scan) readSegment() (continues bool, err error) {
 	if continues {
 		return true, nil
 	}
-	return false, s.judgeTail(data, offset)
+	return false, s.checkTornTail(data, offset)
 }
 
 func (s *scan) replay(e entry, offset int) error {
@@ -186,7 +187,7 @@ func (s *scan) replay(e entry, offset int) error {
 		if err != nil {
 			return s.failure(offset, err)
 		}
-		s.vouched = m.synced
+		s.marked = m.synced
 		if e.position == s.Position {
 			s.History = m.history
 		}
@@ -206,12 +207,12 @@ func (s *scan) cutLog(number uint64, size int64) error {
 	if size == 0 {
 		return dir.create(s.base.logID, number)
 	}
-	if number > s.base.firstSegment && s.vouched == 0 {
+	if number > s.base.firstSegment && s.marked == 0 {
 		if err := dir.resync(number-1, 0, math.MaxInt64); err != nil {
 			return err
 		}
 	}
-	return dir.resync(number, s.vouched, size)
+	return dir.resync(number, s.marked, size)
 }
 
 // resync cuts a segment to at most a size, and puts it on the disk from an offset on. A killed process may have left

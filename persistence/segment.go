@@ -21,8 +21,8 @@ type segment struct {
 
 	size   atomic.Int64 // the bytes of whole entries
 	synced atomic.Int64
-	// vouched is how much of the file needs no further mark to say that it is synced.
-	vouched int64
+	// marked is how much of the file needs no further mark entry to say that it is synced.
+	marked int64
 	// tail is the end of the file, from synced or before.
 	tail []byte
 }
@@ -33,7 +33,7 @@ func openSegment(dir logDir, number uint64, size int64, direct bool) (*segment, 
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{number: number, opened: time.Now(), file: f, vouched: size}
+	s := &segment{number: number, opened: time.Now(), file: f, marked: size}
 	s.size.Store(size)
 	s.synced.Store(size)
 	if direct {

@@ -44,12 +44,12 @@ func (s *Store) SaveFile(name SmallFile, content []byte) error {
 	s.smallFileMu.Lock()
 	defer s.smallFileMu.Unlock()
 	d, path := s.folder.disk, s.FilePath(name)
-	err := writeFile(d, path+unfinished, content)
+	err := writeFile(d, path+tempSuffix, content)
 	if err == nil {
-		err = d.Rename(path+unfinished, path)
+		err = d.Rename(path+tempSuffix, path)
 	}
 	if err != nil {
-		return errors.Join(err, d.RemoveAll(path+unfinished))
+		return errors.Join(err, d.RemoveAll(path+tempSuffix))
 	}
 	return s.folder.sync()
 }

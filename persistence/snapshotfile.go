@@ -132,8 +132,8 @@ func readEntry(in *bufio.Reader, frame *bytes.Buffer, position int64) (entry, er
 
 var errChecksum = errors.New("the entry's checksum is wrong")
 
-// A draft is a snapshot file that is not yet part of the data.
-type draft struct {
+// A tempSnapshot is a snapshot file that is not yet part of the data.
+type tempSnapshot struct {
 	snapshotWriter
 	disk   disk
 	path   string
@@ -141,15 +141,15 @@ type draft struct {
 	synced int64
 }
 
-func newDraft(disk disk, path string) (*draft, error) {
+func newTempSnapshot(disk disk, path string) (*tempSnapshot, error) {
 	file, err := disk.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err
 	}
-	return &draft{snapshotWriter: snapshotWriter{out: file}, disk: disk, path: path, file: file}, nil
+	return &tempSnapshot{snapshotWriter: snapshotWriter{out: file}, disk: disk, path: path, file: file}, nil
 }
 
-func (d *draft) records(chunk []byte) error {
+func (d *tempSnapshot) records(chunk []byte) error {
 	if err := d.snapshotWriter.records(chunk); err != nil || d.size-d.synced < syncEvery {
 		return err
 	}
@@ -157,8 +157,8 @@ func (d *draft) records(chunk []byte) error {
 	return d.file.Sync()
 }
 
-// publish makes the draft the folder's snapshot. The caller syncs the folder.
-func (d *draft) publish(f folder, t trailer) error {
+// publish makes the temporary file the folder's snapshot. The caller syncs the folder.
+func (d *tempSnapshot) publish(f folder, t trailer) error {
 	if err := d.finish(t); err != nil {
 		return err
 	}
@@ -168,8 +168,8 @@ func (d *draft) publish(f folder, t trailer) error {
 	return d.disk.Rename(d.path, f.snapshot())
 }
 
-// discard removes a draft unless it has been published. What it cannot remove, the next draft or start does.
-func (d *draft) discard() {
+// discard removes the file unless it has been published. If that fails, the next snapshot or start removes it.
+func (d *tempSnapshot) discard() {
 	_ = d.file.Close()
 	_ = d.disk.RemoveAll(d.path)
 }

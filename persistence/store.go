@@ -29,8 +29,8 @@ type Options struct {
 	// Settings returns the current settings. Dir and AppendOnly are read once.
 	Settings func() *config.Settings
 	Logger   *slog.Logger
-	// OnFailure hears that the log cannot be written, and then nil once it can. Meanwhile new writes must be refused.
-	// It must not wait or call the Store.
+	// OnFailure is called with the error when the log cannot be written, and with nil once it can again. Meanwhile new
+	// writes must be refused. It must not wait or call the Store.
 	OnFailure func(error)
 	// Adopt is called once the folder has been read. If it was fresh, with neither a snapshot nor a log, Adopt may fill
 	// the keyspace from another program's files, which then becomes the first snapshot.
@@ -152,7 +152,7 @@ func (s *Store) flushLoop() {
 				if s.Settings().AppendFsync != config.FsyncNo {
 					_ = j.sync()
 				}
-				j.vouch()
+				j.markSynced()
 				j.releaseBuffers(j.appended.Load() - logged)
 				logged = j.appended.Load()
 			}

@@ -46,8 +46,8 @@ func (s *Store) Sync() error { return s.journal.sync() }
 // RequestSync has the records appended so far written and synced in the background, whatever appendfsync says.
 func (s *Store) RequestSync() { wakeup.Send(s.syncWanted) }
 
-// AwaitSynced requests a sync and returns once Synced has reached a position that has been appended. It outwaits a
-// failure of the log, and returns ErrClosed if cancel or the store closes first.
+// AwaitSynced requests a sync and returns once Synced has reached a position that has been appended. It goes on waiting
+// while the log fails, and returns ErrClosed if cancel or the store closes first.
 func (s *Store) AwaitSynced(position int64, cancel <-chan struct{}) error {
 	if !s.Status().Logging {
 		return ErrNoLog

@@ -6,23 +6,25 @@ import (
 	"iter"
 )
 
-// This file tells what a crash or a power cut leaves at the end of the log from damage to what was on the disk.
+// This file tells a torn tail from corruption. A torn tail is an unfinished write that a crash or a power cut left at
+// the end of the log, and recovery cuts it off. Corruption is damage to bytes that had been synced, and stops the
+// start.
 
 // sectorSize is the least that a disk writes whole.
 const sectorSize = 512
 
-// judgeTail decides whether a crash can explain that the log's entries stop at offset.
-func (s *scan) judgeTail(data []byte, offset int) error {
+// checkTornTail decides whether a crash can explain that the log's entries stop at offset.
+func (s *scan) checkTornTail(data []byte, offset int) error {
 	rest := data[offset:]
 	// A power cut may lose a sector and spare later ones, but not a sector that was synced.
 	hole := lacksSector(data, offset)
-	// Otherwise it leaves the start of an entry, perhaps followed by zeros. One that is all there is damaged.
+	// Otherwise a crash leaves the start of an entry, perhaps followed by zeros. A bad entry of full length is corrupt.
 	frame, _ := nextFrame(bytes.TrimRight(rest, "\x00"))
 	if e, ok := peekEntry(frame); ok && e.position == s.logEnd && !hole {
 		return s.damage(offset, errChecksum)
 	}
 	for at, e := range s.entriesIn(rest) {
-		if !hole || e.vouchesFor(offset+at) > int64(offset) {
+		if !hole || e.syncedBytes(offset+at) > int64(offset) {
 			return s.damage(offset, errors.New("the entry is damaged, and intact ones follow it"))
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/ninegrid/ninegrid/server"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = time.Minute
+// waitTimeout bounds every wait. Only a failing test uses it up.
+const waitTimeout = time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -58,7 +58,7 @@ func dialOn(t *testing.T, network, addr string) client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 	t.Cleanup(func() { conn.Close() })
 	return client{resp.NewClient(conn), t}
 }

@@ -24,7 +24,7 @@ import (
 // stateFormat is the version of what the cluster folder holds.
 const stateFormat = "1"
 
-// consensus is Raft with its files, and the layout that its log amounts to.
+// consensus is Raft with its files, and the layout that results from its log.
 type consensus struct {
 	*raft.Raft
 	files   *raftboltdb.BoltStore
@@ -35,7 +35,7 @@ type consensus struct {
 	transferTerm atomic.Uint64
 }
 
-func openConsensus(m *Member, dir string) (c *consensus, err error) {
+func openConsensus(n *Node, dir string) (c *consensus, err error) {
 	dir = filepath.Join(dir, "cluster")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -49,39 +49,39 @@ func openConsensus(m *Member, dir string) (c *consensus, err error) {
 			store.Close()
 		}
 	}()
-	if format, err := keepFirst(store, "format", stateFormat); err != nil {
+	if format, err := loadOrStore(store, "format", stateFormat); err != nil {
 		return nil, err
 	} else if format != stateFormat {
 		return nil, fmt.Errorf("%s has format %s, which is newer than this version's", dir, format)
 	}
 	id := make([]byte, 20)
 	_, _ = rand.Read(id) // never fails
-	m.id, err = keepFirst(store, "node", hex.EncodeToString(id))
+	n.id, err = loadOrStore(store, "node", hex.EncodeToString(id))
 	if err != nil {
 		return nil, err
 	}
-	logger := newRaftLogger(m)
+	logger := newRaftLogger(n)
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
 	if err != nil {
 		return nil, err
 	}
-	c = &consensus{files: store, store: &raftStore{raftFiles: store, troubles: &m.troubles}, links: newRaftLinks(m)}
-	c.layouts.logger = m.Logger
+	c = &consensus{files: store, store: &raftStore{raftFiles: store, errorLog: &n.errorLog}, links: newRaftLinks(n)}
+	c.layouts.logger = n.Logger
 	c.layouts.current.Store(new(topology.Layout))
 	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger, settings.ShutdownOnRemove = raft.ServerID(m.id), logger, false
+	settings.LocalID, settings.Logger, settings.ShutdownOnRemove = raft.ServerID(n.id), logger, false
 	// A new leader is in office before the old one's leases end.
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = m.timeout/5, m.timeout/5, m.timeout/5
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = n.timeout/5, n.timeout/5, n.timeout/5
 	transport := &raftTransport{
-		NetworkTransport: raft.NewNetworkTransportWithLogger(c.links, idleLinks, m.timeout, logger), member: m,
+		NetworkTransport: raft.NewNetworkTransportWithLogger(c.links, idleLinks, n.timeout, logger), node: n,
 	}
 	c.Raft, err = raft.NewRaft(settings, &c.layouts, c.store, c.store, snapshots, transport)
 	transport.raft.Store(c.Raft)
 	return c, err
 }
 
-// keepFirst returns the value that was first stored under a name.
-func keepFirst(store *raftboltdb.BoltStore, name, value string) (string, error) {
+// loadOrStore returns the value that is stored under a name. If there is none, it stores the one given.
+func loadOrStore(store *raftboltdb.BoltStore, name, value string) (string, error) {
 	key := []byte("ninegrid-" + name)
 	kept, err := store.Get(key)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
@@ -93,7 +93,9 @@ func keepFirst(store *raftboltdb.BoltStore, name, value string) (string, error) 
 func (c *consensus) close() error { return errors.Join(c.Shutdown().Error(), c.files.Close()) }
 
 // A Raft address carries the node's id, which a link checks.
-func raftAddress(n topology.Node) raft.ServerAddress { return raft.ServerAddress(n.ID + "@" + n.Addr) }
+func raftAddress(node topology.Node) raft.ServerAddress {
+	return raft.ServerAddress(node.ID + "@" + node.Addr)
+}
 
 func nodeAt(address raft.ServerAddress) topology.Node {
 	id, addr, _ := strings.Cut(string(address), "@")
@@ -127,7 +129,7 @@ func (c *consensus) leader() (topology.Node, error) {
 	return topology.Node{}, errNoLeader
 }
 
-// whileLeads returns a context that ends when the node no longer takes that one for the leader, or after a time.
+// whileLeads returns a context that ends when the given node is no longer known as the leader, or after a time-out.
 func (c *consensus) whileLeads(parent context.Context, id string, limit time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithTimeout(parent, limit)
 	observer := raft.NewObserver(nil, false, func(o *raft.Observation) bool {
@@ -142,7 +144,8 @@ func (c *consensus) whileLeads(parent context.Context, id string, limit time.Dur
 
 // A proposal is an entry of Raft's log.
 type proposal struct {
-	// Term is the one in which it was decided. It rests on what that leader had heard, so it holds in no other.
+	// Term is the Raft term in which the change was decided. The decision rests on the heartbeats that that leader had
+	// received, so the entry is ignored if it was logged in another term.
 	Term   uint64           `json:"term"`
 	Layout *topology.Layout `json:"layout"`
 }

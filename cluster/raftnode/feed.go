@@ -13,15 +13,20 @@ import (
 	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
+// A feed copies keys from another node and keeps the copy current. Slot moves and mirrors both use one. The source
+// sends a snapshot of the keys and then their changes. To learn how current its copy is, the reader sends a request,
+// and the source answers with a mark once it has sent everything that was written before the request.
+
 const (
 	// feedLimit is how far a reader may fall behind, in bytes.
 	feedLimit = 256 << 20
-	// feedPatience bounds the sending of one frame, which may hold the largest value.
-	feedPatience = 30 * time.Second
+	// feedSendTimeout bounds the sending of one frame, which may hold the largest value.
+	feedSendTimeout = 30 * time.Second
 )
 
-// A feedAsk asks for a mark. The first one of a link also names its keys: those of a move, or else one key.
-type feedAsk struct {
+// A feedRequest asks for a mark. The first request on a link also says which keys to copy: those of a move, or else one
+// key.
+type feedRequest struct {
 	Move uint64
 	Key  string
 	// Hold asks the source to stop serving the move's slots first.
@@ -31,7 +36,7 @@ type feedAsk struct {
 // A feedFrame continues the copy: a snapshot of the keys, and then their effects.
 type feedFrame struct {
 	Records []byte
-	// Mark answers an ask. The copy now has all that was written before it, and the source still owned the keys.
+	// Mark answers a request. The copy now has all that was written before it, and the source still owned the keys.
 	Mark bool
 	Err  string
 }
@@ -40,16 +45,16 @@ var errNotServed = errors.New("the source does not serve those keys")
 
 // A feedSource is the sending side of a link ForFeed.
 type feedSource struct {
-	*Member
-	link *control.Link[feedFrame, feedAsk]
+	*Node
+	link *control.Link[feedFrame, feedRequest]
 	move *topology.Move // nil for a mirror
 	keep func(key string) bool
 	// serves says whether the node answers for the keys.
 	serves func(*topology.View) bool
 }
 
-func (m *Member) serveFeed(conn net.Conn) {
-	s := &feedSource{Member: m, link: control.NewLink[feedFrame, feedAsk](conn)}
+func (n *Node) serveFeed(conn net.Conn) {
+	s := &feedSource{Node: n, link: control.NewLink[feedFrame, feedRequest](conn)}
 	first, err := s.link.Receive()
 	if err != nil {
 		return
@@ -57,19 +62,19 @@ func (m *Member) serveFeed(conn net.Conn) {
 	if err = s.choose(first); err == nil {
 		err = s.run()
 	}
-	_ = s.link.Send(feedFrame{Err: err.Error()}, m.timeout) // the reader may have gone
+	_ = s.link.Send(feedFrame{Err: err.Error()}, n.timeout) // the reader may have gone
 }
 
-func (s *feedSource) choose(first feedAsk) error {
+func (s *feedSource) choose(first feedRequest) error {
 	if first.Move == 0 {
 		slot := topology.Slot(first.Key)
 		s.keep = func(key string) bool { return key == first.Key }
 		s.serves = func(v *topology.View) bool { return v.Primary && v.Owns(slot) && !v.Holds(slot) }
 		return nil
 	}
-	behind, cancel := s.while(s.stopping, func(v *topology.View) bool { return v.Version < first.Move })
+	behind, cancel := s.whileView(s.stopping, func(v *topology.View) bool { return v.Version < first.Move })
 	defer cancel()
-	pause(behind, s.timeout)
+	sleep(behind, s.timeout)
 	s.serves = func(v *topology.View) bool {
 		return v.Primary && v.Move != nil && v.Move.ID == first.Move && v.Move.From == v.Own.ID
 	}
@@ -83,7 +88,7 @@ func (s *feedSource) choose(first feedAsk) error {
 
 // run always ends with an error.
 func (s *feedSource) run() error {
-	ctx, cancel := s.while(s.stopping, s.serves)
+	ctx, cancel := s.whileView(s.stopping, s.serves)
 	defer cancel()
 	feed, err := s.Keyspace.OpenFeed(s.keep, feedLimit, func(chunk []byte) error {
 		return s.send(ctx, feedFrame{Records: chunk})
@@ -92,8 +97,8 @@ func (s *feedSource) run() error {
 		return err
 	}
 	defer feed.Close()
-	asks := make(chan feedAsk)
-	go s.readAsks(ctx, cancel, asks)
+	asks := make(chan feedRequest)
+	go s.readRequests(ctx, cancel, asks)
 	for frame := (feedFrame{Mark: true}); ; {
 		frame.Records, err = feed.Take(frame.Records)
 		if err != nil {
@@ -116,7 +121,7 @@ func (s *feedSource) run() error {
 	}
 }
 
-func (s *feedSource) readAsks(ctx context.Context, cancel func(), asks chan<- feedAsk) {
+func (s *feedSource) readRequests(ctx context.Context, cancel func(), asks chan<- feedRequest) {
 	defer cancel()
 	for ask, err := s.link.Receive(); err == nil; ask, err = s.link.Receive() {
 		select {
@@ -127,7 +132,7 @@ func (s *feedSource) readAsks(ctx context.Context, cancel func(), asks chan<- fe
 	}
 }
 
-// send passes on only what a client of the source could be shown.
+// send first waits until the records are as safe as a reply to a client would need them to be.
 func (s *feedSource) send(ctx context.Context, frame feedFrame) error {
 	tenure, offset := s.Tenure(), s.Host.Offset()
 	if err := s.Host.AwaitLog(ctx); err != nil {
@@ -139,31 +144,32 @@ func (s *feedSource) send(ctx context.Context, frame feedFrame) error {
 	if view, leased := s.View(); !leased || !s.serves(view) {
 		return errNotServed
 	}
-	return s.link.Send(frame, feedPatience)
+	return s.link.Send(frame, feedSendTimeout)
 }
 
 // A feedReader is the receiving side. It ends with its context.
 type feedReader struct {
-	link    *control.Link[feedAsk, feedFrame]
+	link    *control.Link[feedRequest, feedFrame]
 	applier *engine.Applier
 	applied chan struct{} // if set, it is signalled after records
-	// asking orders a mirror's asks, which timers send: the answer to one may arrive before its Send has returned.
-	asking sync.Mutex
+	// sendMu serialises a mirror's requests. Timers send them, and the answer to one can start the next before the
+	// first Send has returned.
+	sendMu sync.Mutex
 }
 
-func (m *Member) openFeed(ctx context.Context, from topology.Node, into *engine.Keyspace) (*feedReader, error) {
-	conn, err := m.dial(ctx, from, control.ForFeed)
+func (n *Node) openFeed(ctx context.Context, from topology.Node, into *engine.Keyspace) (*feedReader, error) {
+	conn, err := n.dial(ctx, from, control.ForFeed)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	return &feedReader{link: control.NewLink[feedAsk, feedFrame](conn), applier: into.NewApplier()}, nil
+	return &feedReader{link: control.NewLink[feedRequest, feedFrame](conn), applier: into.NewApplier()}, nil
 }
 
-func (r *feedReader) ask(ask feedAsk) error {
-	r.asking.Lock()
-	defer r.asking.Unlock()
-	return r.link.Send(ask, feedPatience)
+func (r *feedReader) request(request feedRequest) error {
+	r.sendMu.Lock()
+	defer r.sendMu.Unlock()
+	return r.link.Send(request, feedSendTimeout)
 }
 
 // applyToMark applies frames up to the next mark.
@@ -187,8 +193,8 @@ func (r *feedReader) applyToMark() error {
 }
 
 // catchUp brings the copy up to the moment of the call.
-func (r *feedReader) catchUp(ask feedAsk) error {
-	if err := r.ask(ask); err != nil {
+func (r *feedReader) catchUp(ask feedRequest) error {
+	if err := r.request(ask); err != nil {
 		return err
 	}
 	return r.applyToMark()

@@ -18,19 +18,19 @@ const maxIdle = 32
 
 // Fetch runs reads whose first argument is their key, as one batch on each primary at once, and returns the replies
 // in order. Those that meet a moving slot or a broken connection are tried again for a while.
-func (m *Member) Fetch(reads [][]string) ([]resp.Value, error) {
-	ctx, cancel := context.WithTimeout(m.stopping, m.timeout)
+func (n *Node) Fetch(reads [][]string) ([]resp.Value, error) {
+	ctx, cancel := context.WithTimeout(n.stopping, n.timeout)
 	defer cancel()
 	replies := make([]resp.Value, len(reads))
 	for {
-		view, batches := m.view.Load(), map[string][]int{}
+		view, batches := n.view.Load(), map[string][]int{}
 		for i, read := range reads {
 			if replies[i].Kind != 0 {
 				continue
 			}
 			slot := topology.Slot(read[1])
 			owner := view.PrimaryOf(slot)
-			if owner == nil && view.Holds(slot) { // it keeps the read until it knows its successor
+			if owner == nil && view.Holds(slot) { // during a hand-over, the old primary holds the read and then redirects it
 				owner = view.Node(view.Owner(slot).Primary)
 			}
 			if owner == nil {
@@ -40,28 +40,28 @@ func (m *Member) Fetch(reads [][]string) ([]resp.Value, error) {
 		}
 		results := make(chan error, len(batches))
 		for addr, indexes := range batches {
-			go func() { results <- m.fetchFrom(ctx, addr, reads, indexes, replies) }()
+			go func() { results <- n.fetchFrom(ctx, addr, reads, indexes, replies) }()
 		}
 		var err error
 		for range batches {
 			err = errors.Join(err, <-results)
 		}
-		if err == nil || !pause(ctx, m.tick()/10) {
+		if err == nil || !sleep(ctx, n.tick()/10) {
 			return replies, err
 		}
 	}
 }
 
-// fetchFrom fills in the replies at those indexes, but for redirections.
-func (m *Member) fetchFrom(ctx context.Context, addr string, reads [][]string, indexes []int, replies []resp.Value) error {
+// fetchFrom fills in the replies at those indexes, except for the reads that were redirected.
+func (n *Node) fetchFrom(ctx context.Context, addr string, reads [][]string, indexes []int, replies []resp.Value) error {
 	batch := make([][]string, len(indexes))
 	for i, index := range indexes {
 		batch[i] = reads[index]
 	}
 	var err error
-	client := m.pool.take(addr)
+	client := n.pool.take(addr)
 	if client == nil {
-		client, err = m.Host.Dial(ctx, addr)
+		client, err = n.Host.Dial(ctx, addr)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (m *Member) fetchFrom(ctx context.Context, addr string, reads [][]string, i
 		client.Close()
 		return fmt.Errorf("reading from %s: %w", addr, err)
 	}
-	m.pool.put(addr, client)
+	n.pool.put(addr, client)
 	for i, reply := range got {
 		code, _, _ := strings.Cut(reply.Text, " ")
 		if reply.Kind == resp.KindError && slices.Contains([]string{"MOVED", "CLUSTERDOWN", "LOADING"}, code) {

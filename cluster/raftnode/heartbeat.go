@@ -8,107 +8,108 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// A duty is what the server does with its data. The zero value is detached.
-type duty struct {
+// A dataRole says whether the server is a primary, or which primary it follows. The zero value is neither: detached.
+type dataRole struct {
 	primary bool
 	follows string
 }
 
 // sendHeartbeats reports to the leader and acts on each answer. Raft's own copy of the layout is never acted on,
 // because a node cannot tell whether that is current.
-func (m *Member) sendHeartbeats() {
-	var line leaderLine
-	defer line.hangUp()
-	report := topology.Report{Node: m.id, Run: m.run, Volatile: !m.Settings().AppendOnly}
-	for cutOff := false; m.stopping.Err() == nil; {
-		m.Host.Standing(&report)
-		report.Stopping, report.Fault = m.retiring.Load(), m.Fault()
-		sent := m.uptime()
-		response, err := line.ask(m, control.Request{Op: control.Heartbeat, Report: report})
+func (n *Node) sendHeartbeats() {
+	var line leaderConn
+	defer line.close()
+	report := topology.Report{Node: n.id, Run: n.run, Volatile: !n.Settings().AppendOnly}
+	for cutOff := false; n.stopping.Err() == nil; {
+		n.Host.FillReport(&report)
+		report.Stopping, report.Fault = n.retiring.Load(), n.Fault()
+		sent := n.uptime()
+		response, err := line.ask(n, control.Request{Op: control.Heartbeat, Report: report})
 		if err == nil {
-			m.health.Store(&response.Health)
+			n.health.Store(&response.Health)
 		}
 		if err == nil && response.Layout != nil {
-			if err = m.adopt(response.Layout); err != nil {
-				m.Logger.Error("cannot take the role that the cluster gives this node", "error", err)
-				pause(m.stopping, 2*m.timeout) // long enough to be taken for down
+			if err = n.applyLayout(response.Layout); err != nil {
+				n.Logger.Error("cannot take the role that the cluster gives this node", "error", err)
+				sleep(n.stopping, 2*n.timeout) // long enough to be taken for down
 				continue
 			}
 			report.Version = response.Layout.Version
 		}
 		if err == nil {
-			m.leaseEnd.Store(int64(sent + response.Lease))
+			n.leaseEnd.Store(int64(sent + response.Lease))
 		} else {
-			if !errors.Is(err, errNoLeader) { // that is no news before the node has joined, and is logged below after
-				m.warn("cannot report to Raft's leader", err)
+			if !errors.Is(err, errNoLeader) { // normal before the node has joined; afterwards the lost lease is logged below
+				n.warn("cannot report to Raft's leader", err)
 			}
-			pause(m.stopping, m.tick()/10)
+			sleep(n.stopping, n.tick()/10)
 		}
-		if view, leased := m.View(); view.Own != nil && leased == cutOff {
+		if view, leased := n.View(); view.Own != nil && leased == cutOff {
 			cutOff = !leased
 			if cutOff {
-				m.Logger.Warn("out of touch with the cluster; serving no slots", "error", err)
-				m.releaseHeld(view)
+				n.Logger.Warn("out of touch with the cluster; serving no slots", "error", err)
+				n.releaseHeld(view)
 			} else {
-				m.Logger.Info("in touch with the cluster again")
+				n.Logger.Info("in touch with the cluster again")
 			}
 		}
 	}
 }
 
-// releaseHeld gives CLUSTERDOWN to the commands that wait for a layout which may not come.
-func (m *Member) releaseHeld(view *topology.View) {
+// releaseHeld wakes the commands that wait for a slot move or a hand-over. The lease has expired and the new layout may
+// never come, so they get CLUSTERDOWN.
+func (n *Node) releaseHeld(view *topology.View) {
 	if view.Held != nil || slices.ContainsFunc(view.Shards, func(s topology.Shard) bool { return s.Heir != "" }) {
-		m.Host.RoutesChanged()
+		n.Host.RoutesChanged()
 	}
 }
 
-// adopt routes by a layout, and then takes the role that it gives.
-func (m *Member) adopt(l *topology.Layout) error {
-	before, view := m.view.Load(), topology.NewView(l, m.id, m.run)
+// applyLayout routes commands by a new layout, and then makes the server a primary or replica as the layout says.
+func (n *Node) applyLayout(l *topology.Layout) error {
+	before, view := n.view.Load(), topology.NewView(l, n.id, n.run)
 	if view.Primary {
-		m.adoptInSync(view.Own)
+		n.applyInSync(view.Own)
 	}
-	m.changeView(func(old *topology.View) *topology.View {
+	n.changeView(func(old *topology.View) *topology.View {
 		if old.Held != nil && l.Move != nil && l.Move.ID == old.Move.ID {
 			view.Held = old.Held
 		}
 		return view
 	})
-	m.Host.RoutesChanged()
-	m.logInSync(before, view)
+	n.Host.RoutesChanged()
+	n.logInSync(before, view)
 	if view.Primary && view.Own.Heir != "" {
-		m.Logger.Info("handing the shard over", "heir", view.Own.Heir)
-		m.drain(view.Tenure())
+		n.Logger.Info("handing the shard over", "heir", view.Own.Heir)
+		n.drain(view.Tenure())
 	}
-	next := m.dutyIn(view)
-	if next == m.duty {
+	next := n.roleIn(view)
+	if next == n.role {
 		return nil
 	}
 	var err error
 	switch {
 	case next.primary:
-		m.Logger.Info("becoming the shard's primary", "shard", view.Own.ID)
-		err = m.Host.Promote()
+		n.Logger.Info("becoming the shard's primary", "shard", view.Own.ID)
+		err = n.Host.Promote()
 	case next.follows != "":
-		err = m.Host.Follow(next.follows)
+		err = n.Host.Follow(next.follows)
 	default:
-		m.Logger.Info("standing still: the shard has no primary, or the node no shard")
-		err = m.Host.Detach()
+		n.Logger.Info("standing still: the shard has no primary, or the node no shard")
+		err = n.Host.Detach()
 	}
 	if err == nil {
-		m.duty = next
+		n.role = next
 	}
 	return err
 }
 
-func (m *Member) dutyIn(view *topology.View) duty {
+func (n *Node) roleIn(view *topology.View) dataRole {
 	switch s := view.Own; {
 	case s == nil || s.State == topology.Vacant:
-	case s.Primary == m.id:
-		return duty{primary: s.Run == m.run}
+	case s.Primary == n.id:
+		return dataRole{primary: s.Run == n.run}
 	case s.State == topology.Serving:
-		return duty{follows: view.Node(s.Primary).Addr}
+		return dataRole{follows: view.Node(s.Primary).Addr}
 	}
-	return duty{}
+	return dataRole{}
 }

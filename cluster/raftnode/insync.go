@@ -19,37 +19,38 @@ import (
 type inSyncSet struct {
 	mu       sync.Mutex
 	revision uint64
-	// listed is Raft's set at that revision. proposed have been put forward since, and joining are about to be.
+	// listed is Raft's set at that revision. proposed have been sent to the leader since, and joining are about to be.
 	listed, proposed, joining []topology.Process
 }
 
 // maxLag is how long a write may wait for a replica before the primary asks to go on without it.
-func (m *Member) maxLag() time.Duration { return min(m.timeout/2, time.Second) }
+func (n *Node) maxLag() time.Duration { return min(n.timeout/2, time.Second) }
 
-// adoptInSync comes before the view in which the node serves that shard.
-func (m *Member) adoptInSync(s *topology.Shard) {
-	set := &m.inSync
+// applyInSync takes the set from a new layout. It must be called before the node serves under that layout.
+func (n *Node) applyInSync(s *topology.Shard) {
+	set := &n.inSync
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	if set.revision != s.Revision {
 		set.revision, set.proposed, set.joining = s.Revision, nil, nil
 	}
 	set.listed = s.InSync
-	m.require()
+	n.require()
 }
 
-// require is called with the set's lock held.
-func (m *Member) require() {
+// require makes writes wait for every replica that is in the set or may enter it. The caller holds the set's lock.
+func (n *Node) require() {
 	var runs []string
-	for _, p := range slices.Concat(m.inSync.listed, m.inSync.proposed, m.inSync.joining) {
+	for _, p := range slices.Concat(n.inSync.listed, n.inSync.proposed, n.inSync.joining) {
 		runs = append(runs, p.Run)
 	}
-	m.Host.Require(runs)
+	n.Host.Require(runs)
 }
 
 // progress is what a primary has seen of one replica in its tenure.
 type progress struct {
-	// The replica is due to acknowledge mark, which was the end of the log at markAt.
+	// mark is the next offset that the replica must acknowledge. It was the end of the log at markAt, so the time since
+	// markAt is the replica's lag.
 	mark   int64
 	markAt time.Time
 	// keptUp says that it reached its last mark with time to spare.
@@ -76,40 +77,40 @@ func (p *progress) observe(replicas []role.Replica, run string, written int64, m
 	}
 }
 
-// A keeper maintains the in-sync set for one tenure.
-type keeper struct {
-	*Member
+// A inSyncTracker adds replicas to the in-sync set and removes them, during one period as a primary.
+type inSyncTracker struct {
+	*Node
 	tenure   uint64
 	progress map[topology.Process]*progress
 }
 
-func (m *Member) keepInSync() {
-	var k keeper
-	for m.stopping.Err() == nil {
-		view, changed := m.watchView()
+func (n *Node) keepInSync() {
+	var k inSyncTracker
+	for n.stopping.Err() == nil {
+		view, changed := n.watchView()
 		var poll <-chan time.Time
 		if view.Primary && view.Own.Heir == "" {
 			if k.tenure != view.Tenure() {
-				k = keeper{m, view.Tenure(), map[topology.Process]*progress{}}
+				k = inSyncTracker{n, view.Tenure(), map[topology.Process]*progress{}}
 			}
 			k.review(view)
-			poll = time.After(m.maxLag() / 40)
+			poll = time.After(n.maxLag() / 40)
 		}
 		select {
 		case <-poll:
 		case <-changed:
-		case <-m.stopping.Done():
+		case <-n.stopping.Done():
 		}
 	}
 }
 
-func (k *keeper) review(view *topology.View) {
+func (k *inSyncTracker) review(view *topology.View) {
 	k.observe(view)
 	next, due := k.nextSet(view)
 	if !due {
 		return
 	}
-	behind, cancel := k.while(k.stopping, func(v *topology.View) bool {
+	behind, cancel := k.whileView(k.stopping, func(v *topology.View) bool {
 		return v.Primary && v.Own.Revision == view.Own.Revision
 	})
 	defer cancel()
@@ -118,17 +119,17 @@ func (k *keeper) review(view *topology.View) {
 	})
 	if err != nil {
 		k.warn("cannot change the in-sync set", err)
-		pause(behind, k.tick()/4)
+		sleep(behind, k.tick()/4)
 		return
 	}
-	pause(behind, k.timeout)
+	sleep(behind, k.timeout)
 }
 
 // observe follows each process that is in the set or could join it.
-func (k *keeper) observe(view *topology.View) {
+func (k *inSyncTracker) observe(view *topology.View) {
 	processes := slices.Clone(view.Own.InSync)
-	for _, n := range view.NodesOf(view.Own)[1:] {
-		processes = append(processes, topology.Process{Node: n.ID, Run: k.Health()[n.ID].Run})
+	for _, node := range view.NodesOf(view.Own)[1:] {
+		processes = append(processes, topology.Process{Node: node.ID, Run: k.Health()[node.ID].Run})
 	}
 	replicas, written := k.Host.Replicas(), k.Host.Written()
 	seen := make(map[topology.Process]*progress, len(processes))
@@ -148,7 +149,7 @@ func (k *keeper) observe(view *topology.View) {
 
 // lost reports that the primary should no longer wait for a replica. One that has yet to connect to a new primary gets
 // a moment for that.
-func (k *keeper) lost(process topology.Process) bool {
+func (k *inSyncTracker) lost(process topology.Process) bool {
 	p, health := k.progress[process], k.Health()[process.Node]
 	switch {
 	case p == nil || health.Down || health.Stopping:
@@ -159,8 +160,9 @@ func (k *keeper) lost(process topology.Process) bool {
 	return time.Since(p.markAt) > k.maxLag()
 }
 
-// nextSet takes the replicas that have caught up a step toward the set, and returns the set to propose, if any.
-func (k *keeper) nextSet(view *topology.View) (next []topology.Process, due bool) {
+// nextSet advances the replicas that have caught up, first to joining and then to proposed, and drops the lost ones. It
+// returns the resulting set, and whether that must be proposed to the leader.
+func (k *inSyncTracker) nextSet(view *topology.View) (next []topology.Process, due bool) {
 	set := &k.inSync
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -192,42 +194,42 @@ func (k *keeper) nextSet(view *topology.View) (next []topology.Process, due bool
 }
 
 // logInSync says who has joined or left the set of the shard that the node serves.
-func (m *Member) logInSync(before, after *topology.View) {
+func (n *Node) logInSync(before, after *topology.View) {
 	if !after.Primary || before.Tenure() != after.Tenure() {
 		return
 	}
-	for _, n := range after.NodesOf(after.Own) {
-		switch was, is := before.Own.HasInSync(n.ID), after.Own.HasInSync(n.ID); {
+	for _, node := range after.NodesOf(after.Own) {
+		switch was, is := before.Own.HasInSync(node.ID), after.Own.HasInSync(node.ID); {
 		case is && !was:
-			m.Logger.Info("a replica has joined the in-sync set", "replica", n.Addr)
+			n.Logger.Info("a replica has joined the in-sync set", "replica", node.Addr)
 		case was && !is:
-			m.Logger.Warn("a replica has left the in-sync set", "replica", n.Addr, "remaining", len(after.Own.InSync))
+			n.Logger.Warn("a replica has left the in-sync set", "replica", node.Addr, "remaining", len(after.Own.InSync))
 		}
 	}
 }
 
-// AwaitInSync returns once the in-sync replicas hold the records before an offset, which the caller has had written.
-// It returns false if the tenure ends first, or the cluster stays out of reach. With cluster-replication async it does
-// not wait.
-func (m *Member) AwaitInSync(tenure uint64, offset int64, cancel <-chan struct{}) bool {
-	return m.Settings().ClusterAsync || m.awaitConfirmed(tenure, offset, cancel)
+// AwaitInSync returns once the in-sync replicas hold the records before an offset, which must already be in the log. It
+// returns false if the tenure ends first, or the cluster stays out of reach. With cluster-replication async it does not
+// wait.
+func (n *Node) AwaitInSync(tenure uint64, offset int64, cancel <-chan struct{}) bool {
+	return n.Settings().ClusterAsync || n.awaitConfirmed(tenure, offset, cancel)
 }
 
-func (m *Member) awaitConfirmed(tenure uint64, offset int64, cancel <-chan struct{}) bool {
+func (n *Node) awaitConfirmed(tenure uint64, offset int64, cancel <-chan struct{}) bool {
 	for {
-		confirmed, changed := m.Host.Confirmed(offset)
-		if m.Tenure() != tenure { // asked second, since a later tenure has another set
+		confirmed, changed := n.Host.Confirmed(offset)
+		if n.Tenure() != tenure { // checked after Confirmed, whose answer could be about a later tenure's set
 			return false
 		}
 		if confirmed {
 			return true
 		}
-		if m.uptime() > time.Duration(m.leaseEnd.Load())+m.timeout {
+		if n.uptime() > time.Duration(n.leaseEnd.Load())+n.timeout {
 			return false
 		}
 		select {
 		case <-changed:
-		case <-time.After(m.tick() / 10):
+		case <-time.After(n.tick() / 10):
 		case <-cancel:
 			return false
 		}

@@ -16,25 +16,27 @@ import (
 	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
-var errDeposed = errors.New("the node no longer leads the cluster")
+var errLostLeadership = errors.New("the node no longer leads the cluster")
 
-// A term is one spell as Raft's leader. It answers heartbeats in rounds. A round ends once a majority has stored an
-// entry that was made after its heartbeats arrived, so every lease began before a later leader's election, and that
-// leader need only wait out one lease.
+// A term is this node's state during one period as Raft's leader.
+//
+// It answers heartbeats in batches, called rounds. A round is answered only after a majority has stored a Raft entry
+// that was made after the round's heartbeats arrived, which proves that this node was still the leader then. So every
+// lease starts before the next leader's election, and that leader need only wait for the length of one lease.
 type term struct {
-	*Member
+	*Node
 	number uint64
 	since  time.Time
 	urgent chan struct{}
 
 	changeMu sync.Mutex
 
-	mu    sync.Mutex
-	heard map[string]sighting
-	round *round
+	mu         sync.Mutex
+	heartbeats map[string]lastHeartbeat
+	round      *round
 }
 
-type sighting struct {
+type lastHeartbeat struct {
 	report topology.Report
 	at     time.Time
 }
@@ -46,58 +48,59 @@ type round struct {
 	err      error
 }
 
-func (m *Member) lead() {
+func (n *Node) lead() {
 	for {
 		select {
-		case <-m.raft.LeaderCh():
-		case <-m.stopping.Done():
+		case <-n.raft.LeaderCh():
+		case <-n.stopping.Done():
 			return
 		}
-		// A round can fail although the node stays the leader, as during a hand-over that comes to nothing.
-		for more := true; more && m.raft.State() == raft.Leader; more = pause(m.stopping, m.tick()/10) {
-			m.serveTerm()
+		// A round can fail although the node stays the leader, as when a transfer of the leadership fails.
+		for more := true; more && n.raft.State() == raft.Leader; more = sleep(n.stopping, n.tick()/10) {
+			n.serveTerm()
 		}
 	}
 }
 
-func (m *Member) serveTerm() {
-	t := &term{Member: m, number: m.raft.CurrentTerm(), urgent: make(chan struct{}, 1),
-		heard: map[string]sighting{}, round: &round{done: make(chan struct{})}}
+func (n *Node) serveTerm() {
+	t := &term{Node: n, number: n.raft.CurrentTerm(), urgent: make(chan struct{}, 1),
+		heartbeats: map[string]lastHeartbeat{}, round: &round{done: make(chan struct{})}}
 	if err := t.confirm(); err != nil {
-		m.warn("cannot take office as Raft's leader", err)
+		n.warn("cannot take office as Raft's leader", err)
 		return
 	}
-	m.Logger.Info("leading the cluster", "term", t.number)
+	n.Logger.Info("leading the cluster", "term", t.number)
 	t.since = time.Now()
-	m.term.Store(t)
-	ctx, cancel := context.WithCancel(m.stopping)
+	n.term.Store(t)
+	ctx, cancel := context.WithCancel(n.stopping)
 	defer cancel()
-	m.workers.Go(func() { t.matchVoters(ctx) })
+	n.workers.Go(func() { t.matchVoters(ctx) })
 	err := t.finishRound()
 	for ; err == nil; err = t.finishRound() {
 		select {
 		case <-t.urgent:
-		case <-time.After(m.tick()):
+		case <-time.After(n.tick()):
 		}
 	}
-	m.term.Store(nil)
-	if !m.retiring.Load() {
-		m.warn("no longer granting leases", err, "term", t.number)
+	n.term.Store(nil)
+	if !n.retiring.Load() {
+		n.warn("no longer granting leases", err, "term", t.number)
 	}
 }
 
 // confirm returns once the node is known to have led at some time after the call, with every earlier entry applied.
 func (t *term) confirm() error {
 	if err := t.await(t.raft.Barrier(0)); err != nil {
-		return fmt.Errorf("%w: %w", errDeposed, err)
+		return fmt.Errorf("%w: %w", errLostLeadership, err)
 	}
 	if t.raft.CurrentTerm() != t.number {
-		return errDeposed
+		return errLostLeadership
 	}
 	return nil
 }
 
-// await ends when the member stops, since Raft may then leave a committed entry unanswered.
+// await waits for a Raft operation. It gives up when the node stops, since Raft may then leave a committed entry
+// unanswered.
 func (t *term) await(future raft.Future) error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- future.Error() }()
@@ -105,7 +108,7 @@ func (t *term) await(future raft.Future) error {
 	case err := <-outcome:
 		return err
 	case <-t.stopping.Done():
-		return errDeposed
+		return errLostLeadership
 	}
 }
 
@@ -116,10 +119,10 @@ func (t *term) finishRound() error {
 	t.mu.Unlock()
 	defer close(r.done)
 	began := time.Now()
-	// Nodes wait for the round before they report again, so a slow one says nothing of their health.
+	// Nodes send no heartbeat while they wait for a round. After a slow round they would look dead, so skip the review.
 	r.err = t.confirm()
 	if r.err == nil && time.Since(began) < t.timeout/2 {
-		r.err = t.change(t.review)
+		r.err = t.change(t.reviewShards)
 	}
 	if r.err != nil {
 		t.mu.Lock()
@@ -134,36 +137,6 @@ func (t *term) finishRound() error {
 
 // errUnchanged makes change propose nothing.
 var errUnchanged = errors.New("the layout stays as it is")
-
-func (t *term) review(l *topology.Layout) error {
-	changed := l.Review(t.reports(l))
-	if len(l.Nodes) > 0 && l.Lease != t.timeout && time.Since(t.since) > t.patience(l) {
-		l.Lease, changed = t.timeout, true // any longer lease has ended
-	}
-	if !changed {
-		return errUnchanged
-	}
-	return nil
-}
-
-// patience is the silence after which a node's lease has surely ended, with room for clocks that run unevenly.
-func (t *term) patience(l *topology.Layout) time.Duration { return max(t.timeout, l.Lease) * 11 / 10 }
-
-func (t *term) reports(l *topology.Layout) topology.Reports {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	reports := topology.Reports{}
-	for _, n := range l.Nodes {
-		s, heard := t.heard[n.ID]
-		if !heard {
-			s.at = t.since
-		}
-		if time.Since(s.at) <= t.patience(l) {
-			reports[n.ID] = &s.report
-		}
-	}
-	return reports
-}
 
 // change commits an edit of the layout.
 func (t *term) change(edit func(*topology.Layout) error) error {
@@ -192,28 +165,14 @@ func (t *term) change(edit func(*topology.Layout) error) error {
 	return err
 }
 
-// logShards says which shards have lost their primary or got one.
-func (t *term) logShards(before, after *topology.Layout) {
-	for _, s := range after.Shards {
-		old, primary := before.Shard(s.ID), after.Node(s.Primary).Addr
-		switch {
-		case old == nil || old.State == s.State:
-		case s.State == topology.Serving:
-			t.Logger.Info("a shard is served", "shard", s.ID, "primary", primary)
-		case s.State == topology.Vacant && s.Heir == "":
-			t.Logger.Warn("a shard has lost its primary", "shard", s.ID, "primary", primary, "in_sync", len(s.InSync))
-		}
-	}
-}
-
 func (t *term) describe() control.Response {
 	l := t.raft.layouts.current.Load()
 	reports, health := t.reports(l), map[string]topology.Health{}
-	for _, n := range l.Nodes {
-		if r := reports[n.ID]; r != nil {
-			health[n.ID] = topology.Health{Position: r.Position, Run: r.Run, Stopping: r.Stopping, Fault: r.Fault}
+	for _, node := range l.Nodes {
+		if r := reports[node.ID]; r != nil {
+			health[node.ID] = topology.Health{Position: r.Position, Run: r.Run, Stopping: r.Stopping, Fault: r.Fault}
 		} else {
-			health[n.ID] = topology.Health{Down: true}
+			health[node.ID] = topology.Health{Down: true}
 		}
 	}
 	return control.Response{Layout: l, Health: health, Lease: min(t.timeout, l.Lease), Leader: t.id,
@@ -223,9 +182,9 @@ func (t *term) describe() control.Response {
 // heartbeat notes a report and waits for the end of the round.
 func (t *term) heartbeat(report topology.Report) (control.Response, error) {
 	t.mu.Lock()
-	last := t.heard[report.Node].report
+	last := t.heartbeats[report.Node].report
 	news := report.Version != last.Version || report.Stopping != last.Stopping
-	t.heard[report.Node] = sighting{report, time.Now()}
+	t.heartbeats[report.Node] = lastHeartbeat{report, time.Now()}
 	r := t.round
 	t.mu.Unlock()
 	if news || report.Version != t.raft.layouts.current.Load().Version {
@@ -243,11 +202,11 @@ func (t *term) heartbeat(report topology.Report) (control.Response, error) {
 func (t *term) matchVoters(ctx context.Context) {
 	for ctx.Err() == nil {
 		l := t.raft.layouts.current.Load()
-		if !pause(ctx, t.tick()) || len(l.Nodes) == 0 { // meanwhile a node that was removed learns of it
+		if !sleep(ctx, t.tick()) || len(l.Nodes) == 0 { // the wait lets a removed node learn of its removal
 			continue
 		}
 		if l.Node(t.id) == nil {
-			t.passOn(nil) // failing that, it steps down once it has removed itself
+			t.transferLeadership(nil) // failing that, it steps down once it has removed itself
 		}
 		for change := t.nextVoterChange(l); change != nil; change = t.nextVoterChange(l) {
 			if err := t.await(change); err != nil {
@@ -263,9 +222,9 @@ func (t *term) nextVoterChange(l *topology.Layout) raft.Future {
 		return nil
 	}
 	voters := t.raft.voters()
-	for _, n := range l.Nodes {
-		if !slices.ContainsFunc(voters, func(v raft.Server) bool { return string(v.ID) == n.ID }) {
-			return t.raft.AddVoter(raft.ServerID(n.ID), raftAddress(n), 0, 0)
+	for _, node := range l.Nodes {
+		if !slices.ContainsFunc(voters, func(v raft.Server) bool { return string(v.ID) == node.ID }) {
+			return t.raft.AddVoter(raft.ServerID(node.ID), raftAddress(node), 0, 0)
 		}
 	}
 	for _, v := range voters {

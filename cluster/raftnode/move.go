@@ -10,118 +10,121 @@ import (
 )
 
 const (
-	// A move's slots are held once the copy catches up within closeEnough, or has tried maxCatchUps times.
+	// The source pauses a move's slots once one catch-up takes less than closeEnough, or after maxCatchUps of them.
 	closeEnough = 20 * time.Millisecond
 	maxCatchUps = 20
 )
 
-// tendSlots takes in the slots that move to this primary, and drops the keys of those that it has not. One goroutine
-// does both, so neither undoes the other.
-func (m *Member) tendSlots() {
-	for m.stopping.Err() == nil {
-		view, changed := m.watchView()
+// slotLoop copies the slots that are moving to this primary, and deletes the keys of slots that it does not own. One
+// goroutine does both, so that it never deletes keys that are being copied.
+func (n *Node) slotLoop() {
+	for n.stopping.Err() == nil {
+		view, changed := n.watchView()
 		if view.Primary && view.Move != nil && view.Move.To == view.Own.ID {
-			m.takeSlots(view)
+			n.importSlots(view)
 			continue
 		}
 		select {
 		case <-changed:
 			continue
-		case <-m.stopping.Done():
+		case <-n.stopping.Done():
 			return
 		case <-time.After(view.Lease): // so that no replica still serves reads of what is about to go
 		}
-		m.Keyspace.DeleteWhere(func(key string) bool { return !view.Owns(topology.Slot(key)) },
-			func() bool { return view.Primary && m.view.Load().Layout == view.Layout && m.stopping.Err() == nil })
+		n.Keyspace.DeleteWhere(func(key string) bool { return !view.Owns(topology.Slot(key)) },
+			func() bool { return view.Primary && n.view.Load().Layout == view.Layout && n.stopping.Err() == nil })
 		select {
 		case <-changed:
-		case <-m.stopping.Done():
+		case <-n.stopping.Done():
 		}
 	}
 }
 
-func (m *Member) whileMoving(move *topology.Move) (context.Context, context.CancelFunc) {
-	return m.while(m.stopping, func(v *topology.View) bool { return v.Move != nil && v.Move.ID == move.ID })
+func (n *Node) whileMoving(move *topology.Move) (context.Context, context.CancelFunc) {
+	return n.whileView(n.stopping, func(v *topology.View) bool { return v.Move != nil && v.Move.ID == move.ID })
 }
 
-// takeSlots returns when the move has left the layout. Only the layout says how it ended: a request to finish it may
-// succeed although its answer is lost.
-func (m *Member) takeSlots(view *topology.View) {
-	ctx, cancel := m.whileMoving(view.Move)
+// importSlots runs the target's side of a move, and returns when the move is no longer in the layout. Only the layout
+// says how it ended: a request to finish it may succeed although its answer is lost.
+func (n *Node) importSlots(view *topology.View) {
+	ctx, cancel := n.whileMoving(view.Move)
 	defer cancel()
-	err := m.copySlots(ctx, view)
+	err := n.copySlots(ctx, view)
 	if err == nil {
-		_, err = m.ask(control.Request{Op: control.EndMove, Move: *view.Move, Complete: true})
+		_, err = n.ask(control.Request{Op: control.EndMove, Move: *view.Move, Complete: true})
 	}
 	if err == nil {
-		m.Logger.Info("took over slots", "slots", view.Move.Slots.String())
+		n.Logger.Info("took over slots", "slots", view.Move.Slots.String())
 		<-ctx.Done()
 		return
 	}
-	m.Logger.Warn("calling off a move of slots", "slots", view.Move.Slots.String(), "error", err)
-	m.callOff(ctx, view.Move)
+	n.Logger.Warn("calling off a move of slots", "slots", view.Move.Slots.String(), "error", err)
+	n.cancelMove(ctx, view.Move)
 }
 
-// callOff asks until the move has left the layout.
-func (m *Member) callOff(whileMoving context.Context, move *topology.Move) {
-	for more := true; more; more = pause(whileMoving, m.tick()) {
-		if _, err := m.ask(control.Request{Op: control.EndMove, Move: *move}); err != nil {
-			m.warn("cannot call off a move of slots", err)
+// cancelMove asks the leader to cancel a move, again and again until the move is no longer in the layout.
+func (n *Node) cancelMove(whileMoving context.Context, move *topology.Move) {
+	for more := true; more; more = sleep(whileMoving, n.tick()) {
+		if _, err := n.ask(control.Request{Op: control.EndMove, Move: *move}); err != nil {
+			n.warn("cannot call off a move of slots", err)
 		}
 	}
 }
 
-// copySlots returns once the source holds the slots, and this shard has all of their data as safely as it can.
-func (m *Member) copySlots(ctx context.Context, view *topology.View) error {
+// copySlots returns once the source has paused the slots' commands, and all of their data is on this node's disk and
+// its in-sync replicas.
+func (n *Node) copySlots(ctx context.Context, view *topology.View) error {
 	move := view.Move
-	moving := func() bool { v := m.view.Load(); return v.Primary && v.Move != nil && v.Move.ID == move.ID }
-	if !m.Keyspace.DeleteWhere(move.Slots.Mask().Holds, moving) { // what an earlier move left
+	moving := func() bool { v := n.view.Load(); return v.Primary && v.Move != nil && v.Move.ID == move.ID }
+	if !n.Keyspace.DeleteWhere(move.Slots.Mask().Holds, moving) { // what an earlier move left
 		return errors.New("the node is no longer a primary")
 	}
-	feed, err := m.openFeed(ctx, *view.Node(view.Shard(move.From).Primary), m.Keyspace)
+	feed, err := n.openFeed(ctx, *view.Node(view.Shard(move.From).Primary), n.Keyspace)
 	if err != nil {
 		return err
 	}
 	for round, took := 0, time.Hour; round < 2 || took > closeEnough && round < maxCatchUps; round++ {
 		began := time.Now()
-		if err := errors.Join(feed.catchUp(feedAsk{Move: move.ID}), m.secure(ctx, view)); err != nil {
+		if err := errors.Join(feed.catchUp(feedRequest{Move: move.ID}), n.makeDurable(ctx, view)); err != nil {
 			return err
 		}
 		took = time.Since(began)
 	}
-	m.hold(move) // clients that the source redirects may arrive before the new layout does
-	if err := feed.catchUp(feedAsk{Hold: true}); err != nil {
+	n.hold(move) // clients that the source redirects may arrive before the new layout does
+	if err := feed.catchUp(feedRequest{Hold: true}); err != nil {
 		return err
 	}
-	return m.secure(ctx, view)
+	return n.makeDurable(ctx, view)
 }
 
-// secure waits for the disk and the in-sync replicas, so that a move weakens no write.
-func (m *Member) secure(ctx context.Context, view *topology.View) error {
-	offset := m.Host.Offset()
-	if err := errors.Join(m.Host.AwaitLog(ctx), m.Host.SyncLog()); err != nil {
+// makeDurable waits for the disk and the in-sync replicas, so that moved data is no less safe than it was on the
+// source.
+func (n *Node) makeDurable(ctx context.Context, view *topology.View) error {
+	offset := n.Host.Offset()
+	if err := errors.Join(n.Host.AwaitLog(ctx), n.Host.SyncLog()); err != nil {
 		return err
 	}
-	if !m.awaitConfirmed(view.Tenure(), offset, ctx.Done()) {
+	if !n.awaitConfirmed(view.Tenure(), offset, ctx.Done()) {
 		return errors.New("the in-sync replicas have not confirmed the copy")
 	}
 	return nil
 }
 
-// hold makes the commands of a move's slots wait until the move has left the layout, and sees to it that it does.
-func (m *Member) hold(move *topology.Move) {
-	m.changeView(func(old *topology.View) *topology.View {
+// hold pauses the commands on a move's slots until the move ends. It cancels a move that has not ended within the node
+// time-out, so that they cannot wait for ever.
+func (n *Node) hold(move *topology.Move) {
+	n.changeView(func(old *topology.View) *topology.View {
 		view := *old
 		if view.Move != nil && view.Move.ID == move.ID {
 			view.Held = move.Slots.Mask()
 		}
 		return &view
 	})
-	ctx, cancel := m.whileMoving(move)
+	ctx, cancel := n.whileMoving(move)
 	go func() {
 		defer cancel()
-		if pause(ctx, m.timeout) {
-			m.callOff(ctx, move)
+		if sleep(ctx, n.timeout) {
+			n.cancelMove(ctx, move)
 		}
 	}()
 }

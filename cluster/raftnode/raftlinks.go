@@ -13,11 +13,11 @@ import (
 
 // raftLinks carries Raft over client connections, so that it shares their port, passwords and TLS.
 type raftLinks struct {
-	member   *Member
+	node     *Node
 	arrivals chan net.Conn
 }
 
-func newRaftLinks(m *Member) *raftLinks { return &raftLinks{member: m, arrivals: make(chan net.Conn)} }
+func newRaftLinks(n *Node) *raftLinks { return &raftLinks{node: n, arrivals: make(chan net.Conn)} }
 
 // serve lends Raft a connection until Raft closes it.
 func (l *raftLinks) serve(conn net.Conn) {
@@ -25,7 +25,7 @@ func (l *raftLinks) serve(conn net.Conn) {
 	select {
 	case l.arrivals <- lentConn{conn, sync.OnceFunc(func() { close(returned) })}:
 		<-returned
-	case <-l.member.stopping.Done():
+	case <-l.node.stopping.Done():
 	}
 }
 
@@ -43,19 +43,19 @@ func (l *raftLinks) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.arrivals:
 		return conn, nil
-	case <-l.member.stopping.Done():
+	case <-l.node.stopping.Done():
 		return nil, net.ErrClosed
 	}
 }
 
 func (l *raftLinks) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(l.member.stopping, timeout)
+	ctx, cancel := context.WithTimeout(l.node.stopping, timeout)
 	defer cancel()
-	return l.member.dial(ctx, nodeAt(address), control.ForRaft)
+	return l.node.dial(ctx, nodeAt(address), control.ForRaft)
 }
 
-// Close has nothing to do: Accept ends when the member stops.
+// Close has nothing to do: Accept ends when the node stops.
 func (l *raftLinks) Close() error { return nil }
 
 // Addr names the node by its id. Others take its address from Raft's configuration.
-func (l *raftLinks) Addr() net.Addr { return &net.UnixAddr{Net: "node", Name: l.member.id} }
+func (l *raftLinks) Addr() net.Addr { return &net.UnixAddr{Net: "node", Name: l.node.id} }

@@ -18,40 +18,41 @@ type raftFiles interface {
 }
 
 // A raftStore lets Raft outlive a disk that fails. Raft copes with a failed write of a vote or an entry, but panics if
-// it cannot write its term. So such a term is owed, and nothing else is written until it has been: the node follows the
-// leader and takes leases meanwhile, but neither votes nor stores an entry in a term that a restart would forget.
+// it cannot write its term. So the store hides that failure, keeps the term in pendingTerm, and fails all other writes
+// until the term is on the disk. Meanwhile the node follows the leader and takes leases, but neither votes nor stores
+// an entry in a term that a restart would forget.
 type raftStore struct {
 	raftFiles
-	troubles *troubleLog
+	errorLog *dedupLog
 	// failure is set from a failed write until one succeeds.
 	failure atomic.Pointer[error]
 
-	mu       sync.Mutex
-	owedTerm uint64 // 0 for none
+	mu          sync.Mutex
+	pendingTerm uint64 // 0 for none
 }
 
 func (s *raftStore) write(do func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.payTerm()
+	err := s.writePendingTerm()
 	if err == nil {
 		err = do()
 	}
 	if err != nil {
 		s.failure.Store(&err)
-		s.troubles.log(slog.LevelError, "Raft's files cannot be written; this node has no vote until they can",
+		s.errorLog.log(slog.LevelError, "Raft's files cannot be written; this node has no vote until they can",
 			rootCause(err), "error", err)
 	}
 	return err
 }
 
-func (s *raftStore) payTerm() error {
-	if s.owedTerm == 0 {
+func (s *raftStore) writePendingTerm() error {
+	if s.pendingTerm == 0 {
 		return nil
 	}
-	err := s.raftFiles.SetUint64([]byte(currentTermKey), s.owedTerm)
+	err := s.raftFiles.SetUint64([]byte(currentTermKey), s.pendingTerm)
 	if err == nil {
-		s.owedTerm = 0
+		s.pendingTerm = 0
 	}
 	return err
 }
@@ -61,9 +62,9 @@ func (s *raftStore) SetUint64(key []byte, value uint64) error {
 		return s.write(func() error { return s.raftFiles.SetUint64(key, value) })
 	}
 	s.mu.Lock()
-	s.owedTerm = max(s.owedTerm, value)
+	s.pendingTerm = max(s.pendingTerm, value)
 	s.mu.Unlock()
-	_ = s.write(func() error { return nil }) // the term stays owed
+	_ = s.write(func() error { return nil }) // on failure the term stays pending
 	return nil
 }
 
@@ -81,7 +82,7 @@ func (s *raftStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft
 func (s *raftStore) StoreLogs(entries []*raft.Log) error {
 	err := s.write(func() error { return s.raftFiles.StoreLogs(entries) })
 	if err == nil && s.failure.Swap(nil) != nil {
-		s.troubles.logger.Info("Raft's files can be written again")
+		s.errorLog.logger.Info("Raft's files can be written again")
 	}
 	return err
 }

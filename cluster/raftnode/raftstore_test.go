@@ -25,7 +25,7 @@ func (d *termlessDisk) SetUint64(key []byte, value uint64) error {
 
 func TestNothingIsWrittenAheadOfTheTerm(t *testing.T) {
 	disk := &termlessDisk{InmemStore: raft.NewInmemStore(), failing: true}
-	store := &raftStore{raftFiles: disk, troubles: &troubleLog{logger: slog.New(slog.DiscardHandler)}}
+	store := &raftStore{raftFiles: disk, errorLog: &dedupLog{logger: slog.New(slog.DiscardHandler)}}
 	if err := store.SetUint64([]byte(currentTermKey), 7); err != nil || store.err() == nil {
 		t.Fatalf("Raft got %v, on which it would panic, and the operator %v", err, store.err())
 	}
@@ -45,9 +45,9 @@ func TestNothingIsWrittenAheadOfTheTerm(t *testing.T) {
 
 func TestRaftsErrorsAreLoggedAndItsRepeatsAreNot(t *testing.T) {
 	var out strings.Builder
-	m := &Member{Options: Options{Logger: slog.New(slog.NewTextHandler(&out, nil))}, stopping: t.Context()}
-	m.troubles.logger = m.Logger
-	logger := newRaftLogger(m)
+	n := &Node{Options: Options{Logger: slog.New(slog.NewTextHandler(&out, nil))}, stopping: t.Context()}
+	n.errorLog.logger = n.Logger
+	logger := newRaftLogger(n)
 	for range 3 {
 		logger.Named("snapshot").Error("failed to take snapshot", "error", errors.New("no space left"))
 		logger.Error("failed to heartbeat to", "peer", "a", "error", errors.New("refused"))

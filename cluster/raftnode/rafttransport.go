@@ -10,11 +10,11 @@ import (
 // idleLinks is how many connections to each node Raft keeps. After that node's restart, each fails once.
 const idleLinks = 2
 
-// A raftTransport keeps Raft from backing off. Raft would leave a node that had been away for up to ten seconds before
-// it sent it entries again, and every lease needs a majority to store one.
+// A raftTransport keeps Raft from backing off. After a node has been unreachable, Raft would wait up to ten seconds
+// before it sent it entries again. That is too long, since every lease needs a majority to store an entry.
 type raftTransport struct {
 	*raft.NetworkTransport
-	member *Member
+	node *Node
 	// raft is nil while Raft is being made.
 	raft atomic.Pointer[raft.Raft]
 }
@@ -23,7 +23,7 @@ type raftTransport struct {
 func (t *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest,
 	response *raft.AppendEntriesResponse,
 ) error {
-	m := t.member
+	n := t.node
 	isHeartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
@@ -32,12 +32,12 @@ func (t *raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddres
 		}
 		if err == nil {
 			if !response.Success && !response.NoRetryBackoff && response.Term == request.Term { // its disk fails
-				response.NoRetryBackoff = pause(m.stopping, m.tick()/2)
+				response.NoRetryBackoff = sleep(n.stopping, n.tick()/2)
 			}
 			return nil
 		}
-		m.warn("cannot send Raft's log to a node", err, "node", nodeAt(target).Addr)
-		if !pause(m.stopping, m.tick()/5) || !t.leads(id, request.Term) {
+		n.warn("cannot send Raft's log to a node", err, "node", nodeAt(target).Addr)
+		if !sleep(n.stopping, n.tick()/5) || !t.leads(id, request.Term) {
 			return err
 		}
 	}
@@ -49,8 +49,9 @@ func (t *raftTransport) leads(follower raft.ServerID, term uint64) bool {
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == follower })
 }
 
-// pastIdleLinks repeats a call that Raft makes only once, so that a connection to a former process costs no election.
-func pastIdleLinks(call func() error) error {
+// retryStaleLinks repeats a call that Raft makes only once. Idle connections to a node that has restarted each fail
+// once, and that must not lose an election.
+func retryStaleLinks(call func() error) error {
 	err := call()
 	for range idleLinks {
 		if err != nil {
@@ -63,11 +64,11 @@ func pastIdleLinks(call func() error) error {
 func (t *raftTransport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest,
 	response *raft.RequestPreVoteResponse,
 ) error {
-	return pastIdleLinks(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	return retryStaleLinks(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 
 func (t *raftTransport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest,
 	response *raft.RequestVoteResponse,
 ) error {
-	return pastIdleLinks(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+	return retryStaleLinks(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
 }

@@ -36,18 +36,18 @@ func (rs *relays) close() {
 }
 
 // Relay queues a message for the other nodes' subscribers. It does not wait.
-func (m *Member) Relay(channel, payload string) {
+func (n *Node) Relay(channel, payload string) {
 	const overhead = 32
-	rs := &m.relays
+	rs := &n.relays
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	for _, n := range m.view.Load().Nodes {
-		if n.ID == m.id || rs.closed {
+	for _, node := range n.view.Load().Nodes {
+		if node.ID == n.id || rs.closed {
 			continue
 		}
-		r := rs.byNode[n.ID]
+		r := rs.byNode[node.ID]
 		if r == nil {
-			r = m.startRelay(n)
+			r = n.startRelay(node)
 		}
 		if r.bytes < relayLimit {
 			r.queue = append(r.queue, message{channel, payload})
@@ -57,17 +57,17 @@ func (m *Member) Relay(channel, payload string) {
 	}
 }
 
-func (m *Member) startRelay(to topology.Node) *relay {
-	rs, r := &m.relays, &relay{ready: make(chan struct{}, 1)}
+func (n *Node) startRelay(to topology.Node) *relay {
+	rs, r := &n.relays, &relay{ready: make(chan struct{}, 1)}
 	if rs.byNode == nil {
 		rs.byNode = map[string]*relay{}
 	}
 	rs.byNode[to.ID] = r
-	m.workers.Go(func() {
-		ctx, cancel := m.while(m.stopping, func(v *topology.View) bool { return v.Node(to.ID) != nil })
+	n.workers.Go(func() {
+		ctx, cancel := n.whileView(n.stopping, func(v *topology.View) bool { return v.Node(to.ID) != nil })
 		defer cancel()
-		for more := true; more; more = pause(ctx, m.tick()) {
-			m.runRelay(ctx, to, r)
+		for more := true; more; more = sleep(ctx, n.tick()) {
+			n.runRelay(ctx, to, r)
 		}
 		rs.mu.Lock()
 		defer rs.mu.Unlock()
@@ -85,11 +85,11 @@ func (rs *relays) take(r *relay) []message {
 }
 
 // runRelay sends messages until the link breaks. Those for a node that cannot be reached are dropped.
-func (m *Member) runRelay(ctx context.Context, to topology.Node, r *relay) {
-	conn, err := m.dial(ctx, to, control.ForMessages)
+func (n *Node) runRelay(ctx context.Context, to topology.Node, r *relay) {
+	conn, err := n.dial(ctx, to, control.ForMessages)
 	if err != nil {
-		if len(m.relays.take(r)) > 0 {
-			m.warn("dropping published messages for a node that cannot be reached", err, "node", to.Addr)
+		if len(n.relays.take(r)) > 0 {
+			n.warn("dropping published messages for a node that cannot be reached", err, "node", to.Addr)
 		}
 		return
 	}
@@ -104,7 +104,7 @@ func (m *Member) runRelay(ctx context.Context, to topology.Node, r *relay) {
 	for {
 		select {
 		case <-r.ready:
-			if link.Send(m.relays.take(r), feedPatience) != nil {
+			if link.Send(n.relays.take(r), feedSendTimeout) != nil {
 				return
 			}
 		case <-ctx.Done():
@@ -113,11 +113,11 @@ func (m *Member) runRelay(ctx context.Context, to topology.Node, r *relay) {
 	}
 }
 
-func (m *Member) serveMessages(conn net.Conn) {
+func (n *Node) serveMessages(conn net.Conn) {
 	link := control.NewLink[message, []message](conn)
 	for batch, err := link.Receive(); err == nil; batch, err = link.Receive() {
 		for _, msg := range batch {
-			m.Host.Deliver(msg.Channel, msg.Payload)
+			n.Host.Deliver(msg.Channel, msg.Payload)
 		}
 	}
 }

@@ -13,61 +13,61 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-func (m *Member) serveRequests(conn net.Conn) {
+func (n *Node) serveRequests(conn net.Conn) {
 	link := control.NewLink[control.Response, control.Request](conn)
 	for {
 		request, err := link.Receive()
 		if err != nil {
 			return
 		}
-		response, err := m.ask(request)
+		response, err := n.ask(request)
 		if err != nil {
 			response = control.Response{Err: err.Error()}
 		}
-		if link.Send(response, m.timeout) != nil {
+		if link.Send(response, n.timeout) != nil {
 			return
 		}
 	}
 }
 
 // ask has the leader answer a request, wherever it is.
-func (m *Member) ask(request control.Request) (control.Response, error) {
+func (n *Node) ask(request control.Request) (control.Response, error) {
 	if request.Op == control.Create {
-		if err := m.found(request); err != nil {
+		if err := n.bootstrap(request); err != nil {
 			return control.Response{}, err
 		}
 	}
-	var line leaderLine
-	defer line.hangUp()
-	return line.ask(m, request)
+	var line leaderConn
+	defer line.close()
+	return line.ask(n, request)
 }
 
-// A leaderLine is a link that is kept for as long as it leads to the leader.
-type leaderLine struct {
+// A leaderConn is a connection to Raft's leader. It is reused until the leader changes.
+type leaderConn struct {
 	link   *control.Caller
 	leader string
 }
 
-func (l *leaderLine) hangUp() {
+func (l *leaderConn) close() {
 	if l.link != nil {
 		l.link.Close()
 		l.link = nil
 	}
 }
 
-func (l *leaderLine) ask(m *Member, request control.Request) (control.Response, error) {
-	if t := m.term.Load(); t != nil {
+func (l *leaderConn) ask(n *Node, request control.Request) (control.Response, error) {
+	if t := n.term.Load(); t != nil {
 		return t.answer(request)
 	}
-	leader, err := m.raft.leader()
-	if err != nil || request.PassedOn || leader.ID == m.id {
+	leader, err := n.raft.leader()
+	if err != nil || request.PassedOn || leader.ID == n.id {
 		return control.Response{}, errNoLeader
 	}
-	ctx, release := m.raft.whileLeads(m.stopping, leader.ID, m.timeout)
+	ctx, release := n.raft.whileLeads(n.stopping, leader.ID, n.timeout)
 	defer release()
 	if l.link == nil || l.leader != leader.ID {
-		l.hangUp()
-		conn, err := m.dial(ctx, leader, control.ForRequests)
+		l.close()
+		conn, err := n.dial(ctx, leader, control.ForRequests)
 		if err != nil {
 			return control.Response{}, fmt.Errorf("reaching the leader: %w", err)
 		}
@@ -76,7 +76,7 @@ func (l *leaderLine) ask(m *Member, request control.Request) (control.Response, 
 	request.PassedOn = true
 	response, err := control.Call(ctx, l.link, request)
 	if err != nil {
-		l.hangUp()
+		l.close()
 	}
 	return response, err
 }
@@ -116,23 +116,23 @@ func (t *term) edit(l *topology.Layout, request control.Request) error {
 	return fmt.Errorf("the request %q is unknown to this version", request.Op)
 }
 
-// found makes the node the only voter of a new Raft group, and waits for it to take office.
-func (m *Member) found(request control.Request) error {
+// bootstrap makes the node the only voter of a new Raft group, and waits until it is the leader.
+func (n *Node) bootstrap(request control.Request) error {
 	if err := new(topology.Layout).Create("", request.Nodes, request.Replicas); err != nil {
 		return err
 	}
-	if request.Nodes[0].ID != m.id {
+	if request.Nodes[0].ID != n.id {
 		return errors.New("a cluster is created on its first node")
 	}
-	self := raft.Server{ID: raft.ServerID(m.id), Address: raftAddress(request.Nodes[0])}
-	err := m.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error()
+	self := raft.Server{ID: raft.ServerID(n.id), Address: raftAddress(request.Nodes[0])}
+	err := n.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{self}}).Error()
 	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) { // an earlier try may have come this far
 		return err
 	}
-	ctx, cancel := context.WithTimeout(m.stopping, 2*m.timeout)
+	ctx, cancel := context.WithTimeout(n.stopping, 2*n.timeout)
 	defer cancel()
-	for m.term.Load() == nil {
-		if !pause(ctx, m.tick()/10) {
+	for n.term.Load() == nil {
+		if !sleep(ctx, n.tick()/10) {
 			return errors.New("the node is in a cluster already")
 		}
 	}

@@ -39,13 +39,13 @@ type reader struct {
 	position int64 // under the backlog's lock
 	// wake is signalled when records arrive.
 	wake chan struct{}
-	// abort is called if the stream that it reads comes to an end. It must not wait.
+	// abort is called if the backlog drops the reader, as when the history changes. It must not wait.
 	abort func(error)
 }
 
 var errNewHistory = errors.New("this node's history has changed")
 
-// append is the store's Tap.
+// append adds records that have just been written to the log. It is the store's persistence.Tap.
 func (b *backlog) append(position int64, records []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -95,7 +95,8 @@ func (b *backlog) dropReaders() {
 	b.readers = nil
 }
 
-// continueAt names the records held, and drops the readers. It keeps the records if they lead up to the cut.
+// continueAt switches the backlog to the history of cut, and drops the readers. It keeps its records if they lead up to
+// the cut's position.
 func (b *backlog) continueAt(cut persistence.Cut) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -127,8 +128,8 @@ func (b *backlog) bounds() (start, end int64) {
 	return b.start(), b.end
 }
 
-// resume attaches a reader for a replica that holds a history up to a position, if all that it holds is part of this
-// node's history and all that it lacks is here.
+// resume attaches a reader for a partial sync. That is possible if the replica's history and position are part of this
+// node's history, and the backlog still has every later record.
 func (b *backlog) resume(r *reader, id string, position int64) (_ persistence.History, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -53,7 +53,7 @@ func logIn(conn net.Conn, settings *config.Settings) error {
 	return reply.Err()
 }
 
-// clientTLS shows the server's own certificate, and trusts tls-ca-cert-file or else the system's authorities.
+// clientTLS presents the server's own certificate, and trusts tls-ca-cert-file or else the system's authorities.
 func clientTLS(settings *config.Settings) (*tls.Config, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if settings.TLSCertFile != "" {

@@ -65,7 +65,7 @@ func (f *failover) run(ctx context.Context) error {
 	n.mu.Lock()
 	f.state = role.FailoverInProgress
 	n.mu.Unlock()
-	err := n.standDown(f.Target)
+	err := n.demote(f.Target)
 	if err == nil && !f.Force { // a transaction may have written after its FAILOVER
 		err = f.awaitTarget(ctx)
 	}
@@ -146,7 +146,7 @@ func (f *failover) askTarget(ctx context.Context) (unanswered bool, err error) {
 	return false, nil
 }
 
-// Succeed promotes the node for the FAILOVER of a primary with that history. It may be asked twice.
+// Succeed runs on the target of a FAILOVER. It promotes the node if it follows that history. Calling it twice is safe.
 func (n *Node) Succeed(history string) error {
 	switch st := n.Status(); {
 	case n.Managed:

@@ -13,7 +13,7 @@ import (
 )
 
 // A feed is a primary's end of one replica's connection. It has its own goroutines and only reads the shared backlog,
-// so the replica's speed is nobody else's concern.
+// so a slow replica delays nobody else.
 type feed struct {
 	node   *Node
 	wire   *wire
@@ -68,7 +68,7 @@ func (n *Node) Serve(conn net.Conn, request role.Request) {
 	}
 	defer n.feeds.remove(f)
 	defer n.backlog.release(&f.reader)
-	if !n.involved.Swap(true) {
+	if !n.hasReplicated.Swap(true) {
 		_ = n.saveRole() // it has logged the error
 	}
 	var helpers sync.WaitGroup
@@ -193,9 +193,9 @@ func (n *Node) AwaitReplicas(ctx context.Context, offset int64, want int) int {
 }
 
 // awaitAll waits until no online replica lacks a record.
-func (n *Node) awaitAll(patience time.Duration) {
+func (n *Node) awaitAll(grace time.Duration) {
 	n.Flush()
-	for timeout := time.After(patience); ; {
+	for timeout := time.After(grace); ; {
 		count, changed := n.feeds.holding(n.Offset())
 		if count >= n.Acknowledged(0) {
 			return

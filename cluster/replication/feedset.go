@@ -29,13 +29,13 @@ type feedSet struct {
 	mu       sync.Mutex
 	open     []*feed
 	required requirements
-	// closing is nil unless replicas are welcome.
+	// closing is nil while the set accepts no replicas.
 	closing chan struct{}
 	// changed, if anyone has asked for it, is closed by the next acknowledgement or departure.
 	changed chan struct{}
 }
 
-// start welcomes replicas, and calls review regularly until close.
+// start begins to accept replicas, and calls review regularly until close.
 func (s *feedSet) start(review func()) {
 	closing := make(chan struct{})
 	s.mu.Lock()
@@ -156,7 +156,7 @@ func (s *feedSet) dueMessages(f *feed, sent int64) []frame {
 	return due
 }
 
-// acknowledge notes that a replica holds the records before a position, of those before end.
+// acknowledge notes that a replica holds the records before a position. end is the end of the primary's log.
 func (s *feedSet) acknowledge(f *feed, position, end int64) (cameOnline bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -198,7 +198,7 @@ func (s *feedSet) holding(offset int64) (count int, changed <-chan struct{}) {
 	return count, changed
 }
 
-// dropSlow cuts off the replicas for which too much is being kept.
+// dropSlow disconnects the replicas whose unsent bytes exceed the output buffer limit.
 func (s *feedSet) dropSlow(limit config.OutputLimit, end int64) {
 	for f := range s.live {
 		unsent := f.messageBytes

@@ -30,7 +30,7 @@ func (r *requirements) note(id string, offset int64) {
 	}
 }
 
-// forgetAcks follows a change of history, once the feeds have been aborted.
+// forgetAcks must be called after a change of history, once the feeds have been aborted.
 func (s *feedSet) forgetAcks() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -7,8 +7,9 @@ import (
 	"github.com/ninegrid/ninegrid/persistence"
 )
 
-// lineageLength is how much of its ID a history inherits. Only one former history is remembered, but this tells, after
-// any number of restarts and promotions, whether two histories began with the same data.
+// lineageLength is how many leading digits of its ID a history passes on to the next. Those digits are the lineage. A
+// node remembers only one former history, but the lineage shows whether two histories began with the same data, after
+// any number of restarts and promotions.
 const lineageLength = 16
 
 func lineageOf(h persistence.History) string { return h.ID[:min(len(h.ID), lineageLength)] }
@@ -20,8 +21,8 @@ func branchFrom(cut persistence.Cut) persistence.History {
 	return next
 }
 
-// disowned returns a history of the same lineage that shares no records with any other.
-func disowned(cut persistence.Cut) persistence.History {
+// divergedFrom returns a history of the same lineage that shares no records with any other.
+func divergedFrom(cut persistence.Cut) persistence.History {
 	return persistence.History{ID: branchFrom(cut).ID}
 }
 
@@ -45,10 +46,10 @@ var errUnrelated = errors.New("the primary has an unrelated history, as after a 
 func (l *link) refuses(offered persistence.Cut) bool {
 	n := l.node
 	unrelated := offered.History.ID != "" && !related(offered.History, n.Store.Cut().History)
-	return unrelated && !n.Managed && !n.asked.Load() && !n.isEmpty()
+	return unrelated && !n.Managed && !n.acceptAnyHistory.Load() && !n.isEmpty()
 }
 
-// keepCopy sets the data aside unless a snapshot from that cut or later surely holds all of its writes.
+// keepCopy saves the node's data before a full sync replaces it, unless the offered snapshot surely has all its writes.
 func (l *link) keepCopy(offered persistence.Cut) error {
 	n := l.node
 	own := n.Store.Cut()
@@ -56,7 +57,7 @@ func (l *link) keepCopy(offered persistence.Cut) error {
 		return nil
 	}
 	if own == l.setAside {
-		return nil // an earlier try failed later on
+		return nil // an earlier attempt at this sync has already saved it
 	}
 	folder, err := n.Store.SetAside("a full sync from " + l.addr + ", which may lack some of these writes")
 	switch {

@@ -119,11 +119,11 @@ func (l *link) connect(ctx context.Context) error {
 		return err
 	}
 	l.acked.Store(-1)
-	beating.Go(func() { w.beat(ctx.Done(), l.sign) })
+	beating.Go(func() { w.beat(ctx.Done(), l.keepAlive) })
 	if err := l.synchronize(w); err != nil {
 		return err
 	}
-	n.asked.Store(false)
+	n.acceptAnyHistory.Store(false)
 	beating.Go(func() { l.reportSyncs(ctx, w) })
 	n.Host.SetLinkDown(false)
 	n.update(func(st *role.Status) {
@@ -132,8 +132,8 @@ func (l *link) connect(ctx context.Context) error {
 	return l.stream(ctx, w)
 }
 
-// sign is the replica's sign of life.
-func (l *link) sign() frame {
+// keepAlive returns the frame that the replica sends regularly to show that it is alive.
+func (l *link) keepAlive() frame {
 	if acked := l.acked.Load(); acked >= 0 {
 		return frame{kind: frameAck, position: acked}
 	}
@@ -187,7 +187,7 @@ func (l *link) synchronize(w *wire) error {
 		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if history.ID != n.Store.Cut().History.ID {
-		n.rename(history)
+		n.setHistory(history)
 	}
 	n.Logger.Info("resumed the primary's log", "primary", l.addr, "offset", first.position)
 	return nil
@@ -244,7 +244,7 @@ func (l *link) stream(ctx context.Context, w *wire) error {
 				return err
 			}
 			l.acked.Store(position)
-			if err := w.send(l.sign()); err != nil {
+			if err := w.send(l.keepAlive()); err != nil {
 				return err
 			}
 		}
@@ -285,14 +285,15 @@ func (l *link) handle(f frame, position int64) (next int64, err error) {
 	return position, nil
 }
 
-// apply disowns the history if the data may no longer be the primary's, so that only a full sync can follow.
+// apply applies records. If a failure may have left the data different from the primary's, it switches to a new
+// history, so that the next connection needs a full sync.
 func (l *link) apply(records []byte, end int64) error {
 	err := l.applier.Apply(records)
 	if err == nil && l.node.Offset() != end {
 		err = errors.New("this replica has changed data by itself")
 	}
 	if err != nil {
-		l.node.rename(disowned(l.node.Store.Cut()))
+		l.node.setHistory(divergedFrom(l.node.Store.Cut()))
 		return fmt.Errorf("cannot apply the primary's log: %w", err)
 	}
 	return nil

@@ -51,12 +51,13 @@ type Node struct {
 	Options
 	id      string
 	backlog backlog
-	// involved says that the data folder has taken part in replication, and so is worth a whole backlog.
-	involved atomic.Bool
-	feeds    feedSet
-	// asked says that an operator has named the primary and it has not been followed since, so any history will do.
-	asked     atomic.Bool
-	setAsides atomic.Int64
+	// hasReplicated says that this data folder has had a primary or a replica. Only then is a full backlog kept.
+	hasReplicated atomic.Bool
+	feeds         feedSet
+	// acceptAnyHistory is set when an operator names the primary, until the node has synced with it. Meanwhile even a
+	// primary with unrelated data is copied.
+	acceptAnyHistory atomic.Bool
+	setAsides        atomic.Int64
 
 	// changing is held throughout a change of role, and comes before every other lock.
 	changing sync.Mutex
@@ -90,11 +91,11 @@ func New(options Options) (*Node, error) {
 		n.Logger.Info("keeping the role that REPLICAOF gave", "primary", primary, "replicaof", configured)
 	}
 	n.saved = persistence.Role{Primary: primary, Configured: configured}
-	n.involved.Store(found || primary != "" || n.Managed)
-	n.asked.Store(primary != saved.Primary)
+	n.hasReplicated.Store(found || primary != "" || n.Managed)
+	n.acceptAnyHistory.Store(primary != saved.Primary)
 	n.backlog.limit = n.backlogLimit
 	n.Store.SetTap(n.backlog.append)
-	n.assume(n.Managed || primary != "", primary)
+	n.applyRole(n.Managed || primary != "", primary)
 	return n, nil
 }
 
@@ -102,7 +103,7 @@ func New(options Options) (*Node, error) {
 const idleBacklog = 256 << 10
 
 func (n *Node) backlogLimit() int64 {
-	if n.involved.Load() {
+	if n.hasReplicated.Load() {
 		return n.Settings().ReplBacklogSize
 	}
 	return idleBacklog
@@ -117,13 +118,13 @@ func (n *Node) Start() {
 	st := n.Status()
 	switch {
 	case !st.IsReplica && n.Offset() == 0: // it has nothing in common with replicas that hold data
-		n.rename(persistence.History{}.Branch(0))
+		n.setHistory(persistence.History{}.Branch(0))
 	case !st.IsReplica:
 		n.branch() // replicas may hold records that this node's disk lost
 	case st.Primary != "":
 		n.link = n.startLink(st.Primary)
 	}
-	if n.involved.Load() {
+	if n.hasReplicated.Load() {
 		_ = n.saveRole() // it has logged the error
 	}
 	n.Review()
@@ -131,17 +132,17 @@ func (n *Node) Start() {
 }
 
 // branch starts a new history at the present position. Nothing is being applied.
-func (n *Node) branch() { n.rename(branchFrom(n.Store.Cut())) }
+func (n *Node) branch() { n.setHistory(branchFrom(n.Store.Cut())) }
 
-// rename changes the history, and drops the replicas so that they learn of it.
-func (n *Node) rename(history persistence.History) {
+// setHistory changes the history, and drops the replicas so that they learn of it.
+func (n *Node) setHistory(history persistence.History) {
 	_ = n.Store.SetHistory(history) // a failing log takes no records until it has written this too
 	n.backlog.continueAt(n.Store.Cut())
 	n.feeds.forgetAcks()
 }
 
-// assume makes the keyspace and the commands act the role.
-func (n *Node) assume(isReplica bool, primary string) {
+// applyRole tells the keyspace and the commands whether the node is a replica.
+func (n *Node) applyRole(isReplica bool, primary string) {
 	n.Keyspace.SetReplica(isReplica)
 	n.Host.SetLinkDown(isReplica)
 	n.Host.SetRole(isReplica, primary)
@@ -165,7 +166,7 @@ func (n *Node) Follow(addr string) error { return n.change(true, addr) }
 // Promote makes the node a primary.
 func (n *Node) Promote() error { return n.change(false, "") }
 
-// Detach makes the node a replica of nobody, so its data stands still. It goes on feeding its own replicas.
+// Detach makes the node a replica of nobody, so its data stops changing. It goes on feeding its own replicas.
 func (n *Node) Detach() error { return n.change(true, "") }
 
 func (n *Node) change(isReplica bool, primary string) error {
@@ -177,21 +178,21 @@ func (n *Node) change(isReplica bool, primary string) error {
 	if st := n.Status(); st.IsReplica == isReplica && st.Primary == primary && !st.Refusing {
 		return nil
 	}
-	err := n.take(isReplica, primary)
+	err := n.switchRole(isReplica, primary)
 	if primary != "" {
 		n.link = n.startLink(primary)
 	}
 	return err
 }
 
-// standDown makes the node a replica that does not connect to its primary until connect.
-func (n *Node) standDown(primary string) error {
+// demote makes the node a replica. It does not connect to its primary until connect is called.
+func (n *Node) demote(primary string) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	if !n.running {
 		return ErrClosed
 	}
-	return n.take(true, primary)
+	return n.switchRole(true, primary)
 }
 
 func (n *Node) connect() error {
@@ -206,19 +207,19 @@ func (n *Node) connect() error {
 	return nil
 }
 
-// take ends the present role and saves the next. changing is held.
-func (n *Node) take(isReplica bool, primary string) error {
+// switchRole ends the present role and saves the next. The caller holds n.changing.
+func (n *Node) switchRole(isReplica bool, primary string) error {
 	n.stopLink()
-	n.asked.Store(true)
+	n.acceptAnyHistory.Store(true)
 	if !isReplica {
 		n.branch()
 	}
-	n.involved.Store(true)
+	n.hasReplicated.Store(true)
 	n.saving.Lock()
 	n.saved.Primary = primary
 	n.saving.Unlock()
 	err := n.saveRole() // before the first write, which a restart in the former role would throw away
-	n.assume(isReplica, primary)
+	n.applyRole(isReplica, primary)
 	n.Flush() // a former primary's replicas, and whoever compares positions, see all that it has
 	n.Logger.Info("the role has changed", "replica", isReplica, "primary", primary, "offset", n.Offset())
 	return err
@@ -286,12 +287,12 @@ func (n *Node) Review() {
 }
 
 // Close stops following, gives the replicas that long to take the last records, and drops them.
-func (n *Node) Close(patience time.Duration) {
+func (n *Node) Close(grace time.Duration) {
 	n.changing.Lock()
 	n.running = false
 	n.stopLink()
 	n.changing.Unlock()
 	n.AbortFailover()
-	n.awaitAll(patience)
+	n.awaitAll(grace)
 	n.feeds.close()
 }

@@ -25,8 +25,8 @@ const (
 
 	// frameHeader counts the kind, position, length, checksum of the payload, and checksum of those four.
 	frameHeader = 1 + 8 + 8 + 8 + 4
-	// piece bounds one write, so that the time-out measures silence and not size.
-	piece = 256 << 10
+	// maxWriteSize bounds one write, so that the time-out measures silence and not size.
+	maxWriteSize = 256 << 10
 )
 
 type frameKind byte
@@ -55,23 +55,23 @@ func unexpected(f frame) error {
 	return fmt.Errorf("%w: a frame of kind %q is out of place", errDamaged, f.kind)
 }
 
-// A patientConn fails a read or a write that makes no progress for the time-out.
-type patientConn struct {
+// A timeoutConn fails a read or a write that makes no progress for the time-out.
+type timeoutConn struct {
 	net.Conn
 	timeout func() time.Duration
 }
 
 // Setting a deadline fails only on a closed connection, and then so does what follows.
-func (c patientConn) Read(p []byte) (int, error) {
+func (c timeoutConn) Read(p []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(c.timeout()))
 	return c.Conn.Read(p)
 }
 
-func (c patientConn) Write(p []byte) (written int, err error) {
+func (c timeoutConn) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		_ = c.SetWriteDeadline(time.Now().Add(c.timeout()))
 		var n int
-		n, err = c.Conn.Write(p[written:min(len(p), written+piece)])
+		n, err = c.Conn.Write(p[written:min(len(p), written+maxWriteSize)])
 		written += n
 	}
 	return written, err
@@ -87,11 +87,11 @@ type wire struct {
 }
 
 func newWire(conn io.ReadWriter) *wire {
-	return &wire{in: bufio.NewReaderSize(conn, piece), out: bufio.NewWriterSize(conn, piece)}
+	return &wire{in: bufio.NewReaderSize(conn, maxWriteSize), out: bufio.NewWriterSize(conn, maxWriteSize)}
 }
 
 func (n *Node) wireOn(conn net.Conn) *wire {
-	return newWire(patientConn{conn, func() time.Duration { return n.Settings().ReplTimeout }})
+	return newWire(timeoutConn{conn, func() time.Duration { return n.Settings().ReplTimeout }})
 }
 
 // queue buffers a frame until the next flush.
@@ -164,7 +164,7 @@ func (w *wire) receive(maxPayload uint64) (frame, error) {
 
 func (w *wire) readPayload(length int64) ([]byte, error) {
 	w.payload.Reset()
-	if w.payload.Cap() > 4*piece {
+	if w.payload.Cap() > 4*maxWriteSize {
 		w.payload = bytes.Buffer{}
 	}
 	_, err := io.CopyN(&w.payload, w.in, length)

@@ -91,7 +91,7 @@ type Request struct {
 	Complete bool
 	Revision uint64
 	InSync   []topology.Process
-	// PassedOn keeps a request from circling.
+	// PassedOn is set when a node forwards the request, so that it is not forwarded again.
 	PassedOn bool
 }
 

@@ -11,8 +11,8 @@ import (
 
 const (
 	batchTimeout = 5 * time.Minute
-	// windDown is how long a batch in flight may take once its context has ended, so that its outcome is known.
-	windDown = time.Second
+	// cancelGrace is how long a batch in flight may take once its context has ended, so that its outcome is known.
+	cancelGrace = time.Second
 )
 
 // Batch sends commands at once and returns their replies, error replies among them. If the connection fails, it
@@ -22,7 +22,7 @@ func Batch(ctx context.Context, c *resp.Client, commands [][]string) ([]resp.Val
 		return nil, context.Cause(ctx)
 	}
 	_ = c.Conn.SetDeadline(time.Now().Add(batchTimeout))
-	defer context.AfterFunc(ctx, func() { _ = c.Conn.SetDeadline(time.Now().Add(windDown)) })()
+	defer context.AfterFunc(ctx, func() { _ = c.Conn.SetDeadline(time.Now().Add(cancelGrace)) })()
 	for _, command := range commands {
 		c.Send(command...)
 	}

@@ -124,7 +124,8 @@ func exitText(err error) string {
 	return err.Error()
 }
 
-// answers takes a refusal for want of a password as an answer, but not a reply from another process that won the port.
+// answers reports whether the server is ready. A refusal for want of a password counts as ready. A reply from another
+// process that took the port first does not.
 func (s *Server) answers() bool {
 	c, err := resp.Dial(s.Addr)
 	if err != nil {

@@ -89,7 +89,7 @@ type Holder struct {
 	exempt, busy, closed bool
 }
 
-// NewHolder adds a holder. Any goroutine may call evict, which sets about freeing its memory and does not wait.
+// NewHolder adds a holder. Any goroutine may call evict, which must start to free its memory and does not wait.
 func (p *Pool) NewHolder(evict func()) *Holder {
 	h := &Holder{pool: p, evict: evict}
 	p.mu.Lock()
@@ -192,8 +192,8 @@ func (c *Charge) Request(size int64) bool {
 	return true
 }
 
-// Keep charges a buffer that is idle, if there is room to spare, and otherwise nothing. Nobody is evicted for having
-// one.
+// Keep charges an idle buffer if the pool has room to spare, and otherwise charges nothing. An idle buffer never causes
+// an eviction.
 func (c *Charge) Keep(size int64) bool {
 	p := c.holder.pool
 	p.mu.Lock()

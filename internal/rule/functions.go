@@ -70,7 +70,7 @@ func (p *Program) read(command ...string) (value, error) {
 	return p.take(text, found)
 }
 
-// take accounts for text from the event or the data.
+// take counts text from the event or the data against the limit on an event's work.
 func (p *Program) take(text string, found bool) (value, error) {
 	if !found {
 		p.absences++
@@ -82,8 +82,9 @@ func (p *Program) take(text string, found bool) (value, error) {
 	return text, nil
 }
 
-// present gets the count of absences from before the left side of ??, and that side's value. It gives nil if the side
-// met anything absent, and then forgets that, since the right side makes up for it.
+// present implements the left side of ??. Its arguments are p.absences from before that side ran, and the side's value.
+// If the side met a missing field or a null reply, it returns nil so that the right side is used, and restores the
+// count so that an enclosing ?? does not see that absence.
 func (p *Program) present(args []value) (value, error) {
 	before, err := as[number](args[0], "a number")
 	if err != nil || p.absences == before.small {

@@ -105,7 +105,7 @@ func isName(node ast.Node, name string) bool {
 	return ok && identifier.Value == name
 }
 
-// plainField recognises event.NAME, which needs no machine.
+// plainField recognises event.NAME, which can be evaluated without expr's virtual machine.
 func plainField(source string) (name string, plain bool) {
 	if tree, err := parser.Parse(source); err == nil {
 		if member, ok := tree.Node.(*ast.MemberNode); ok && isName(member.Node, "event") {

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// This file holds the failover rules: when a shard loses its primary (Review), and which node replaces it (successor
+// and candidates). They are pure functions of the layout and the nodes' reports. Raft's leader runs them, and decides
+// which nodes are down, in cluster/raftnode/failover.go.
+
 // A Report is what a node tells Raft's leader, several times a second.
 type Report struct {
 	Node, Run string
@@ -23,8 +27,8 @@ type Report struct {
 
 func (r *Report) process() Process { return Process{r.Node, r.Run} }
 
-// reach says how much of a history the node holds, or -1 if that is unknown.
-func (r *Report) reach(history string) int64 {
+// positionIn returns how much of a history the node holds, or -1 if that is unknown.
+func (r *Report) positionIn(history string) int64 {
 	switch {
 	case history == "":
 	case r.History == history:
@@ -39,7 +43,9 @@ func (r *Report) reach(history string) int64 {
 // to hear from. A node that is absent is down.
 type Reports map[string]*Report
 
-// Review takes each shard the step toward a serving primary that the reports allow, and says whether any did.
+// Review advances each shard's failover by at most one step, and reports whether the layout changed. A shard becomes
+// Vacant when its primary is down, has restarted or is handing over. It becomes Starting when a successor is chosen,
+// and Serving when that node reports that it is the primary.
 func (l *Layout) Review(reports Reports) (changed bool) {
 	for i := range l.Shards {
 		s := &l.Shards[i]
@@ -47,8 +53,8 @@ func (l *Layout) Review(reports Reports) (changed bool) {
 		case s.State == Vacant:
 			next := l.successor(s, reports)
 			if next != nil {
-				l.appoint(s, next, l.survivors(s, next, reports))
-			} else if s.Heir != "" && l.settled(s, reports) {
+				l.appoint(s, next, l.nextInSync(s, next, reports))
+			} else if s.Heir != "" && l.allStopped(s, reports) {
 				s.Heir = "" // clients must not wait for a hand-over that has become an outage
 			} else {
 				continue
@@ -70,23 +76,24 @@ func (l *Layout) Review(reports Reports) (changed bool) {
 
 func (l *Layout) vacate(s *Shard) {
 	s.State, s.Epoch = Vacant, l.Version
-	l.callOffMove(s)
+	l.cancelMove(s)
 }
 
-func (l *Layout) callOffMove(s *Shard) {
+func (l *Layout) cancelMove(s *Shard) {
 	if l.Move.Involves(s.ID) {
 		l.Move = nil
 	}
 }
 
-// appoint notes the history that the node holds now, which is the one it can still name if it restarts while Starting.
+// appoint makes a node the primary. It records the history that the node has now, not the one that its promotion will
+// start, because the node can still report that history if it restarts while the shard is Starting.
 func (l *Layout) appoint(s *Shard, r *Report, inSync []Process) {
 	s.State, s.Epoch, s.Primary, s.Run, s.History = Starting, l.Version, r.Node, r.Run, r.History
 	s.InSync, s.Revision = inSync, l.Version
 }
 
-// settled reports that every node of a vacant shard is down or has stopped, so none writes or moves on.
-func (l *Layout) settled(s *Shard, reports Reports) bool {
+// allStopped reports that every node of a vacant shard is down or knows of the vacancy, so no log can still grow.
+func (l *Layout) allStopped(s *Shard, reports Reports) bool {
 	for _, n := range l.NodesOf(s) {
 		if r := reports[n.ID]; r != nil && r.Version < s.Epoch {
 			return false
@@ -95,36 +102,37 @@ func (l *Layout) settled(s *Shard, reports Reports) bool {
 	return true
 }
 
-// intact reports that a process is known to hold every write that the shard acknowledged.
-func (s *Shard) intact(r *Report) bool {
+// hasAllWrites reports that a process is known to hold every write that the shard acknowledged.
+func (s *Shard) hasAllWrites(r *Report) bool {
 	isPrimary := r.process() == Process{s.Primary, s.Run}
-	return isPrimary || slices.Contains(s.InSync, r.process()) && r.reach(s.History) >= 0
+	return isPrimary || slices.Contains(s.InSync, r.process()) && r.positionIn(s.History) >= 0
 }
 
-// successor returns the node that may take over a vacant shard, or nil. Of equals it prefers the heir, and then the
-// last primary.
+// successor returns the node that may take over a vacant shard, or nil. Among nodes with equal logs it prefers the
+// target of a hand-over, and then the last primary.
 func (l *Layout) successor(s *Shard, reports Reports) *Report {
-	if !l.settled(s, reports) {
+	if !l.allStopped(s, reports) {
 		return nil
 	}
 	var best *Report
 	for _, r := range l.candidates(s, reports) {
-		if best == nil || r.reach(s.History) > best.reach(s.History) ||
-			r.reach(s.History) == best.reach(s.History) && r.Node == s.Heir {
+		if best == nil || r.positionIn(s.History) > best.positionIn(s.History) ||
+			r.positionIn(s.History) == best.positionIn(s.History) && r.Node == s.Heir {
 			best = r
 		}
 	}
 	return best
 }
 
-// candidates returns nodes of which the most advanced lacks no acknowledged write that any node could still have.
+// candidates returns the nodes from which a primary may be chosen. The one with the longest log has every acknowledged
+// write that any node could still have. It returns none if the shard must wait for a node that is down.
 func (l *Layout) candidates(s *Shard, reports Reports) []*Report {
 	var present, intact []*Report
 	nodes := l.NodesOf(s)
 	for _, n := range nodes {
 		if r := reports[n.ID]; r != nil {
 			present = append(present, r)
-			if s.intact(r) {
+			if s.hasAllWrites(r) {
 				intact = append(intact, r)
 			}
 		}
@@ -134,16 +142,17 @@ func (l *Layout) candidates(s *Shard, reports Reports) []*Report {
 		return intact
 	case len(intact) > 0 || len(present) == len(nodes) || s.History == "":
 		return present
-	case !last.Volatile && last.reach(s.History) >= 0: // it has restarted, and its log has what it acknowledged
+	case !last.Volatile && last.positionIn(s.History) >= 0: // it has restarted, and its log has what it acknowledged
 		return present
 	}
 	return nil
 }
 
-// survivors is the in-sync set of the next primary, which acknowledges nothing until they follow it or leave the set.
-func (l *Layout) survivors(s *Shard, next *Report, reports Reports) (inSync []Process) {
+// nextInSync returns the in-sync set of the next primary, which acknowledges nothing until they follow it or leave the
+// set.
+func (l *Layout) nextInSync(s *Shard, next *Report, reports Reports) (inSync []Process) {
 	for _, n := range l.NodesOf(s) {
-		if r := reports[n.ID]; r != nil && r != next && !r.Stopping && s.intact(r) {
+		if r := reports[n.ID]; r != nil && r != next && !r.Stopping && s.hasAllWrites(r) {
 			inSync = append(inSync, r.process())
 		}
 	}
@@ -152,14 +161,14 @@ func (l *Layout) survivors(s *Shard, next *Report, reports Reports) (inSync []Pr
 
 var errNotLive = errors.New("the node is not a live member of the cluster")
 
-// TakeOver makes a node the primary of its vacant shard, whatever it holds.
+// TakeOver makes a node the primary of its vacant shard, even if it lacks writes.
 func (l *Layout) TakeOver(id string, reports Reports) error {
 	n := l.Node(id)
 	if n == nil || reports[id] == nil {
 		return errNotLive
 	}
 	s := l.Shard(n.Shard)
-	if s.State != Vacant || !l.settled(s, reports) {
+	if s.State != Vacant || !l.allStopped(s, reports) {
 		return errors.New("the shard has a primary")
 	}
 	s.Heir = ""
@@ -182,7 +191,7 @@ func (l *Layout) HandOver(heir string, reports Reports) error {
 		return errors.New("the node is not an in-sync replica")
 	}
 	s.Heir, s.Revision = heir, l.Version
-	l.callOffMove(s)
+	l.cancelMove(s)
 	return nil
 }
 

@@ -7,12 +7,13 @@ import (
 	"time"
 )
 
-// A Layout is all that Raft holds. Its JSON is stored. One that has been shared is never changed: see Next.
+// A Layout is the cluster's nodes, shards and slots, and is all that Raft stores. It is stored as JSON, so its field
+// names must not change. A Layout that has been shared is never modified: Next returns a copy to edit.
 type Layout struct {
 	// Cluster is a random name, which keeps clusters apart.
 	Cluster string `json:"cluster"`
 	Version uint64 `json:"version"`
-	// Lease bounds every lease that may be running.
+	// Lease is at least as long as any lease that a node may still hold.
 	Lease  time.Duration `json:"lease"`
 	Nodes  []Node        `json:"nodes"`
 	Shards []Shard       `json:"shards"`
@@ -31,11 +32,11 @@ type Shard struct {
 	ID    uint64     `json:"id"`
 	Slots Slots      `json:"slots"`
 	State ShardState `json:"state"`
-	// Epoch is the Version in which the shard last fell vacant or got a primary.
+	// Epoch is the Version in which the shard last became Vacant or got a primary.
 	Epoch uint64 `json:"epoch"`
-	// Primary is, while the shard is Vacant, the last one.
+	// Primary is the id of the primary or, while the shard is Vacant, of the last one.
 	Primary string `json:"primary"`
-	// Run names the primary's process. A restart may lose data, so it calls for a new choice.
+	// Run names the primary's process. A restart may lose data, so after one the primary is chosen again.
 	Run string `json:"run"`
 	// History names the stream of records in which the shard last served.
 	History string `json:"history"`
@@ -64,7 +65,7 @@ type ShardState string
 // The states.
 const (
 	Serving  ShardState = "serving"
-	Vacant   ShardState = "vacant"   // its nodes stand still, so that their positions can be compared
+	Vacant   ShardState = "vacant"   // no primary; its nodes apply nothing, so that their positions can be compared
 	Starting ShardState = "starting" // the chosen node is promoting itself
 )
 
@@ -76,7 +77,7 @@ type Move struct {
 	Slots Slots  `json:"slots"`
 }
 
-// Involves reports whether the shard gives or takes. A nil Move involves none.
+// Involves reports whether the shard is the move's source or target. A nil Move involves none.
 func (m *Move) Involves(shard uint64) bool { return m != nil && (m.From == shard || m.To == shard) }
 
 // Node returns nil for an unknown id.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// moveSize bounds a Move, which is the work that a failure can undo.
+// moveSize is the most slots in one Move. It limits how much copying a failure can waste.
 const moveSize = 1024
 
 // BeginMove starts to move some of a shard's slots.
@@ -32,7 +32,7 @@ func (l *Layout) BeginMove(m Move) error {
 	return nil
 }
 
-// EndMove gives the slots to their new owner if the move is complete, and otherwise calls it off.
+// EndMove gives the slots to their new owner if the move is complete, and otherwise cancels it.
 func (l *Layout) EndMove(id uint64, complete bool) error {
 	m := l.Move
 	if m == nil || m.ID != id {

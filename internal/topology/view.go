@@ -44,7 +44,8 @@ func NewView(l *Layout, self, run string) *View {
 	return v
 }
 
-// Tenure names the node's spell as a primary. It is 0 if the node is none.
+// Tenure identifies the node's current period as a primary, and is 0 if it is not one. If two views have the same
+// Tenure, no other node was the shard's primary in between.
 func (v *View) Tenure() uint64 {
 	if !v.Primary {
 		return 0
@@ -74,7 +75,8 @@ func (v *View) Holds(slot int) bool {
 	return v.Held != nil && v.Held[slot] || owner != nil && owner.Heir != ""
 }
 
-// NotOwned reports a key that the node must leave as it is.
+// NotOwned reports that the node must not change a key by itself, as by expiry, because it does not serve the key's
+// slot at the moment.
 func (v *View) NotOwned(key string) bool {
 	slot := Slot(key)
 	return !v.Owns(slot) || v.Holds(slot)

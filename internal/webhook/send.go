@@ -113,5 +113,5 @@ func (s *Sender) Send(ctx context.Context, a Attempt, e Event) error {
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer) // so that the connection can be used again
-	return judge(response, a.Now.Add(time.Since(sent)))
+	return checkResponse(response, a.Now.Add(time.Since(sent)))
 }

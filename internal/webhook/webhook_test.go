@@ -65,7 +65,7 @@ func TestRetryAfterInSecondsOrAsADate(t *testing.T) {
 		{202, "30", "", 0},
 	} {
 		header := http.Header{"Retry-After": {answer.after}, "Date": {answer.date}}
-		err := judge(&http.Response{StatusCode: answer.status, Header: header}, now)
+		err := checkResponse(&http.Response{StatusCode: answer.status, Header: header}, now)
 		var wait time.Duration
 		if refusal, ok := errors.AsType[*RetryAfterError](err); ok {
 			wait = refusal.Until.Sub(now)

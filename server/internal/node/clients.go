@@ -55,9 +55,9 @@ func (cs *clients) each(visit func(*conn)) {
 	}
 }
 
-// drain has every connection answer the commands that it has read and close, and drops those that are left after
-// patience. Nobody is being accepted.
-func (cs *clients) drain(patience time.Duration) {
+// drain has every connection answer the commands that it has read and close, and drops those that are left after the
+// time-out. The caller has stopped accepting connections.
+func (cs *clients) drain(grace time.Duration) {
 	cs.each(func(c *conn) {
 		c.draining.Store(true)
 		c.Wake()
@@ -69,7 +69,7 @@ func (cs *clients) drain(patience time.Duration) {
 	}()
 	select {
 	case <-drained:
-	case <-time.After(patience):
+	case <-time.After(grace):
 		cs.each((*conn).Disconnect)
 		<-drained
 	}

@@ -17,28 +17,29 @@ func (n *Node) openCluster() (err error) {
 	if !settings.ClusterEnabled {
 		return nil
 	}
-	n.member, err = raftnode.Open(raftnode.Options{
+	n.cluster, err = raftnode.Open(raftnode.Options{
 		Host: &clusterHost{Node: n.replication, node: n}, Keyspace: n.Keyspace, Settings: n.Instance.Settings,
 		Logger: n.logger,
 	})
 	if err == nil {
-		n.Instance.SetCluster(n.member)
+		n.Instance.SetCluster(n.cluster)
 	}
 	return err
 }
 
-// awaitSafety returns once neither a crash nor a failover can take back what the unsent replies show, or false if they
-// must not be sent.
+// awaitSafety returns once neither a crash nor a failover can undo the writes that the unsent replies reflect. It
+// returns false if the replies must not be sent.
 func (c *conn) awaitSafety() bool {
 	n := c.node
-	if n.member == nil {
+	if n.cluster == nil {
 		return n.storage.await(c.wrote, c.gone) == nil
 	}
 	tenure, offset := c.session.TakeTenure(), n.replication.Offset()
 	if n.storage.await(c.wrote, c.gone) != nil {
 		return false
 	}
-	if tenure == 0 || n.member.AwaitInSync(tenure, offset, c.gone) && (!c.wrote || n.member.MayAcknowledge(tenure, c.gone)) {
+	if tenure == 0 ||
+		n.cluster.AwaitInSync(tenure, offset, c.gone) && (!c.wrote || n.cluster.MayAcknowledge(tenure, c.gone)) {
 		return true
 	}
 	if !c.dropped.Load() {
@@ -49,14 +50,14 @@ func (c *conn) awaitSafety() bool {
 
 // awaitEvents is awaitSafety for the events that rules are about to post.
 func (n *Node) awaitEvents() error {
-	if n.member == nil {
+	if n.cluster == nil {
 		return n.storage.await(true, n.stopping.Done())
 	}
-	tenure, offset := n.member.Tenure(), n.replication.Offset()
+	tenure, offset := n.cluster.Tenure(), n.replication.Offset()
 	if err := n.storage.await(true, n.stopping.Done()); err != nil {
 		return err
 	}
-	if tenure == 0 || !n.member.AwaitInSync(tenure, offset, n.stopping.Done()) {
+	if tenure == 0 || !n.cluster.AwaitInSync(tenure, offset, n.stopping.Done()) {
 		return errors.New("the node is no longer its shard's primary")
 	}
 	return nil
@@ -76,7 +77,7 @@ func (h *clusterHost) Dial(ctx context.Context, addr string) (*resp.Client, erro
 	return resp.NewClient(conn), nil
 }
 
-func (h *clusterHost) Standing(report *topology.Report) {
+func (h *clusterHost) FillReport(report *topology.Report) {
 	history := h.Store.Cut().History
 	report.History, report.Former, report.FormerEnd = history.ID, history.Former, history.FormerEnd
 	report.Position = h.Written()

@@ -18,7 +18,7 @@ const (
 	// A closing connection discards input until the client has been silent for lingerPause, or for lingerLimit.
 	lingerPause = 10 * time.Millisecond
 	lingerLimit = time.Second
-	// wakesPerRead is how many wakes in a row may come before the client's own input gets a turn of readTurn.
+	// After wakesPerRead wakes in a row, the connection reads the client's own input for readTurn.
 	wakesPerRead = 16
 	readTurn     = 100 * time.Microsecond
 )
@@ -51,7 +51,7 @@ type conn struct {
 
 	bytesIn, bytesOut atomic.Int64
 	write             writeState
-	quiet             quietState
+	idle              idleState
 }
 
 // A step is what a connection does once its replies are sent.
@@ -123,7 +123,7 @@ func (c *conn) run() {
 	c.input.charge = c.session.NewCharge()
 	orderly := c.serve()
 	if serve := c.session.Successor(); orderly && serve != nil {
-		c.handOver(serve, leave)
+		c.hijack(serve, leave)
 		orderly = false
 	}
 	c.session.Close()
@@ -156,7 +156,7 @@ func (c *conn) serve() (orderly bool) {
 		case c.next == stepRun:
 		case c.next == stepClose || c.draining.Load():
 			return true
-		case !c.restIfQuiet() || !c.receive():
+		case !c.handleIdle() || !c.receive():
 			return false
 		}
 	}
@@ -165,10 +165,14 @@ func (c *conn) serve() (orderly bool) {
 
 // receive waits for input or a wake, and reports whether the connection is still open.
 func (c *conn) receive() bool {
-	if !c.woken.Load() {
+	woken := c.woken.Load()
+	if woken {
+		c.wakes++
+	} else {
 		c.wakes = 0
-	} else if c.wakes++; c.wakes%wakesPerRead == 0 {
-		// A flood of messages must not keep UNSUBSCRIBE from being read. The wake stands, a little later.
+	}
+	if woken && c.wakes%wakesPerRead == 0 {
+		// A flood of messages must not keep UNSUBSCRIBE from being read. So delay this wake by readTurn.
 		_ = c.socket.SetReadDeadline(time.Now().Add(readTurn))
 	}
 	room := c.room()
@@ -177,9 +181,9 @@ func (c *conn) receive() bool {
 		c.refuseInput()
 		return true
 	case c.direct.usable():
-		return c.survives(c.direct.pump())
+		return c.afterRead(c.direct.pump())
 	}
-	return c.survives(c.read(room))
+	return c.afterRead(c.read(room))
 }
 
 func (c *conn) room() []byte { return c.input.room(c.node.Instance.Settings().ClientQueryBufferLimit) }
@@ -198,9 +202,9 @@ func (c *conn) received(n int) {
 	c.bytesIn.Add(int64(n))
 }
 
-// survives reports whether the connection goes on after a read. If that was woken, it makes ready for the next wake;
-// the caller then looks for the cause, so a wake that comes in between is not lost.
-func (c *conn) survives(err error) bool {
+// afterRead reports whether the connection stays open after a read. If a wake interrupted the read, it resets the
+// deadline for the next wake. The caller looks for work only after that, so a wake that comes in between is not lost.
+func (c *conn) afterRead(err error) bool {
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return err == nil
 	}

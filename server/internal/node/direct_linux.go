@@ -14,9 +14,10 @@ const trustAfter = 8
 // A directSocket serves a plain socket with one read and one write for each batch. net.Conn would add a read that
 // finds nothing before every wait, and tell the scheduler of each call although none can block.
 //
-// The poller reports each arrival once and forgets its reports when RawConn.Read is entered, so the wait can follow
-// a read that emptied the socket only if both lie within one such call. Whole batches therefore run inside it.
-// A short read hides just one thing, an end of input that came with the last bytes; quietState.unsure covers that.
+// Go's poller is edge-triggered, and forgets earlier events when RawConn.Read is entered. It is therefore safe to wait
+// without that extra read only if the read that emptied the socket was in the same RawConn.Read call, so whole batches
+// run inside that call. A short read can still hide one thing: an end of input that came with the last bytes.
+// idleState.mayHaveInput covers that.
 type directSocket struct {
 	conn     *conn
 	raw      syscall.RawConn
@@ -55,7 +56,7 @@ func (d *directSocket) serve(fd uintptr) (leave bool) {
 		n, errno := transfer(unix.SYS_RECVFROM, fd, room, 0)
 		switch {
 		case errno == unix.EAGAIN:
-			c.quiet.setUnsure(false)
+			c.idle.setMayHaveInput(false)
 			return false
 		case errno == unix.EINTR:
 			continue
@@ -70,7 +71,7 @@ func (d *directSocket) serve(fd uintptr) (leave bool) {
 		}
 		d.reads++
 		if d.reads > trustAfter && n < len(room) && !c.blocked {
-			c.quiet.setUnsure(true)
+			c.idle.setMayHaveInput(true)
 			return false
 		}
 	}

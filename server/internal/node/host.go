@@ -32,8 +32,8 @@ func (n *Node) limitMemory(settings *config.Settings) {
 	}
 }
 
-// AwaitMemory holds up the writers that evict. Go would let them pass its limit rather than give the collector more
-// than half of the processor.
+// AwaitMemory makes writers that evict wait for the garbage collector. Go caps the collector at half of the CPU, and
+// would otherwise let them exceed the memory limit.
 func (h host) AwaitMemory() {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/gomemlimit:bytes"},
@@ -70,8 +70,8 @@ func (h host) Shutdown(request commands.Shutdown) error {
 			}
 		}
 	}
-	h.saveSettled.Store(true)
-	h.hurried.Store(request.Now)
+	h.finalSaveDone.Store(true)
+	h.shutdownNow.Store(request.Now)
 	h.stop()
 	return nil
 }

@@ -41,12 +41,12 @@ func (n *Node) serveHTTP() {
 		ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, MaxHeaderBytes: maxHTTPHeader,
 	}
 	n.logger.Info("serving the console and metrics", "url", "http://"+n.httpListener.Addr().String())
-	n.chores.Go(func() {
+	n.background.Go(func() {
 		if err := server.Serve(n.httpListener); !errors.Is(err, http.ErrServerClosed) {
 			n.logger.Error("HTTP has stopped", "error", err)
 		}
 	})
-	n.chores.Go(func() {
+	n.background.Go(func() {
 		<-n.stopping.Done()
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

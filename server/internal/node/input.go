@@ -63,7 +63,8 @@ func (in *input) grow(size int) bool {
 	return granted
 }
 
-// account charges a buffer in which much is waiting. A large one that is idle stays only while memory is plentiful.
+// account counts the buffer against maxmemory-clients when much input is pending. A large buffer that is idle is kept
+// only while there is memory to spare.
 func (in *input) account() {
 	switch size := int64(cap(in.buf)); {
 	case len(in.pending()) > commands.FreeBacklog:

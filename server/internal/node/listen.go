@@ -195,7 +195,7 @@ func (n *Node) admit(socket net.Conn, secure *tls.Config) {
 	settings := n.Instance.Settings()
 	c := newConn(n, socket, secure)
 	if !n.clients.add(c, settings.MaxClients) {
-		if secure == nil { // a TLS client could be told only after a handshake, which a full server does not spend
+		if secure == nil { // telling a TLS client would take a handshake, too costly for a full server
 			_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n")) // a new socket has room
 		}
 		socket.Close()

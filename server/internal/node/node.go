@@ -55,7 +55,7 @@ type Node struct {
 	logLevel slog.LevelVar
 	logFile  *os.File
 	storage  *storage
-	member   *raftnode.Member // nil outside a cluster
+	cluster  *raftnode.Node // nil outside a cluster
 	clients  clients
 	// replication is set with storage.
 	replication *replication.Node
@@ -66,22 +66,22 @@ type Node struct {
 	// fault, if set, is the error reply to every command from the network.
 	fault atomic.Pointer[string]
 
-	networkMu sync.Mutex // held while the listeners close or reopen
-	listeners atomic.Pointer[[]listener]
-	accepting sync.WaitGroup
-	chores    sync.WaitGroup
+	networkMu  sync.Mutex // held while the listeners close or reopen
+	listeners  atomic.Pointer[[]listener]
+	accepting  sync.WaitGroup
+	background sync.WaitGroup
 
 	// stopping ends when the server is told to stop, and stopped is closed when it has. err is then final.
 	stopping context.Context
 	stop     context.CancelFunc
 	stopped  chan struct{}
 	err      error
-	// claimed is set by the first of Start and Close, which thereby undertakes to close stopped.
+	// claimed is set by the first of Start and Close, which must then close stopped.
 	claimed atomic.Bool
-	// saveSettled says that SHUTDOWN has taken the last snapshot, or declined it.
-	saveSettled atomic.Bool
-	hurried     atomic.Bool // SHUTDOWN NOW does not wait for replicas
-	shutdownMu  sync.Mutex
+	// finalSaveDone says that SHUTDOWN has taken the last snapshot, or declined it.
+	finalSaveDone atomic.Bool
+	shutdownNow   atomic.Bool // SHUTDOWN NOW does not wait for replicas
+	shutdownMu    sync.Mutex
 }
 
 // New prepares a server. It starts no goroutine and opens no socket.
@@ -148,20 +148,20 @@ func (n *Node) Start() error {
 	}
 	err := n.open()
 	if n.stopping.Err() != nil && errors.Is(err, context.Canceled) {
-		n.saveSettled.Store(true)
+		n.finalSaveDone.Store(true)
 		n.finish(nil)
 		return ErrClosed
 	}
 	if err != nil {
-		n.saveSettled.Store(true) // a snapshot of half-loaded data must never replace the files
+		n.finalSaveDone.Store(true) // a snapshot of half-loaded data must never replace the files
 		n.finish(err)
 		return err
 	}
 	n.logger.Info("ready for clients", "version", version.String(), "listening", n.describeListeners())
 	context.AfterFunc(n.stopping, func() {
 		n.logger.Info("stopping")
-		if n.member != nil && !n.hurried.Load() {
-			n.member.Retire()
+		if n.cluster != nil && !n.shutdownNow.Load() {
+			n.cluster.Retire()
 		}
 		n.finish(nil)
 	})
@@ -194,17 +194,17 @@ func (n *Node) open() error {
 	}
 	n.acceptOn(listeners)
 	n.serveHTTP()
-	n.chores.Go(n.tendClients)
+	n.background.Go(n.clientLoop)
 	if err := storage.load(n.stopping); err != nil {
 		return err
 	}
 	n.replication.Start()
 	n.Instance.SetLoading(false)
-	if n.member != nil {
-		n.member.Start()
+	if n.cluster != nil {
+		n.cluster.Start()
 	}
-	n.chores.Go(n.sweep)
-	n.chores.Go(func() { n.Instance.RunRules(n.stopping, n.awaitEvents) })
+	n.background.Go(n.expiryLoop)
+	n.background.Go(func() { n.Instance.RunRules(n.stopping, n.awaitEvents) })
 	return nil
 }
 
@@ -212,16 +212,16 @@ func (n *Node) open() error {
 func (n *Node) finish(err error) {
 	n.stop()
 	n.closeNetwork(n.Instance.Settings().ShutdownTimeout)
-	n.chores.Wait()
-	if n.member != nil {
-		err = errors.Join(err, n.member.Close())
+	n.background.Wait()
+	if n.cluster != nil {
+		err = errors.Join(err, n.cluster.Close())
 	}
 	if n.httpListener != nil {
 		n.httpListener.Close() // in case the start failed before it was served
 	}
 	n.closeReplication()
 	if n.storage != nil {
-		if !n.saveSettled.Load() && n.storage.savesAtShutdown() {
+		if !n.finalSaveDone.Load() && n.storage.savesAtShutdown() {
 			err = errors.Join(err, n.storage.Save())
 		}
 		err = errors.Join(err, n.storage.close())
@@ -262,11 +262,11 @@ func (n *Node) Suspend() {
 	n.replication.DropReplicas()
 }
 
-func (n *Node) closeNetwork(patience time.Duration) {
+func (n *Node) closeNetwork(grace time.Duration) {
 	n.networkMu.Lock()
 	defer n.networkMu.Unlock()
 	n.stopListening()
-	n.clients.drain(patience)
+	n.clients.drain(grace)
 }
 
 // Resume drops any clients and listens again on the same address.

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// writePiece bounds one write, so that a long reply shows progress.
-	writePiece = 256 << 10
-	// stuckLimit is how long a client may take no replies once it has filled its input too.
+	// maxWriteSize bounds one write, so that a long reply shows progress.
+	maxWriteSize = 256 << 10
+	// stuckLimit is how long a client may go without reading replies once its input buffer is full too.
 	stuckLimit = 10 * time.Second
 	// An output buffer above maxKeptBuffer goes after so many writes in a row that use little of it, or at once if it
 	// is above maxReusedOutput.
@@ -19,17 +19,17 @@ const (
 	maxReusedOutput = 64 << 20
 )
 
-// writeState shows the goroutine that tends clients a write that may be waiting for the client.
+// writeState lets clientLoop see a write that may be blocked because the client is not reading.
 type writeState struct {
 	unsent atomic.Int64
 	limit  atomic.Pointer[config.OutputLimit]
-	// overSince belongs to that goroutine: when it first saw unsent above the soft limit, or zero.
+	// overSince is used only by clientLoop. It is when it first saw unsent above the soft limit, or zero.
 	overSince time.Time
-	// slack belongs to the connection: the writes since the output buffer was last well used.
-	slack int
+	// smallWrites is used only by the connection. It counts the writes since the output buffer was last well used.
+	smallWrites int
 
 	mu sync.Mutex
-	// wantsReader invites it to start readAhead, which closes reader when it returns.
+	// wantsReader asks clientLoop to start readAhead, which closes reader when it returns.
 	wantsReader bool
 	reader      chan struct{}
 	inputFull   atomic.Bool
@@ -66,7 +66,7 @@ func (c *conn) dropForOutput() {
 // unsent returns the next piece to write.
 func (c *conn) unsent() []byte {
 	out := c.session.Out.Buf[c.sent:]
-	return out[:min(len(out), writePiece)]
+	return out[:min(len(out), maxWriteSize)]
 }
 
 // advance notes that n more bytes were written, and empties the output after the last.
@@ -78,11 +78,11 @@ func (c *conn) advance(n int) {
 		return
 	}
 	// A large buffer stays while it is filled again and again, as by a gateway's polls.
-	c.write.slack++
+	c.write.smallWrites++
 	if c.sent > cap(out.Buf)/4 {
-		c.write.slack = 0
+		c.write.smallWrites = 0
 	}
-	if cap(out.Buf) > maxReusedOutput || cap(out.Buf) > maxKeptBuffer && c.write.slack > maxSlackWrites {
+	if cap(out.Buf) > maxReusedOutput || cap(out.Buf) > maxKeptBuffer && c.write.smallWrites > maxSlackWrites {
 		out.Buf = nil
 	}
 	c.sent = 0
@@ -137,8 +137,8 @@ func (c *conn) endWrite() {
 	}
 }
 
-// tendWrite applies the soft limit to a write in progress, and starts its reader.
-func (c *conn) tendWrite(now time.Time, quietFor time.Duration) {
+// checkWrite applies the soft limit to a write in progress, and starts its reader.
+func (c *conn) checkWrite(now time.Time, quietFor time.Duration) {
 	w := &c.write
 	unsent := w.unsent.Load()
 	if unsent == 0 {
@@ -180,7 +180,7 @@ func (c *conn) readAhead(done chan struct{}) {
 			c.write.inputFull.Store(true)
 			return
 		}
-		if !c.survives(c.read(room)) {
+		if !c.afterRead(c.read(room)) {
 			return
 		}
 	}

@@ -12,9 +12,9 @@ const (
 	// A release is worth a collection if it may free this many bytes, and this share of the process.
 	minRelease   = 4 << 20
 	releaseShare = 8
-	// While the data goes on shrinking, a release waits for so many looks.
+	// While the data goes on shrinking, a release is put off for at most this many checks.
 	maxPostponed = 4
-	// A server that uses less processor time than this between two looks is idle.
+	// A server that uses less processor time than this between two checks is idle.
 	idleWork = 50 * time.Millisecond
 )
 
@@ -34,10 +34,10 @@ func (n *Node) ReleaseMemory() {
 	})
 }
 
-// A releasePolicy asks for a release when the data has shrunk, or when an idle server has more to spare than it had
-// after the last one. A busy server whose data is steady needs its garbage, and is left to Go.
+// A releasePolicy asks for a release when the data has shrunk, or when an idle server holds more unused memory than it
+// had after the last one. A busy server whose data is steady needs its garbage, and is left to Go.
 type releasePolicy struct {
-	held      int64 // at the last look, as is worked
+	held      int64 // at the last check, as is worked
 	worked    time.Duration
 	peak      int64 // of held, since the last release
 	overhead  int64 // resident less held, after the last release

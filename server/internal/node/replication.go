@@ -16,7 +16,7 @@ type replicationHost struct {
 
 func (h replicationHost) Port() int { return host{h.node}.Port() }
 
-// openReplication comes between opening the storage and loading it.
+// openReplication must be called after the storage is opened and before it is loaded.
 func (n *Node) openReplication() (err error) {
 	n.replication, err = replication.New(replication.Options{
 		Keyspace: n.Keyspace, Store: n.storage.store, Settings: n.Instance.Settings, Logger: n.logger,
@@ -28,21 +28,21 @@ func (n *Node) openReplication() (err error) {
 	return err
 }
 
-// closeReplication comes after the last write.
+// closeReplication must be called after the last write.
 func (n *Node) closeReplication() {
 	if n.replication == nil {
 		return
 	}
-	patience := n.Instance.Settings().ShutdownTimeout
-	if n.hurried.Load() {
-		patience = 0
+	grace := n.Instance.Settings().ShutdownTimeout
+	if n.shutdownNow.Load() {
+		grace = 0
 	}
-	n.replication.Close(patience)
+	n.replication.Close(grace)
 }
 
-// handOver gives the connection to a command's successor. It no longer counts as a client, so that replicas outlast
-// the draining of those and get their last writes.
-func (c *conn) handOver(serve func(net.Conn), leave func()) {
+// hijack gives the socket to the function that a command such as REPLSYNC has chosen to serve it. The connection no
+// longer counts as a client, so at shutdown a replica stays connected until it has the clients' last writes.
+func (c *conn) hijack(serve func(net.Conn), leave func()) {
 	leave()
 	c.woken.Store(true) // no more wakes
 	_ = c.socket.SetDeadline(time.Time{})

@@ -31,7 +31,7 @@ func (n *Node) openStorage() (*storage, error) {
 	return s, nil
 }
 
-// storageRefusal starts as Redis's does, and keeps the server's paths from clients.
+// storageRefusal is the error reply to writes while the log fails. It starts as Redis's does, and shows no paths.
 func storageRefusal(err error) string {
 	if err == nil {
 		return ""

@@ -6,7 +6,7 @@ import (
 	"github.com/ninegrid/ninegrid/persistence"
 )
 
-// restoreUsers comes between opening the storage and accepting clients.
+// restoreUsers must be called after the storage is opened and before clients are accepted.
 func (n *Node) restoreUsers() error {
 	if n.Instance.Settings().Dir == "" {
 		return nil

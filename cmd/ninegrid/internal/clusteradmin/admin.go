@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// patience bounds the wait for an election, a failover or a node's answer.
-	patience = 30 * time.Second
-	poll     = 20 * time.Millisecond
+	// waitTimeout bounds the wait for an election, a failover or a node's answer.
+	waitTimeout = 30 * time.Second
+	poll        = 20 * time.Millisecond
 )
 
 // An Admin works on one cluster.
@@ -33,7 +33,7 @@ type Admin struct {
 	Progress io.Writer
 }
 
-func (a *Admin) say(format string, args ...any) { fmt.Fprintf(a.Progress, format+"\n", args...) }
+func (a *Admin) logf(format string, args ...any) { fmt.Fprintf(a.Progress, format+"\n", args...) }
 
 func (a *Admin) dial(ctx context.Context, addr string) (*resp.Client, error) {
 	host, port, err := net.SplitHostPort(addr)
@@ -50,7 +50,7 @@ func (a *Admin) dial(ctx context.Context, addr string) (*resp.Client, error) {
 
 // do runs a command on one node.
 func (a *Admin) do(ctx context.Context, addr string, command ...string) (resp.Value, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	client, err := a.dial(ctx, addr)
 	if err != nil {
@@ -66,7 +66,7 @@ func (a *Admin) do(ctx context.Context, addr string, command ...string) (resp.Va
 
 // askNode sends a request by way of one node.
 func (a *Admin) askNode(ctx context.Context, addr string, request control.Request) (control.Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	client, err := a.dial(ctx, addr)
 	if err != nil {
@@ -113,7 +113,7 @@ func (a *Admin) await(ctx context.Context, check func(control.Response) error) (
 		if err == nil {
 			err = check(state)
 		}
-		if err == nil || ctx.Err() != nil || time.Since(began) > patience {
+		if err == nil || ctx.Err() != nil || time.Since(began) > waitTimeout {
 			return state, err
 		}
 	}
@@ -128,8 +128,8 @@ func allServing(state control.Response) error {
 	return nil
 }
 
-// awaitSettled returns when every shard has a primary, and every live node votes and routes by the same layout. The
-// newcomers must be live, though the leader takes a node for down until its first report.
+// awaitSettled returns when every shard has a primary, and every live node votes and routes by the same layout. It also
+// waits for the new nodes, which the leader counts as down until their first heartbeat.
 func (a *Admin) awaitSettled(ctx context.Context, newcomers ...topology.Node) (control.Response, error) {
 	return a.await(ctx, func(state control.Response) error {
 		l := state.Layout
@@ -173,6 +173,6 @@ func (a *Admin) awaitInSync(ctx context.Context, newcomers ...topology.Node) {
 		return nil
 	})
 	if err != nil {
-		a.say("%v", err)
+		a.logf("%v", err)
 	}
 }

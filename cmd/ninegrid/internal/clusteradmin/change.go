@@ -12,8 +12,8 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// newcomer checks that a node is empty and in no cluster.
-func (a *Admin) newcomer(ctx context.Context, addr string) (topology.Node, error) {
+// checkNewNode checks that a node is empty and in no cluster.
+func (a *Admin) checkNewNode(ctx context.Context, addr string) (topology.Node, error) {
 	nodes, err := a.do(ctx, addr, "CLUSTER", "NODES")
 	if err != nil {
 		return topology.Node{}, err
@@ -34,13 +34,13 @@ func (a *Admin) newcomer(ctx context.Context, addr string) (topology.Node, error
 func (a *Admin) Create(ctx context.Context, replicas int) error {
 	request := control.Request{Op: control.Create, Replicas: replicas}
 	for _, addr := range a.Nodes {
-		node, err := a.newcomer(ctx, addr)
+		node, err := a.checkNewNode(ctx, addr)
 		if err != nil {
 			return err
 		}
 		request.Nodes = append(request.Nodes, node)
 	}
-	a.say("forming a cluster of %d nodes", len(a.Nodes))
+	a.logf("forming a cluster of %d nodes", len(a.Nodes))
 	if _, err := a.change(ctx, request); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (a *Admin) Add(ctx context.Context, addr, replicaOf string) error {
 	if err != nil {
 		return err
 	}
-	node, err := a.newcomer(ctx, addr)
+	node, err := a.checkNewNode(ctx, addr)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (a *Admin) Add(ctx context.Context, addr, replicaOf string) error {
 		}
 		node.Shard = primary.Shard
 	}
-	a.say("adding %s", addr)
+	a.logf("adding %s", addr)
 	if _, err := a.change(ctx, control.Request{Op: control.Add, Node: node}); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (a *Admin) Remove(ctx context.Context, name string, moved func(done, total 
 			return err
 		}
 	}
-	a.say("removing %s", node.Addr)
+	a.logf("removing %s", node.Addr)
 	if _, err := a.change(ctx, control.Request{Op: control.Remove, Node: *node}); err != nil {
 		return err
 	}
@@ -122,8 +122,8 @@ func (a *Admin) Rebalance(ctx context.Context, moved func(done, total int)) erro
 	return err
 }
 
-// maxSetbacks is how many moves in a row may be called off.
-const maxSetbacks = 5
+// maxCancelledMoves is how many moves in a row may be cancelled before balance gives up.
+const maxCancelledMoves = 5
 
 // balance starts one move after another. The nodes carry each out, so it is safe to interrupt.
 func (a *Admin) balance(ctx context.Context, draining uint64, moved func(done, total int)) error {
@@ -146,11 +146,11 @@ func (a *Admin) balance(ctx context.Context, draining uint64, moved func(done, t
 		if remaining != before {
 			before, setbacks = remaining, 0
 		}
-		if setbacks > maxSetbacks {
+		if setbacks > maxCancelledMoves {
 			return errors.New("the nodes keep calling the move off; their logs say why")
 		}
 		if _, err := a.change(ctx, control.Request{Op: control.BeginMove, Move: move}); err != nil {
-			a.say("trying again: %v", err)
+			a.logf("trying again: %v", err)
 		}
 	}
 }

@@ -114,8 +114,11 @@ func (w *World) step(first bool) {
 		d := &w.drivers[i]
 		if d.circles {
 			d.angle += d.speed / d.radius
-		} else if d.radius += d.speed; math.Abs(d.radius) > 7.5 {
-			d.speed = -d.speed
+		} else {
+			d.radius += d.speed
+			if math.Abs(d.radius) > 7.5 {
+				d.speed = -d.speed
+			}
 		}
 		// The roads are bent, so that they look less like a target.
 		radius := d.radius * (1 + 0.05*math.Sin(3*d.angle) + 0.025*math.Cos(5*d.angle))

@@ -1,7 +1,6 @@
 // Package harness starts the servers that the benchmark compares, loads datasets into them, and measures workloads.
 //
-//	A [Dataset] says how to load some data, and lists the [Workload]s that run on it. Both get a [Trial], through which
-//
+// A [Dataset] says how to load some data, and lists the [Workload]s that run on it. Both get a [Trial], through which
 // they send commands, generate load and read the server's use of CPU and memory.
 package harness
 

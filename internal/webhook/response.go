@@ -26,8 +26,8 @@ func (e *RetryAfterError) Error() string {
 		e.Status, e.Until.UTC().Format(time.RFC3339))
 }
 
-// judge returns nil if the receiver has taken the event.
-func judge(response *http.Response, now time.Time) error {
+// checkResponse returns nil if the receiver has taken the event.
+func checkResponse(response *http.Response, now time.Time) error {
 	status := response.StatusCode
 	if status/100 == 2 {
 		return nil

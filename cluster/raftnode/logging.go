@@ -13,28 +13,29 @@ import (
 )
 
 const (
-	// repeatPeriod is how often one trouble is logged at its own level. Work is retried many times a second.
+	// repeatPeriod is how often the same error is logged at its full level. Failed work is retried many times a second,
+	// which would otherwise flood the log.
 	repeatPeriod = time.Minute
 	maxTroubles  = 1024
 )
 
-// A troubleLog logs each trouble once in a while, and its repeats at the debug level.
-type troubleLog struct {
+// A dedupLog logs each error once in a repeatPeriod, and its repeats at the debug level.
+type dedupLog struct {
 	logger *slog.Logger
 
 	mu     sync.Mutex
 	logged map[string]time.Time
 }
 
-// log tells troubles apart by their message and their cause.
-func (t *troubleLog) log(level slog.Level, message, cause string, args ...any) {
+// log counts an error as a repeat if its message and cause are the same.
+func (t *dedupLog) log(level slog.Level, message, cause string, args ...any) {
 	if t.isRepeat(message + cause) {
 		level = slog.LevelDebug
 	}
 	t.logger.Log(context.Background(), level, message, args...)
 }
 
-func (t *troubleLog) isRepeat(key string) bool {
+func (t *dedupLog) isRepeat(key string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if at, found := t.logged[key]; found && time.Since(at) < repeatPeriod {
@@ -55,21 +56,21 @@ func rootCause(err error) string {
 	return err.Error()
 }
 
-// warn logs an error of work that is tried again. The errors that the member's own stop causes are none.
-func (m *Member) warn(message string, err error, args ...any) {
-	if m.stopping.Err() == nil {
-		m.troubles.log(slog.LevelWarn, message, fmt.Sprint(rootCause(err), args), append(args, "error", err)...)
+// warn logs an error of work that is tried again. It logs nothing while the node is stopping, which causes such errors.
+func (n *Node) warn(message string, err error, args ...any) {
+	if n.stopping.Err() == nil {
+		n.errorLog.log(slog.LevelWarn, message, fmt.Sprint(rootCause(err), args), append(args, "error", err)...)
 	}
 }
 
-func newRaftLogger(m *Member) hclog.Logger {
+func newRaftLogger(n *Node) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	logger.RegisterSink(raftSink{m})
+	logger.RegisterSink(raftSink{n})
 	return logger
 }
 
 // raftSink passes Raft's lines on to the server's log.
-type raftSink struct{ *Member }
+type raftSink struct{ *Node }
 
 func (s raftSink) Accept(_ string, level hclog.Level, message string, pairs ...any) {
 	message, cause := "raft: "+message, ""
@@ -91,8 +92,8 @@ func (s raftSink) Accept(_ string, level hclog.Level, message string, pairs ...a
 	case level < hclog.Warn || s.stopping.Err() != nil:
 		s.Logger.Debug(message, args...)
 	case level == hclog.Warn:
-		s.troubles.log(slog.LevelWarn, message, cause, args...)
+		s.errorLog.log(slog.LevelWarn, message, cause, args...)
 	default:
-		s.troubles.log(slog.LevelError, message, cause, args...)
+		s.errorLog.log(slog.LevelError, message, cause, args...)
 	}
 }

@@ -13,21 +13,21 @@ import (
 // endOfStep is a channel that the listener hears along with the keyspace events, and that separates the steps'.
 const endOfStep = "__keyevent@end"
 
-// A contender is one of the two servers in the differential test.
-type contender struct {
+// A diffServer is one of the two servers in the differential test.
+type diffServer struct {
 	t                *testing.T
 	client, listener *resp.Client
 }
 
-func newContender(t *testing.T, addr, protocol string) *contender {
-	c := &contender{t, dial(t, addr), dial(t, addr)}
+func newDiffServer(t *testing.T, addr, protocol string) *diffServer {
+	c := &diffServer{t, dial(t, addr), dial(t, addr)}
 	mustDo(t, c.client, "HELLO", protocol)
 	mustDo(t, c.client, "CONFIG", "SET", "notify-keyspace-events", "EAn")
 	mustDo(t, c.listener, "PSUBSCRIBE", "__keyevent@*")
 	return c
 }
 
-func (c *contender) receive(from *resp.Client, awaited any) resp.Value {
+func (c *diffServer) receive(from *resp.Client, awaited any) resp.Value {
 	reply, err := from.Receive()
 	if err != nil {
 		c.t.Fatalf("%v, awaiting the reply to %v: %v", from.Conn.RemoteAddr(), awaited, err)
@@ -36,7 +36,7 @@ func (c *contender) receive(from *resp.Client, awaited any) resp.Value {
 }
 
 // play runs a script, pipelined a few steps at a time.
-func (c *contender) play(script []step) (results []stepResult) {
+func (c *diffServer) play(script []step) (results []stepResult) {
 	for batch := range slices.Chunk(script, 32) {
 		for _, s := range batch {
 			for _, cmd := range s {
@@ -61,7 +61,7 @@ func (c *contender) play(script []step) (results []stepResult) {
 }
 
 // events returns the next step's events. Only their order within each key is promised.
-func (c *contender) events() (events []keyEvent) {
+func (c *diffServer) events() (events []keyEvent) {
 	for {
 		message := c.receive(c.listener, "PSUBSCRIBE").Strings()
 		if message[2] == endOfStep {
@@ -73,7 +73,7 @@ func (c *contender) events() (events []keyEvent) {
 }
 
 // data spells out every key, under its database's number and its name.
-func (c *contender) data() map[string]string {
+func (c *diffServer) data() map[string]string {
 	data := map[string]string{}
 	for db := range 16 {
 		mustDo(c.t, c.client, "SELECT", strconv.Itoa(db))
@@ -85,7 +85,7 @@ func (c *contender) data() map[string]string {
 	return data
 }
 
-func (c *contender) value(kind, key string) string {
+func (c *diffServer) value(kind, key string) string {
 	do := func(args ...string) resp.Value { return mustDo(c.t, c.client, args...) }
 	switch kind {
 	case "list":

@@ -23,42 +23,42 @@ func (loneHost) Dial(context.Context, string) (*resp.Client, error) {
 	return nil, errors.New("unreachable")
 }
 
-func openAlone(t *testing.T) *Member {
+func openAlone(t *testing.T) *Node {
 	settings := config.Default()
 	settings.Dir, settings.ClusterNodeTimeout = t.TempDir(), time.Second
-	m, err := Open(Options{Host: loneHost{}, Keyspace: engine.New(engine.Options{}),
+	n, err := Open(Options{Host: loneHost{}, Keyspace: engine.New(engine.Options{}),
 		Settings: func() *config.Settings { return &settings }, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { m.Close() })
-	return m
+	t.Cleanup(func() { n.Close() })
+	return n
 }
 
 func TestLeaderStaysInOfficeAfterAFailedHandOver(t *testing.T) {
 	t.Parallel()
-	m := openAlone(t)
-	if err := m.found(control.Request{Nodes: []topology.Node{{ID: m.id, Addr: "here"}}}); err != nil {
+	n := openAlone(t)
+	if err := n.bootstrap(control.Request{Nodes: []topology.Node{{ID: n.id, Addr: "here"}}}); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.raft.AddNonvoter("heir", "heir@nowhere", 0, 0).Error(); err != nil {
+	if err := n.raft.AddNonvoter("heir", "heir@nowhere", 0, 0).Error(); err != nil {
 		t.Fatal(err)
 	}
 	heir := &topology.Node{ID: "heir", Addr: "nowhere"}
-	if m.raft.transfer(heir).Error() == nil { // Raft refuses a round's entry meanwhile
+	if n.raft.transfer(heir).Error() == nil { // Raft refuses a round's entry meanwhile
 		t.Fatal("a node that cannot be reached took over")
 	}
-	if m.raft.transfer(heir) != nil {
+	if n.raft.transfer(heir) != nil {
 		t.Error("a second transfer was begun, which waits for that node without end")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
 	for {
-		_, err := m.ask(control.Request{Op: control.Heartbeat})
+		_, err := n.ask(control.Request{Op: control.Heartbeat})
 		if err == nil {
 			return
 		}
-		if !pause(ctx, time.Millisecond) {
+		if !sleep(ctx, time.Millisecond) {
 			t.Fatalf("nobody grants leases: %v", err)
 		}
 	}
@@ -66,28 +66,28 @@ func TestLeaderStaysInOfficeAfterAFailedHandOver(t *testing.T) {
 
 func TestAWriteIsAcknowledgedOnlyInItsOwnTenureAndUnderALease(t *testing.T) {
 	t.Parallel()
-	m := openAlone(t)
+	n := openAlone(t)
 	var epoch uint64
 	serve := func(primary bool) {
 		epoch++
-		m.changeView(func(old *topology.View) *topology.View {
+		n.changeView(func(old *topology.View) *topology.View {
 			view := *old
 			view.Primary, view.Own = primary, &topology.Shard{Epoch: epoch}
 			return &view
 		})
 	}
 	serve(true)
-	tenure := m.Tenure()
-	if m.MayAcknowledge(tenure, nil) {
+	tenure := n.Tenure()
+	if n.MayAcknowledge(tenure, nil) {
 		t.Error("a write was acknowledged without a lease")
 	}
-	time.AfterFunc(20*time.Millisecond, func() { m.leaseEnd.Store(int64(time.Hour)) })
-	if !m.MayAcknowledge(tenure, nil) {
+	time.AfterFunc(20*time.Millisecond, func() { n.leaseEnd.Store(int64(time.Hour)) })
+	if !n.MayAcknowledge(tenure, nil) {
 		t.Error("a write was given up because the lease was renewed late")
 	}
 	serve(false)
 	serve(true)
-	if m.MayAcknowledge(tenure, nil) {
+	if n.MayAcknowledge(tenure, nil) {
 		t.Error("a write was acknowledged although another node may have been the primary since")
 	}
 }

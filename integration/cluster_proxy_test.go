@@ -14,16 +14,16 @@ import (
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// A switchboard stands between nodes, and can leave some of their links in silence. It knows a caller by its masteruser.
-// Clients go round it, and so reach both sides of a partition.
-type switchboard struct {
+// A partitionProxy carries the links between nodes, and can silently drop the traffic of some. It knows the calling
+// node by its masteruser. Clients bypass it, and so reach both sides of a partition.
+type partitionProxy struct {
 	fronts, targets, users []string
 	silenced               atomic.Pointer[func(a, b int) bool]
 }
 
-// startSwitchedCluster is startCluster with a switchboard.
-func startSwitchedCluster(t *testing.T, primaries, replicas int, args ...string) *testCluster {
-	board := new(switchboard)
+// startProxiedCluster is startCluster with a partitionProxy.
+func startProxiedCluster(t *testing.T, primaries, replicas int, args ...string) *testCluster {
+	board := new(partitionProxy)
 	c := &testCluster{t: t, board: board}
 	for i := range primaries * (replicas + 1) {
 		board.users = append(board.users, fmt.Sprint("node", i))
@@ -40,25 +40,25 @@ func startSwitchedCluster(t *testing.T, primaries, replicas int, args ...string)
 	return c
 }
 
-func (s *switchboard) isolate(node int) {
+func (s *partitionProxy) isolate(node int) {
 	s.silenced.Store(new(func(a, b int) bool { return a == node || b == node }))
 }
 
-func (s *switchboard) separate(one, other int) {
+func (s *partitionProxy) separate(one, other int) {
 	s.silenced.Store(new(func(a, b int) bool { return a == one && b == other || a == other && b == one }))
 }
 
-func (s *switchboard) heal() { s.silenced.Store(nil) }
+func (s *partitionProxy) heal() { s.silenced.Store(nil) }
 
-// direct returns the node's own address for the one in the layout. Without a switchboard they are the same.
-func (s *switchboard) direct(front string) string {
+// direct returns the node's own address for the one in the layout. Without a partitionProxy they are the same.
+func (s *partitionProxy) direct(front string) string {
 	if s == nil {
 		return front
 	}
 	return s.targets[slices.Index(s.fronts, front)]
 }
 
-func (s *switchboard) listen(t *testing.T, callee int) (addr string) {
+func (s *partitionProxy) listen(t *testing.T, callee int) (addr string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +72,7 @@ func (s *switchboard) listen(t *testing.T, callee int) (addr string) {
 	return listener.Addr().String()
 }
 
-func (s *switchboard) connect(conn net.Conn, callee int) {
+func (s *partitionProxy) connect(conn net.Conn, callee int) {
 	defer conn.Close()
 	in := bufio.NewReader(conn)
 	first, err := resp.ReadValue(in)
