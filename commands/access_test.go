@@ -1,4 +1,4 @@
-package commands
+package commands_test
 
 import (
 	"slices"
@@ -6,39 +6,41 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 	"github.com/ninegrid/ninegrid/internal/syntax"
 )
 
 // padded adds arguments until the command's arity is met.
-func padded(sp *spec, words []string) []string {
-	for len(words) < max(sp.arity, -sp.arity) {
+func padded(sp *call.Spec, words []string) []string {
+	for len(words) < max(sp.Arity, -sp.Arity) {
 		words = append(words, "1")
 	}
 	return words
 }
 
 func TestOnlyTheHandshakeRunsBeforeAuth(t *testing.T) {
-	admin := newClient(t)
-	admin.run("CONFIG SET requirepass secret")
-	for _, sp := range admin.inst.table.all {
-		if sp.run == nil {
+	admin := commandtest.NewClient(t)
+	admin.Run("CONFIG SET requirepass secret")
+	for _, sp := range admin.Instance.Table().All {
+		if sp.Run == nil {
 			continue
 		}
-		reply := admin.connect().do(padded(sp, strings.Split(sp.fullName, "|"))...)
-		refused := reply.Err() != nil && strings.HasSuffix(reply.Text, string(errNoAuth))
-		if handshake := slices.Contains([]string{"auth", "hello", "quit", "reset"}, sp.fullName); refused == handshake {
-			t.Errorf("%s before AUTH: %s", sp.fullName, reply)
+		reply := admin.Connect().Do(padded(sp, strings.Split(sp.FullName, "|"))...)
+		refused := reply.Err() != nil && strings.HasSuffix(reply.Text, "NOAUTH Authentication required.")
+		if handshake := slices.Contains([]string{"auth", "hello", "quit", "reset"}, sp.FullName); refused == handshake {
+			t.Errorf("%s before AUTH: %s", sp.FullName, reply)
 		}
 	}
-	c := admin.connect()
-	c.wantError("HELLO 3", "NOAUTH")
-	c.wantError("AUTH wrong", "WRONGPASS")
-	c.wantError("HELLO 3 AUTH default wrong", "WRONGPASS")
-	c.wantError("GET k", "NOAUTH")
-	c.want("AUTH secret", "OK")
-	c.want("GET k", "nil")
-	c.want("RESET", "RESET")
-	c.wantError("GET k", "NOAUTH")
+	c := admin.Connect()
+	c.WantError("HELLO 3", "NOAUTH")
+	c.WantError("AUTH wrong", "WRONGPASS")
+	c.WantError("HELLO 3 AUTH default wrong", "WRONGPASS")
+	c.WantError("GET k", "NOAUTH")
+	c.Want("AUTH secret", "OK")
+	c.Want("GET k", "nil")
+	c.Want("RESET", "RESET")
+	c.WantError("GET k", "NOAUTH")
 }
 
 // A callBuilder spells a command from its documented syntax, so the keys that it finds do not depend on the key
@@ -72,40 +74,40 @@ func (b *callBuilder) add(args []syntax.Arg) {
 }
 
 func TestEveryKeyOfEveryCommandObeysTheUsersRules(t *testing.T) {
-	admin := newClient(t)
-	admin.run("ACL SETUSER tenant on nopass +@all ~mine:*", "ACL SETUSER reader on nopass +@all %R~*")
+	admin := commandtest.NewClient(t)
+	admin.Run("ACL SETUSER tenant on nopass +@all ~mine:*", "ACL SETUSER reader on nopass +@all %R~*")
 	as := func(user string, words []string) string {
-		c := admin.connect()
-		defer c.session.Close()
-		c.run("AUTH " + user + " x")
-		c.sendArgs(words...)
-		if c.pending() == 0 {
+		c := admin.Connect()
+		defer c.Session.Close()
+		c.Run("AUTH " + user + " x")
+		c.SendArgs(words...)
+		if c.Pending() == 0 {
 			return "(blocked)"
 		}
-		return c.receive().String()
+		return c.Receive().String()
 	}
-	for _, sp := range admin.inst.table.all {
-		args, err := syntax.Parse(sp.syntax)
+	for _, sp := range admin.Instance.Table().All {
+		args, err := syntax.Parse(sp.Syntax)
 		if err != nil {
 			t.Fatal(err)
 		}
-		b := callBuilder{words: strings.Split(sp.fullName, "|")}
+		b := callBuilder{words: strings.Split(sp.FullName, "|")}
 		b.add(args)
 		b.words = padded(sp, b.words)
-		if declares := sp.keys != nil || sp.moreKeys != nil; len(b.keys) == 0 {
+		if declares := sp.Keys != nil || sp.MoreKeys != nil; len(b.keys) == 0 {
 			if declares {
-				t.Errorf("%s has keys, but its syntax requires none", sp.fullName)
+				t.Errorf("%s has keys, but its syntax requires none", sp.FullName)
 			}
 			continue
 		}
-		if sp.fullName == "cluster|keyslot" { // it hashes a name and opens nothing
+		if sp.FullName == "cluster|keyslot" { // it hashes a name and opens nothing
 			continue
 		}
 		if reply := as("tenant", b.words); strings.Contains(reply, "NOPERM") {
 			t.Errorf("%q: %s", b.words, reply)
 		}
-		if reply := as("reader", b.words); sp.is(flagWrite) && !strings.Contains(reply, "NOPERM") &&
-			!slices.Contains([]string{"sort", "georadius", "georadiusbymember"}, sp.name) { // they write only with STORE
+		if reply := as("reader", b.words); sp.Is(call.FlagWrite) && !strings.Contains(reply, "NOPERM") &&
+			!slices.Contains([]string{"sort", "georadius", "georadiusbymember"}, sp.Name) { // they write only with STORE
 			t.Errorf("%q by a reader: %s", b.words, reply)
 		}
 		for _, at := range b.keys {
@@ -119,12 +121,12 @@ func TestEveryKeyOfEveryCommandObeysTheUsersRules(t *testing.T) {
 }
 
 func TestKeysThatOptionsAndDataNameObeyTheUsersRules(t *testing.T) {
-	admin := newClient(t)
-	admin.run("ACL SETUSER tenant on nopass +@all ~mine:* %W~drop:*",
+	admin := commandtest.NewClient(t)
+	admin.Run("ACL SETUSER tenant on nopass +@all ~mine:* %W~drop:*",
 		"GEOUPDATE mine:geo 1 1 a", "RPUSH mine:list a", "SET mine:a a", "SADD mine:set a",
 		"SADD theirs:set a", "SET theirs:a secret", "HSET theirs:h:a f secret", "SET drop:a secret")
-	c := admin.connect()
-	c.run("AUTH tenant x")
+	c := admin.Connect()
+	c.Run("AUTH tenant x")
 	for _, line := range []string{
 		"NEARBY mine:geo 1 1 IN theirs:set", "NEARBY mine:geo 1 1 NOTIN theirs:set",
 		"GEOCELLS mine:geo 3 IN theirs:set", "GEOCLAIM mine:geo 1 1 IN theirs:set SET 1 f v",
@@ -133,78 +135,78 @@ func TestKeysThatOptionsAndDataNameObeyTheUsersRules(t *testing.T) {
 		"GEORADIUS mine:geo 1 1 1 km STORE theirs:copy", "SMEMBERS mine:set theirs:set",
 		"SET drop:a new GET", "GETSET drop:a new", "GETDEL drop:a", "COPY drop:a mine:copy", "RENAME drop:a mine:copy",
 	} {
-		c.wantError(line, "NOPERM")
-		c.run("MULTI")
-		c.send(line)
-		c.receive()
-		if reply := c.do("EXEC").String(); !strings.Contains(reply, "NOPERM") && !strings.Contains(reply, "EXECABORT") {
+		c.WantError(line, "NOPERM")
+		c.Run("MULTI")
+		c.Send(line)
+		c.Receive()
+		if reply := c.Do("EXEC").String(); !strings.Contains(reply, "NOPERM") && !strings.Contains(reply, "EXECABORT") {
 			t.Errorf("%s inside MULTI: %s", line, reply)
 		}
 	}
-	c.want("SORT mine:list ALPHA GET mine:*", `["a"]`)
-	c.want("SET drop:b v", "OK")
-	admin.want("EXISTS theirs:copy mine:copy", "0")
+	c.Want("SORT mine:list ALPHA GET mine:*", `["a"]`)
+	c.Want("SET drop:b v", "OK")
+	admin.Want("EXISTS theirs:copy mine:copy", "0")
 }
 
 func TestRightsLostWhileWaitingAreLost(t *testing.T) {
-	admin := newClient(t)
-	admin.run("ACL SETUSER u on nopass +@all ~* &*")
-	queued, blocked, subscriber := admin.connect(), admin.connect(), admin.connect()
-	queued.run("AUTH u x", "MULTI", "SET k v")
-	blocked.run("AUTH u x")
-	blocked.send("BLPOP list 0")
-	subscriber.run("AUTH u x", "SUBSCRIBE news")
-	admin.run("ACL SETUSER u resetkeys resetchannels", "RPUSH list a")
-	queued.want("EXEC", "[(error) NOPERM No permissions to access a key]")
-	blocked.wantNext("(error) NOPERM No permissions to access a key")
-	admin.want("LLEN list", "1")
-	if !subscriber.disconnected.Load() || queued.disconnected.Load() {
+	admin := commandtest.NewClient(t)
+	admin.Run("ACL SETUSER u on nopass +@all ~* &*")
+	queued, blocked, subscriber := admin.Connect(), admin.Connect(), admin.Connect()
+	queued.Run("AUTH u x", "MULTI", "SET k v")
+	blocked.Run("AUTH u x")
+	blocked.Send("BLPOP list 0")
+	subscriber.Run("AUTH u x", "SUBSCRIBE news")
+	admin.Run("ACL SETUSER u resetkeys resetchannels", "RPUSH list a")
+	queued.Want("EXEC", "[(error) NOPERM No permissions to access a key]")
+	blocked.WantNext("(error) NOPERM No permissions to access a key")
+	admin.Want("LLEN list", "1")
+	if !subscriber.Disconnected.Load() || queued.Disconnected.Load() {
 		t.Error("only the subscriber should have been dropped")
 	}
-	admin.run("ACL DELUSER u")
-	if !queued.disconnected.Load() {
+	admin.Run("ACL DELUSER u")
+	if !queued.Disconnected.Load() {
 		t.Error("a deleted user is still connected")
 	}
 }
 
 func TestSecretsStayOutOfMonitorAndTheLogs(t *testing.T) {
-	admin := newClient(t)
-	admin.run("CONFIG SET slowlog-log-slower-than 0")
-	monitor, c := admin.connect(), admin.connect()
-	monitor.run("MONITOR")
+	admin := commandtest.NewClient(t)
+	admin.Run("CONFIG SET slowlog-log-slower-than 0")
+	monitor, c := admin.Connect(), admin.Connect()
+	monitor.Run("MONITOR")
 	for _, line := range []string{
 		"AUTH hunter2", "AUTH bob hunter2", "HELLO 2 AUTH bob hunter2", "HELLO AUTH bob hunter2",
 		"ACL SETUSER bob on >hunter2 +@all", "ACL SETUSER bob >hunter2 nonsense", "ACL DRYRUN bob AUTH hunter2",
 		"CONFIG SET requirepass hunter2", "CONFIG SET hz 10 REQUIREPASS hunter2", "CONFIG SET requirepas hunter2",
 		"CONFIG SET hz requirepass hunter2", "MULTI", "AUTH bob hunter2", "EXEC", "ECHO shown",
 	} {
-		c.do(c.words(line)...)
+		c.Do(c.Words(line)...)
 	}
 	var monitored string
-	for monitor.pending() > 0 {
-		monitored += monitor.receive().Text + "\n"
+	for monitor.Pending() > 0 {
+		monitored += monitor.Receive().Text + "\n"
 	}
-	for source, text := range map[string]string{"MONITOR": monitored, "SLOWLOG": admin.run("SLOWLOG GET -1").String()} {
+	for source, text := range map[string]string{"MONITOR": monitored, "SLOWLOG": admin.Run("SLOWLOG GET -1").String()} {
 		if strings.Contains(text, "hunter2") || !strings.Contains(text, "shown") || !strings.Contains(text, "redacted") {
 			t.Errorf("%s shows:\n%s", source, text)
 		}
 	}
 	for _, line := range []string{"ACL LOG", "ACL LIST", "ACL GETUSER bob", "CLIENT LIST", "INFO everything"} {
-		if text := admin.run(line).String(); strings.Contains(text, "hunter2") {
+		if text := admin.Run(line).String(); strings.Contains(text, "hunter2") {
 			t.Errorf("%s shows %s", line, text)
 		}
 	}
 }
 
 func TestNoJoinFilterPhaseFenceOrRuleReachesAnotherUsersKey(t *testing.T) {
-	admin := newClient(t)
-	admin.run("ACL SETUSER tenant on nopass +@all ~mine:*", "GEOUPDATE mine:geo 1 1 a", "SET mine:a a",
+	admin := commandtest.NewClient(t)
+	admin.Run("ACL SETUSER tenant on nopass +@all ~mine:*", "GEOUPDATE mine:geo 1 1 a", "SET mine:a a",
 		"GRID.CREATE mine:grid 9", "GRID.MOVE mine:grid a 1 1", "RANK.SET mine:board a", "REL.ADD mine:rel me a",
 		"GEOUPDATE theirs:geo 1 1 secret", "GRID.CREATE theirs:grid 9", "GRID.MOVE theirs:grid secret 1 1",
 		"SET theirs:a secret", "SADD theirs:set a", "REL.ADD theirs:rel a secret",
 		"GRID.WATCH mine:grid wide PHASES 1 theirs:grid ENTITIES 1 a")
-	c := admin.connect()
-	c.run("AUTH tenant x")
+	c := admin.Connect()
+	c.Run("AUTH tenant x")
 	for _, line := range []string{
 		"NEARBY mine:geo 1 1 GET theirs:*", "NEARBY mine:geo 1 1 GET mine:* THEN theirs:*",
 		"NEARBY mine:geo 1 1 INREL theirs:rel a", "NEARBY mine:geo 1 1 PHASES 1 theirs:geo",
@@ -217,10 +219,10 @@ func TestNoJoinFilterPhaseFenceOrRuleReachesAnotherUsersKey(t *testing.T) {
 		`RULE.TEST mine:log DO 3 SET mine:copy ${get("theirs:a")} EVENT 1 f v`,
 		"RULE.SET mine:log r DO 2 INCR mine:n FAILED theirs:log",
 	} {
-		reply := c.do(strings.Fields(line)...).String()
+		reply := c.Do(strings.Fields(line)...).String()
 		if !strings.Contains(reply, "NOPERM") || strings.Contains(reply, "secret") {
 			t.Errorf("%s: %s", line, reply)
 		}
 	}
-	admin.want("EXISTS theirs:log", "0")
+	admin.Want("EXISTS theirs:log", "0")
 }

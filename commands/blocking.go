@@ -1,11 +1,13 @@
 package commands
 
 import (
+	"context"
 	"errors"
 	"math"
 	"sync"
 	"time"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
@@ -13,72 +15,60 @@ import (
 // errBlocked is how a handler says that its reply comes later.
 var errBlocked = errors.New("the command is blocked")
 
-// A wait says what a command blocks for.
-type wait struct {
-	// keys are declared keys. The command is run again whenever one of them changes.
-	keys [][]byte
-	// timeout is in milliseconds; 0 waits for ever.
-	timeout int64
-	// args, if set, is the command to run again in place of the original: XREAD with $ resolved.
-	args [][]byte
-	// onDelete also runs it again when a key goes or changes type, which is otherwise no reason to stop waiting.
-	onDelete bool
-	// timedOut writes the reply for when nothing came; by default a null array.
-	timedOut func(*resp.Writer)
-	// onEnd, if set, is called when the command stops waiting, for whatever reason.
-	onEnd func()
-	// stillWaiting, if set, is told the time by every sweep that finds the command blocked.
-	stillWaiting func(now int64)
-}
-
 // A blockedCommand ends once: by a retry that does not block again, a time-out, or finish.
 type blockedCommand struct {
-	wait
+	call.Wait
 	session  *Session
 	db       int
 	deadline int64 // by the keyspace's clock, which tests move; timer follows real time
 	waiter   engine.Waiter
 
 	// mu is taken before any key.
-	mu     sync.Mutex
-	call   call
-	timer  *time.Timer
-	reply  resp.Writer
-	budget replyBudget
-	ended  bool
-	wrote  bool // a retry made a change on the client's behalf, such as a pop
+	mu           sync.Mutex
+	command      execution
+	timer        *time.Timer
+	stopAwaiting context.CancelFunc // nil unless the wait has an await
+	reply        resp.Writer
+	budget       replyBudget
+	ended        bool
+	wrote        bool // a retry made a change on the client's behalf, such as a pop
 }
 
-// block suspends the command; its handler returns the result. Inside a transaction it times out at once.
-func (c *call) block(w wait) error {
-	if w.timedOut == nil {
-		w.timedOut = (*resp.Writer).NullArray
+// Block implements call.Server.
+func (c *execution) Block(w call.Wait) error {
+	if w.TimedOut == nil {
+		w.TimedOut = (*resp.Writer).NullArray
 	}
-	switch c.mode {
-	case callQueued:
-		w.timedOut(c.out)
+	switch c.Mode {
+	case call.Queued:
+		w.TimedOut(c.Out)
 		return nil
-	case callRetry:
+	case call.Retry:
 		return errBlocked
 	}
-	if w.args == nil {
-		w.args = c.args
+	if w.Args == nil {
+		w.Args = c.Args
 	}
-	b := &blockedCommand{wait: w, session: c.session, db: c.tx.DB}
-	b.keys, b.args, b.reply.RESP3 = nil, nil, c.out.RESP3
-	b.call = call{out: &b.reply, inst: c.inst, session: c.session, mode: callRetry}
-	b.call.prepare(c.spec, cloneArgs(w.args))
-	b.budget.attach(&b.call)
-	b.waiter = engine.Waiter{Retry: b.retry, OnDelete: w.onDelete}
+	b := &blockedCommand{Wait: w, session: c.session, db: c.Tx.DB}
+	b.Keys, b.Args, b.reply.RESP3 = nil, nil, c.Out.RESP3
+	b.command.bind(c.session, nil, &b.reply, call.Retry)
+	b.command.Prepare(c.Spec, call.CloneArgs(w.Args))
+	b.budget.attach(&b.command)
+	b.waiter = engine.Waiter{Retry: b.retry, OnDelete: w.OnDelete}
 	b.mu.Lock() // nobody else has b yet, so this cannot wait
 	defer b.mu.Unlock()
-	if w.timeout > 0 && w.timeout < math.MaxInt64/int64(time.Millisecond) {
-		b.deadline = c.tx.Now() + w.timeout
-		b.timer = time.AfterFunc(time.Duration(w.timeout)*time.Millisecond, func() { b.timeOut() })
+	if w.Timeout > 0 && w.Timeout < math.MaxInt64/int64(time.Millisecond) {
+		b.deadline = c.Tx.Now() + w.Timeout
+		b.timer = time.AfterFunc(time.Duration(w.Timeout)*time.Millisecond, func() { b.timeOut() })
 	}
-	c.tx.Wait(&b.waiter, w.keys)
+	c.Tx.Wait(&b.waiter, w.Keys)
 	c.session.blocked.Store(b)
 	c.inst.blocked.Add(1)
+	if w.Await != nil {
+		var ctx context.Context
+		ctx, b.stopAwaiting = context.WithCancel(context.Background())
+		go func() { b.finish(w.Await(ctx)) }()
+	}
 	return errBlocked
 }
 
@@ -92,22 +82,22 @@ func (b *blockedCommand) retry(tx *engine.Tx) {
 	defer func(db int, guard, bounds engine.Guard, owner uint64) {
 		tx.DB, tx.Guard, tx.Bounds, tx.Owner = db, guard, bounds, owner
 	}(tx.DB, tx.Guard, tx.Bounds, tx.Owner)
-	tx.DB, tx.Owner = b.db, b.session.id
-	b.call.tx = tx
-	defer b.call.unlockMirrors()        // after a panic
-	err := b.session.authorize(&b.call) // the rules may have changed meanwhile
+	tx.DB, tx.Owner = b.db, b.session.client.ID
+	b.command.Tx = tx
+	defer b.command.unlockMirrors()        // after a panic
+	err := b.session.authorize(&b.command) // the rules may have changed meanwhile
 	if err == nil {
-		err = b.call.perform()
+		err = b.command.perform()
 	}
-	if errors.Is(err, errBlocked) || errors.Is(err, errPaused) || errors.Is(err, engine.ErrWrongType) && !b.onDelete {
+	if errors.Is(err, errBlocked) || errors.Is(err, errPaused) || errors.Is(err, engine.ErrWrongType) && !b.OnDelete {
 		return
 	}
 	if err != nil {
-		b.session.counters.commands[b.call.spec.id].failed.Add(1)
-		b.session.inst.stats.countError(replyText(err))
-		b.reply.Error(replyText(err))
+		b.session.counters.Commands[b.command.Spec.ID].Failed.Add(1)
+		b.session.inst.metrics.CountError(call.ReplyText(err))
+		b.reply.Error(call.ReplyText(err))
 	}
-	b.wrote = err == nil && b.call.spec.is(flagWrite)
+	b.wrote = err == nil && b.command.Spec.Is(call.FlagWrite)
 	b.end()
 }
 
@@ -124,19 +114,19 @@ func (b *blockedCommand) finish(write func(*resp.Writer)) bool {
 	return true
 }
 
-func (b *blockedCommand) timeOut() bool { return b.finish(b.timedOut) }
+func (b *blockedCommand) timeOut() bool { return b.finish(b.TimedOut) }
 
 func (b *blockedCommand) end() {
 	b.ended = true
-	if b.onEnd != nil {
-		b.onEnd()
+	if b.stopAwaiting != nil {
+		b.stopAwaiting()
 	}
 	if b.timer != nil {
 		b.timer.Stop()
 	}
 	b.session.inst.keyspace.StopWaiting(&b.waiter)
 	b.session.inst.blocked.Add(-1)
-	b.session.conn.Wake()
+	b.session.client.Conn.Wake()
 }
 
 // collect gives the session the reply, if the command has ended.
@@ -145,9 +135,9 @@ func (b *blockedCommand) collect() bool {
 	defer b.mu.Unlock()
 	if b.ended {
 		if len(b.session.Out.Buf) == 0 { // the run that blocked has shown nothing
-			b.session.call.bounds.tenure = 0
+			b.session.command.bounds.tenure = 0
 		}
-		b.session.noteTenure(b.call.bounds.tenure)
+		b.session.noteTenure(b.command.bounds.tenure)
 		if out := &b.session.Out; len(out.Buf) == 0 && len(b.reply.Buf) > cap(out.Buf) {
 			out.Buf = b.reply.Buf
 		} else {
@@ -160,6 +150,27 @@ func (b *blockedCommand) collect() bool {
 	return b.ended
 }
 
+// Unblock implements connection.Clients.
+func (c *execution) Unblock(id uint64, withError bool) bool {
+	target := c.inst.sessionByID(id)
+	if target == nil {
+		return false
+	}
+	b := target.blocked.Load()
+	if b == nil {
+		return false
+	}
+	reply := b.TimedOut
+	if withError {
+		reply = func(out *resp.Writer) { out.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK") }
+	}
+	if c.Mode == call.Queued {
+		go b.finish(reply) // a transaction holds keys, which a retry of b may be waiting for
+		return true
+	}
+	return b.finish(reply)
+}
+
 // timeOutBlocked ends the commands whose time has passed on the keyspace's clock.
 func (inst *Instance) timeOutBlocked() {
 	if inst.blocked.Load() == 0 {
@@ -170,8 +181,8 @@ func (inst *Instance) timeOutBlocked() {
 	inst.mu.Lock()
 	for _, s := range inst.sessions {
 		b := s.blocked.Load()
-		if b != nil && b.stillWaiting != nil {
-			b.stillWaiting(now)
+		if b != nil && b.StillWaiting != nil {
+			b.StillWaiting(now)
 		}
 		if b != nil && b.deadline != 0 && b.deadline < now {
 			due = append(due, b)
@@ -181,31 +192,4 @@ func (inst *Instance) timeOutBlocked() {
 	for _, b := range due {
 		b.timeOut()
 	}
-}
-
-// timeoutSeconds reads the time-out of BLPOP and its kin, and returns milliseconds.
-func (c *call) timeoutSeconds() int64 {
-	millis := math.Ceil(c.doubleOr(replyError("ERR timeout is not a float or out of range")) * 1000)
-	if millis >= math.MaxInt64 {
-		c.fail(errTimeoutRange)
-		return 0
-	}
-	return c.checkTimeout(int64(max(millis, -1)))
-}
-
-// timeoutMillis reads the argument of BLOCK.
-func (c *call) timeoutMillis() int64 {
-	return c.checkTimeout(c.integerIn(math.MinInt64, math.MaxInt64,
-		replyError("ERR timeout is not an integer or out of range")))
-}
-
-const errTimeoutRange replyError = "ERR timeout is out of range"
-
-func (c *call) checkTimeout(millis int64) int64 {
-	if millis < 0 {
-		c.fail(replyError("ERR timeout is negative"))
-	} else if millis > 0 && millis > math.MaxInt64-c.tx.Now() {
-		c.fail(errTimeoutRange)
-	}
-	return millis
 }

@@ -1,4 +1,4 @@
-package commands
+package commands_test
 
 import (
 	"fmt"
@@ -6,6 +6,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 )
 
 // A blockingForm is one way to wait for the key k. In its commands T stands for a time-out of 1,000 s, and # for a
@@ -36,121 +39,121 @@ func blockingForms() []blockingForm {
 
 func numbered(text string, n int) string { return strings.ReplaceAll(text, "#", fmt.Sprint(n)) }
 
-func eachBlockingForm(t *testing.T, test func(*testing.T, *testClient, blockingForm)) {
+func eachBlockingForm(t *testing.T, test func(*testing.T, *commandtest.Client, blockingForm)) {
 	for _, form := range blockingForms() {
 		form.wait = strings.NewReplacer(" T000", " 1000000", " T", " 1000").Replace(form.wait)
 		t.Run(strings.Fields(form.wait)[0], func(t *testing.T) {
-			c := newClient(t)
-			c.run(form.prepare)
+			c := commandtest.NewClient(t)
+			c.Run(form.prepare)
 			test(t, c, form)
 		})
 	}
 }
 
 // blockedOn returns a new client that waits in a command.
-func (srv *testServer) blockedOn(line string) *testClient {
-	srv.t.Helper()
-	c := srv.connect()
-	c.send(line)
-	if c.outcome != Blocked {
-		srv.t.Fatalf("%s did not block: %s", line, c.receive())
+func blockedOn(srv *commandtest.Server, line string) *commandtest.Client {
+	srv.T.Helper()
+	c := srv.Connect()
+	c.Send(line)
+	if c.Outcome != commands.Blocked {
+		srv.T.Fatalf("%s did not block: %s", line, c.Receive())
 	}
 	return c
 }
 
-func (c *testClient) wantStillBlocked() {
-	c.t.Helper()
-	if c.pending() != 0 {
-		c.t.Errorf("a client that should be waiting received %s", c.receive())
+func wantStillBlocked(c *commandtest.Client) {
+	c.T.Helper()
+	if c.Pending() != 0 {
+		c.T.Errorf("a client that should be waiting received %s", c.Receive())
 	}
 }
 
-func (c *testClient) wantBlockedClients(n int) {
-	c.t.Helper()
-	if info := c.run("INFO clients").Text; !strings.Contains(info, fmt.Sprintf("blocked_clients:%d\r\n", n)) {
-		c.t.Errorf("want %d blocked clients in\n%s", n, info)
+func wantBlockedClients(c *commandtest.Client, n int) {
+	c.T.Helper()
+	if info := c.Run("INFO clients").Text; !strings.Contains(info, fmt.Sprintf("blocked_clients:%d\r\n", n)) {
+		c.T.Errorf("want %d blocked clients in\n%s", n, info)
 	}
 }
 
 func TestBlockedClientsAreServedInOrder(t *testing.T) {
-	eachBlockingForm(t, func(_ *testing.T, c *testClient, form blockingForm) {
-		waiters := []*testClient{c.blockedOn(form.wait), c.blockedOn(form.wait), c.blockedOn(form.wait)}
-		c.wantBlockedClients(3)
-		c.run(numbered(form.feed, 1))
+	eachBlockingForm(t, func(_ *testing.T, c *commandtest.Client, form blockingForm) {
+		waiters := []*commandtest.Client{blockedOn(c.Server, form.wait), blockedOn(c.Server, form.wait), blockedOn(c.Server, form.wait)}
+		wantBlockedClients(c, 3)
+		c.Run(numbered(form.feed, 1))
 		if strings.HasPrefix(form.wait, "XREAD ") { // reading takes nothing from the others
 			for _, w := range waiters {
-				w.wantNext(numbered(form.served, 1))
+				w.WantNext(numbered(form.served, 1))
 			}
 			return
 		}
 		for i, w := range waiters {
-			w.wantNext(numbered(form.served, i+1))
+			w.WantNext(numbered(form.served, i+1))
 			for _, later := range waiters[i+1:] {
-				later.wantStillBlocked()
+				wantStillBlocked(later)
 			}
-			c.run(numbered(form.feed, i+2))
+			c.Run(numbered(form.feed, i+2))
 		}
-		c.wantBlockedClients(0)
+		wantBlockedClients(c, 0)
 	})
 }
 
 func TestBlockedClientsTimeOut(t *testing.T) {
-	eachBlockingForm(t, func(_ *testing.T, c *testClient, form blockingForm) {
-		w := c.blockedOn(form.wait)
-		forEver := c.blockedOn(strings.NewReplacer(" 1000000", " 0", " 1000", " 0").Replace(form.wait))
-		c.advance(999 * time.Second)
-		w.wantStillBlocked()
-		c.advance(2 * time.Second)
-		w.wantNext("nil")
-		c.advance(1000 * time.Hour)
-		forEver.wantStillBlocked()
-		c.run(numbered(form.feed, 1))
-		forEver.wantNext(numbered(form.served, 1))
-		w.want("PING", "PONG")
+	eachBlockingForm(t, func(_ *testing.T, c *commandtest.Client, form blockingForm) {
+		w := blockedOn(c.Server, form.wait)
+		forEver := blockedOn(c.Server, strings.NewReplacer(" 1000000", " 0", " 1000", " 0").Replace(form.wait))
+		c.Advance(999 * time.Second)
+		wantStillBlocked(w)
+		c.Advance(2 * time.Second)
+		w.WantNext("nil")
+		c.Advance(1000 * time.Hour)
+		wantStillBlocked(forEver)
+		c.Run(numbered(form.feed, 1))
+		forEver.WantNext(numbered(form.served, 1))
+		w.Want("PING", "PONG")
 	})
 }
 
 func TestClientUnblockEndsAWait(t *testing.T) {
-	eachBlockingForm(t, func(_ *testing.T, c *testClient, form blockingForm) {
-		first, second, third := c.blockedOn(form.wait), c.blockedOn(form.wait), c.blockedOn(form.wait)
-		c.want(fmt.Sprint("CLIENT UNBLOCK ", first.session.id), "1")
-		c.want(fmt.Sprint("CLIENT UNBLOCK ", first.session.id), "0")
-		c.want(fmt.Sprint("CLIENT UNBLOCK ", second.session.id, " ERROR"), "1")
-		first.wantNext("nil")
-		second.wantNext("(error) UNBLOCKED client unblocked via CLIENT UNBLOCK")
-		c.run(numbered(form.feed, 1))
-		third.wantNext(numbered(form.served, 1))
+	eachBlockingForm(t, func(_ *testing.T, c *commandtest.Client, form blockingForm) {
+		first, second, third := blockedOn(c.Server, form.wait), blockedOn(c.Server, form.wait), blockedOn(c.Server, form.wait)
+		c.Want(fmt.Sprint("CLIENT UNBLOCK ", first.Session.ID()), "1")
+		c.Want(fmt.Sprint("CLIENT UNBLOCK ", first.Session.ID()), "0")
+		c.Want(fmt.Sprint("CLIENT UNBLOCK ", second.Session.ID(), " ERROR"), "1")
+		first.WantNext("nil")
+		second.WantNext("(error) UNBLOCKED client unblocked via CLIENT UNBLOCK")
+		c.Run(numbered(form.feed, 1))
+		third.WantNext(numbered(form.served, 1))
 	})
 }
 
 func TestAClientThatLeftTakesNothing(t *testing.T) {
-	eachBlockingForm(t, func(_ *testing.T, c *testClient, form blockingForm) {
-		gone, staying := c.blockedOn(form.wait), c.blockedOn(form.wait)
-		gone.session.Close()
-		c.wantBlockedClients(1)
-		c.run(numbered(form.feed, 1))
-		staying.wantNext(numbered(form.served, 1))
+	eachBlockingForm(t, func(_ *testing.T, c *commandtest.Client, form blockingForm) {
+		gone, staying := blockedOn(c.Server, form.wait), blockedOn(c.Server, form.wait)
+		gone.Session.Close()
+		wantBlockedClients(c, 1)
+		c.Run(numbered(form.feed, 1))
+		staying.WantNext(numbered(form.served, 1))
 	})
 }
 
 func TestNothingBlocksInsideMulti(t *testing.T) {
-	eachBlockingForm(t, func(t *testing.T, c *testClient, form blockingForm) {
-		c.run("MULTI", form.wait)
-		c.send("EXEC")
-		if got, want := string(c.session.Out.Buf), "*1\r\n"+form.inMulti+"\r\n"; got != want || c.outcome != Continue {
+	eachBlockingForm(t, func(t *testing.T, c *commandtest.Client, form blockingForm) {
+		c.Run("MULTI", form.wait)
+		c.Send("EXEC")
+		if got, want := string(c.Session.Out.Buf), "*1\r\n"+form.inMulti+"\r\n"; got != want || c.Outcome != commands.Continue {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
 }
 
 func TestWaitersSeeOnlyTheEndOfATransaction(t *testing.T) {
-	c := newClient(t)
-	w := c.blockedOn("BLPOP k 0")
-	c.run("MULTI", "RPUSH k a", "DEL k", "EXEC")
-	w.wantStillBlocked()
-	c.run("MULTI", "LPUSH k a", "LPUSH k b", "LLEN k")
-	c.want("EXEC", "[1 2 2]")
-	w.wantNext(`["k" "b"]`)
+	c := commandtest.NewClient(t)
+	w := blockedOn(c.Server, "BLPOP k 0")
+	c.Run("MULTI", "RPUSH k a", "DEL k", "EXEC")
+	wantStillBlocked(w)
+	c.Run("MULTI", "LPUSH k a", "LPUSH k b", "LLEN k")
+	c.Want("EXEC", "[1 2 2]")
+	w.WantNext(`["k" "b"]`)
 }
 
 func TestEveryWayOfMakingAListServesAWaiter(t *testing.T) {
@@ -163,67 +166,67 @@ func TestEveryWayOfMakingAListServesAWaiter(t *testing.T) {
 		{"SELECT 1", "RPUSH k 7", "SWAPDB 0 1"},
 		{"SET k text", "DEL k", "FLUSHALL", "RPUSH k 7"},
 	} {
-		c := newClient(t)
-		w := c.blockedOn("BLPOP k 0")
-		c.run(lines[:len(lines)-1]...)
-		w.wantStillBlocked()
-		c.run(lines[len(lines)-1])
-		w.wantNext(`["k" "7"]`)
+		c := commandtest.NewClient(t)
+		w := blockedOn(c.Server, "BLPOP k 0")
+		c.Run(lines[:len(lines)-1]...)
+		wantStillBlocked(w)
+		c.Run(lines[len(lines)-1])
+		w.WantNext(`["k" "7"]`)
 	}
 }
 
 func TestOnePushFeedsAChainOfMoves(t *testing.T) {
-	c := newClient(t)
-	last, second := c.blockedOn("BLPOP c 0"), c.blockedOn("BLMOVE b c LEFT LEFT 0")
-	first := c.blockedOn("BLMOVE a b LEFT LEFT 0")
-	c.want("RPUSH a x", "1")
-	first.wantNext(`"x"`)
-	second.wantNext(`"x"`)
-	last.wantNext(`["c" "x"]`)
-	c.want("DBSIZE", "0")
+	c := commandtest.NewClient(t)
+	last, second := blockedOn(c.Server, "BLPOP c 0"), blockedOn(c.Server, "BLMOVE b c LEFT LEFT 0")
+	first := blockedOn(c.Server, "BLMOVE a b LEFT LEFT 0")
+	c.Want("RPUSH a x", "1")
+	first.WantNext(`"x"`)
+	second.WantNext(`"x"`)
+	last.WantNext(`["c" "x"]`)
+	c.Want("DBSIZE", "0")
 }
 
 func TestAMoveToAnotherTypeFailsAndLeavesTheElement(t *testing.T) {
-	c := newClient(t)
-	mover, popper := c.blockedOn("BLMOVE k text LEFT LEFT 0"), c.blockedOn("BLPOP k 0")
-	c.run("SET text 1", "RPUSH k x")
-	mover.wantNext("(error) " + string(errWrongType))
-	popper.wantNext(`["k" "x"]`)
+	c := commandtest.NewClient(t)
+	mover, popper := blockedOn(c.Server, "BLMOVE k text LEFT LEFT 0"), blockedOn(c.Server, "BLPOP k 0")
+	c.Run("SET text 1", "RPUSH k x")
+	mover.WantNext("(error) WRONGTYPE Operation against a key holding the wrong kind of value")
+	popper.WantNext(`["k" "x"]`)
 }
 
 func TestAGroupReaderLearnsThatItsGroupIsGone(t *testing.T) {
 	for line, code := range map[string]string{
 		"XGROUP DESTROY k g": "NOGROUP", "DEL k": "NOGROUP", "FLUSHALL": "NOGROUP", "SET k 1": "WRONGTYPE",
 	} {
-		c := newClient(t)
-		c.run("XGROUP CREATE k g $ MKSTREAM")
-		member := c.blockedOn("XREADGROUP GROUP g c BLOCK 0 STREAMS k >")
-		reader := c.blockedOn("XREAD BLOCK 0 STREAMS k $")
-		c.run(line)
-		if got := member.receive(); !strings.HasPrefix(got.Text, code) {
+		c := commandtest.NewClient(t)
+		c.Run("XGROUP CREATE k g $ MKSTREAM")
+		member := blockedOn(c.Server, "XREADGROUP GROUP g c BLOCK 0 STREAMS k >")
+		reader := blockedOn(c.Server, "XREAD BLOCK 0 STREAMS k $")
+		c.Run(line)
+		if got := member.Receive(); !strings.HasPrefix(got.Text, code) {
 			t.Errorf("after %s: got %s, want %s", line, got, code)
 		}
-		reader.wantStillBlocked()
+		wantStillBlocked(reader)
 	}
 }
 
 func TestConcurrentConsumersGetEachElementOnce(t *testing.T) {
 	const workers, each = 4, 300
-	srv := newServer(t)
+	srv := commandtest.NewServer(t)
 	var wg sync.WaitGroup
 	for w := range workers {
-		producer, consumer := srv.connect(), srv.connect()
+		producer, consumer := srv.Connect(), srv.Connect()
 		wg.Go(func() {
 			for i := range each {
-				producer.run(fmt.Sprintf("RPUSH q%d %d-%d", i%2, w, i))
+				producer.Run(fmt.Sprintf("RPUSH q%d %d-%d", i%2, w, i))
 			}
 		})
 		wg.Go(func() {
 			for range each {
-				consumer.want("SADD seen "+consumer.run("BLPOP q0 q1 0").Elems[1].Text, "1")
+				consumer.Want("SADD seen "+consumer.Run("BLPOP q0 q1 0").Elems[1].Text, "1")
 			}
 		})
 	}
 	wg.Wait()
-	srv.connect().want("SCARD seen", fmt.Sprint(workers*each))
+	srv.Connect().Want("SCARD seen", fmt.Sprint(workers*each))
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/client"
 	"github.com/ninegrid/ninegrid/internal/quota"
 )
 
@@ -12,7 +14,7 @@ import (
 // groups. Small buffers go free, which keeps the pool's lock off the path of ordinary commands.
 const (
 	// FreeBacklog is how many bytes may wait in a buffer without being charged.
-	FreeBacklog = 4 << 10
+	FreeBacklog = client.FreeBacklog
 	// freeReplyBuffer is the capacity that an ordinary batch of replies needs.
 	freeReplyBuffer = 128 << 10
 	// shortReply is the length up to which a reply is never refused, since the error would be no shorter.
@@ -44,12 +46,11 @@ func (inst *Instance) ClientMemoryReason() string {
 }
 
 func (inst *Instance) outOfClientMemory(what string) error {
-	return replyError("OOM " + what + " is too large: " + inst.ClientMemoryReason())
+	return call.Error("OOM " + what + " is too large: " + inst.ClientMemoryReason())
 }
 
 // sessionMemory is a session's account.
 type sessionMemory struct {
-	holder      *quota.Holder
 	replies     replyBudget
 	transaction quota.Charge
 	// dropped is why the session was evicted, if it was.
@@ -58,29 +59,28 @@ type sessionMemory struct {
 
 func (s *Session) openAccount() {
 	m := &s.memory
-	m.holder = s.inst.clientMemory.NewHolder(s.evict)
-	m.transaction, s.mailbox.charge = m.holder.NewCharge(), m.holder.NewCharge()
-	m.replies.attach(&s.call)
+	s.client.Open(s.inst.clientMemory.NewHolder(s.evict), &s.inst.settings, s.inst.metrics)
+	m.transaction = s.client.Memory.NewCharge()
+	m.replies.attach(&s.command)
 }
 
 // evict may be called under any lock, so the log hears of it later.
 func (s *Session) evict() {
 	reason := s.inst.ClientMemoryReason()
 	s.memory.dropped.Store(&reason)
-	s.ended.Store(true)
-	s.conn.Disconnect()
+	s.client.Drop()
 }
 
 func (s *Session) closeAccount() {
-	s.memory.holder.Close()
+	s.client.Memory.Close()
 	if reason := s.memory.dropped.Load(); reason != nil {
-		remote, _ := s.conn.Addrs()
+		remote, _ := s.client.Conn.Addrs()
 		s.inst.logger.Warn("dropped a client", "client", remote, "reason", *reason)
 	}
 }
 
 // NewCharge is for a buffer that the connection holds on the session's behalf.
-func (s *Session) NewCharge() quota.Charge { return s.memory.holder.NewCharge() }
+func (s *Session) NewCharge() quota.Charge { return s.client.Memory.NewCharge() }
 
 // HoldOut charges the replies in Out, which have to wait for the client.
 func (s *Session) HoldOut() {
@@ -103,17 +103,17 @@ func (s *Session) EmptyOut() {
 // returns, such as popped elements, may exist nowhere else.
 type replyBudget struct {
 	holder          *quota.Holder
-	running         *call
+	running         *execution
 	buffer, scratch quota.Charge
 	// busy says that the running command has asked for memory. Dropping its client would not free that, so it is
 	// refused when it asks for more.
 	busy, refused bool
 }
 
-func (b *replyBudget) attach(c *call) {
-	holder := c.session.memory.holder
+func (b *replyBudget) attach(c *execution) {
+	holder := c.session.client.Memory
 	*b = replyBudget{holder: holder, running: c, buffer: holder.NewCharge(), scratch: holder.NewCharge()}
-	c.budget, c.out.Budget = b, b
+	c.budget, c.Out.Budget = b, b
 }
 
 // Grant implements resp.Budget.
@@ -121,7 +121,7 @@ func (b *replyBudget) Grant(length, capacity int) bool {
 	switch c := b.running; {
 	case b.refused:
 	case capacity <= freeReplyBuffer || b.request(&b.buffer, capacity):
-	case c.spec != nil && c.spec.is(flagReadOnly|flagAnyKey) && length-c.replyStart > shortReply:
+	case c.Spec != nil && c.Spec.Is(call.FlagReadOnly|call.FlagAnyKey) && length-c.replyStart > shortReply:
 		b.refused = true
 	default:
 		b.buffer.Set(int64(capacity))
@@ -129,8 +129,8 @@ func (b *replyBudget) Grant(length, capacity int) bool {
 	return !b.refused
 }
 
-// affords charges what a command gathers for its reply, until it ends, and reports whether that was granted.
-func (c *call) affords(size int) bool {
+// Affords implements call.Server.
+func (c *execution) Affords(size int) bool {
 	b := c.budget
 	if b == nil || size <= freeReplyBuffer || int64(size) <= b.scratch.Size() {
 		return true
@@ -147,7 +147,7 @@ func (b *replyBudget) request(charge *quota.Charge, size int) bool {
 }
 
 // settleReply follows the writing of a reply, and takes back one that has failed or was refused.
-func (c *call) settleReply(err error) error {
+func (c *execution) settleReply(err error) error {
 	if b := c.budget; b != nil && b.busy {
 		if b.refused && err == nil {
 			err = c.inst.outOfClientMemory("the reply")
@@ -157,7 +157,7 @@ func (c *call) settleReply(err error) error {
 		b.holder.SetBusy(false)
 	}
 	if err != nil {
-		c.out.Buf = c.out.Buf[:c.replyStart]
+		c.Out.Buf = c.Out.Buf[:c.replyStart]
 	}
 	return err
 }

@@ -3,40 +3,17 @@ package commands
 import (
 	"cmp"
 	"fmt"
-	"net"
-	"time"
 
-	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/commands/host"
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// A Cluster is the other nodes around an Instance. TakeOver, Succeed, Fetch and AwaitMirrors wait, so their callers
-// hold no keys.
-type Cluster interface {
-	View() (view *topology.View, leased bool)
-	Health() map[string]topology.Health
-	Serve(purpose, id string) (func(net.Conn), error)
-	Fault() string
-	TakeOver() error
-	Succeed() error
-	Relay(channel, payload string)
-	Fetch(reads [][]string) ([]resp.Value, error)
-
-	Mirrors() *engine.Keyspace
-	MirrorIsFresh(key []byte) bool
-	AwaitMirrors(keys []string) error
-	MirrorLags() []time.Duration
-}
-
-// SetCluster is called before the first session opens.
-func (inst *Instance) SetCluster(cluster Cluster) { inst.cluster = cluster }
-
 const (
-	errCrossSlot   replyError = "CROSSSLOT Keys in request don't hash to the same slot"
-	errSlotUnowned replyError = "CLUSTERDOWN Hash slot not served"
-	errClusterDown replyError = "CLUSTERDOWN The cluster is down"
-	errSlotsMoving replyError = "TRYAGAIN Slots are being moved to or from this node"
+	errCrossSlot   call.Error = "CROSSSLOT Keys in request don't hash to the same slot"
+	errSlotUnowned call.Error = "CLUSTERDOWN Hash slot not served"
+	errClusterDown call.Error = "CLUSTERDOWN The cluster is down"
+	errSlotsMoving call.Error = "TRYAGAIN Slots are being moved to or from this node"
 )
 
 const noSlot = -1
@@ -51,53 +28,50 @@ type slotBounds struct {
 
 func (b *slotBounds) Touch(key []byte, _ bool) error {
 	if topology.SlotOfBytes(key) != b.slot {
-		return replyError(fmt.Sprintf("CROSSSLOT The key '%s' must share the slot of the command's key: "+
-			"give both the same {hash tag}", excerpt(key)))
+		return call.Error(fmt.Sprintf("CROSSSLOT The key '%s' must share the slot of the command's key: "+
+			"give both the same {hash tag}", call.Excerpt(key)))
 	}
 	return nil
 }
 
 // shardChannels returns the arguments that are routed like keys.
-func (c *call) shardChannels() [][]byte {
-	switch c.spec.name {
-	case "spublish":
-		return c.args[1:2]
-	case "ssubscribe":
-		return c.args[1:]
+func (c *execution) shardChannels() [][]byte {
+	if channels := c.Spec.Channels; channels.Sharded && !channels.Leaves {
+		return channels.Among(c.Args)
 	}
 	return nil
 }
 
 // confine finds the one slot of the command's keys, or noSlot, and keeps the command to it.
-func (c *call) confine() error {
+func (c *execution) confine() error {
 	slot, crossed := noSlot, false
 	include := func(key []byte) {
 		next := topology.SlotOfBytes(key)
 		slot, crossed = next, crossed || slot != noSlot && next != slot
 	}
-	for _, k := range c.keys {
-		include(c.args[k.index])
+	for _, k := range c.Keys {
+		include(c.Args[k.Index])
 	}
 	for _, channel := range c.shardChannels() {
 		include(channel)
 	}
-	c.bounds.slot, c.tx.Bounds = slot, nil
+	c.bounds.slot, c.Tx.Bounds = slot, nil
 	if crossed {
 		return errCrossSlot
 	}
 	if slot != noSlot {
-		c.tx.Bounds = &c.bounds
+		c.Tx.Bounds = &c.bounds
 	}
 	return nil
 }
 
 // route says why this node does not run the command now, if there is a reason. Under the command's locks its answer
 // holds until they are released, since a new view takes effect by locking every key.
-func (c *call) route() error {
+func (c *execution) route() error {
 	if err := c.confine(); err != nil {
 		return err
 	}
-	if c.bounds.slot == noSlot && !c.spec.is(flagWrite|flagReadOnly) {
+	if c.bounds.slot == noSlot && !c.Spec.Is(call.FlagWrite|call.FlagReadOnly) {
 		return nil
 	}
 	view, leased := c.inst.cluster.View()
@@ -105,7 +79,7 @@ func (c *call) route() error {
 	if err == nil {
 		tenure = view.Tenure()
 	}
-	if c.mode == callRetry {
+	if c.Mode == call.Retry {
 		c.bounds.tenure = tenure
 	} else {
 		c.session.noteTenure(tenure)
@@ -114,7 +88,7 @@ func (c *call) route() error {
 }
 
 func (s *Session) noteTenure(tenure uint64) {
-	s.call.bounds.tenure = cmp.Or(s.call.bounds.tenure, tenure)
+	s.command.bounds.tenure = cmp.Or(s.command.bounds.tenure, tenure)
 }
 
 // TakeTenure returns the tenure of the cluster's primary whose data the unsent replies may show, or 0 if they show none.
@@ -123,17 +97,17 @@ func (s *Session) TakeTenure() uint64 {
 		view, _ := s.inst.cluster.View()
 		s.noteTenure(view.Tenure())
 	}
-	tenure := s.call.bounds.tenure
-	s.call.bounds.tenure = 0
+	tenure := s.command.bounds.tenure
+	s.command.bounds.tenure = 0
 	return tenure
 }
 
 // routeKeyless routes a flush, which a replica refuses by its role, or a read of the whole node.
-func (c *call) routeKeyless(view *topology.View, leased bool) error {
+func (c *execution) routeKeyless(view *topology.View, leased bool) error {
 	switch {
 	case leased && view.Own != nil && view.Own.Heir != "":
 		return errPaused
-	case !c.spec.is(flagWrite):
+	case !c.Spec.Is(call.FlagWrite):
 	case !leased || view.Own == nil || view.Own.Primary == view.Self && !view.Primary:
 		return errClusterDown
 	case view.Move.Involves(view.Own.ID):
@@ -142,7 +116,7 @@ func (c *call) routeKeyless(view *topology.View, leased bool) error {
 	return nil
 }
 
-func (c *call) routeBy(view *topology.View, leased bool) error {
+func (c *execution) routeBy(view *topology.View, leased bool) error {
 	slot := c.bounds.slot
 	if slot == noSlot {
 		return c.routeKeyless(view, leased)
@@ -155,27 +129,27 @@ func (c *call) routeBy(view *topology.View, leased bool) error {
 	case owner.State != topology.Serving:
 		return errClusterDown
 	case owner.Primary != view.Self && (owner != view.Own || !c.servedByReplicas()):
-		return replyError(fmt.Sprintf("MOVED %d %s", slot, redisAddress(view.Node(owner.Primary).Addr)))
+		return call.Error(fmt.Sprintf("MOVED %d %s", slot, host.RedisAddress(view.Node(owner.Primary).Addr)))
 	case !leased || owner.Primary == view.Self && !view.Primary:
 		return errClusterDown
 	}
 	return nil
 }
 
-func (c *call) servedByReplicas() bool {
-	if c.spec.name == "ssubscribe" {
+func (c *execution) servedByReplicas() bool {
+	if c.Spec.Channels.Sharded && !c.Spec.Spreads() {
 		return true
 	}
 	// Until its link is up, a replica may hold another shard's data, or none.
-	return c.mode != callRetry && c.session.readsReplicas && !c.spec.spreads() && !c.inst.linkDown.Load() ||
-		c.mode == callRetry && c.inst.isReplica.Load() && !c.spec.spreads()
+	return c.Mode != call.Retry && c.session.readsReplicas && !c.Spec.Spreads() && !c.inst.linkDown.Load() ||
+		c.Mode == call.Retry && c.inst.isReplica.Load() && !c.Spec.Spreads()
 }
 
 // routeAll is route for a transaction, whose keys all share a slot.
-func (c *call) routeAll(commands []queuedCommand) error {
+func (c *execution) routeAll(commands []queuedCommand) error {
 	slot := noSlot
 	for _, q := range commands {
-		c.prepare(q.spec, q.args)
+		c.Prepare(q.spec, q.args)
 		if err := c.route(); err != nil {
 			return err
 		}
@@ -195,21 +169,11 @@ func (inst *Instance) RoutesChanged() {
 	view, _ := inst.cluster.View()
 	tx := inst.keyspace.NewTx()
 	for _, s := range inst.openSessions() {
-		if b := s.blocked.Load(); b != nil && len(b.call.keys) > 0 {
+		if b := s.blocked.Load(); b != nil && len(b.command.Keys) > 0 {
 			b.retry(tx)
 			tx.Release()
 		}
-		for _, channel := range inst.hub.namesOf(s, toShard) {
-			if !view.Owns(topology.Slot(channel)) {
-				inst.hub.unsubscribe(s, toShard, channel)
-				left := int64(inst.hub.countsOf(s)[toShard])
-				s.post(&message{write: func(out *resp.Writer) {
-					out.Push(3)
-					writeFields(out, "sunsubscribe", channel)
-					out.Int(left)
-				}})
-			}
-		}
-		s.conn.Wake()
+		inst.hub.LeaveShardChannels(&s.client, func(channel string) bool { return !view.Owns(topology.Slot(channel)) })
+		s.client.Conn.Wake()
 	}
 }

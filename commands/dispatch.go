@@ -4,6 +4,8 @@ import (
 	"errors"
 	"runtime/debug"
 	"time"
+
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 )
 
 // An Outcome tells a connection what to do after a command.
@@ -21,7 +23,7 @@ const (
 // Execute runs one command, which has at least a name, and appends its reply to Out. It may leave keys locked for
 // the next command, so the connection calls EndBatch before it waits for anything.
 func (s *Session) Execute(args [][]byte) (outcome Outcome) {
-	if s.ended.Load() {
+	if s.client.Ended.Load() {
 		return Close
 	}
 	s.replyStart = len(s.Out.Buf)
@@ -30,12 +32,12 @@ func (s *Session) Execute(args [][]byte) (outcome Outcome) {
 	}
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.inst.logger.Error("a command panicked", "command", string(excerpt(args[0])), "panic", fault,
+			s.inst.logger.Error("a command panicked", "command", string(call.Excerpt(args[0])), "panic", fault,
 				"stack", string(debug.Stack()))
-			s.call.unlockMirrors()
+			s.command.unlockMirrors()
 			s.tx.Abandon()
 			s.Out.Buf = s.Out.Buf[:s.replyStart]
-			s.replyError(errInternal)
+			s.replyError(call.ErrInternal)
 			outcome = Close
 		}
 	}()
@@ -69,24 +71,24 @@ func (s *Session) advanceModes() {
 }
 
 func (s *Session) dispatch(args [][]byte) {
-	c := &s.call
+	c := &s.command
 	sp, err := s.resolve(args)
 	if err == nil {
-		c.prepare(sp, args)
+		c.Prepare(sp, args)
 		err = s.admit(c)
 	}
 	switch {
 	case err != nil:
 		s.reject(sp, err)
-	case s.transaction != nil && !sp.is(flagImmediate):
+	case s.transaction != nil && !sp.Is(call.FlagImmediate):
 		s.transaction.queue(c)
 	default:
 		if s.clock == 0 {
-			s.clock = s.inst.uptime()
+			s.clock = s.inst.metrics.Uptime()
 		}
 		began := s.clock
 		if err := c.perform(); err != nil && errors.Is(err, errPaused) {
-			s.held = cloneArgs(args)
+			s.held = call.CloneArgs(args)
 		} else {
 			s.conclude(c, began, err)
 		}
@@ -100,31 +102,31 @@ func (s *Session) dispatch(args [][]byte) {
 }
 
 // resolve spares a pipeline of one command the lookups.
-func (s *Session) resolve(args [][]byte) (*spec, error) {
-	if last := s.call.spec; last != nil && last.parent == nil && last.sub == nil && last.takes(len(args)) &&
-		isWord(args[0], last.name) {
+func (s *Session) resolve(args [][]byte) (*call.Spec, error) {
+	if last := s.command.Spec; last != nil && last.Parent == nil && last.Sub == nil && last.Takes(len(args)) &&
+		call.IsWord(args[0], last.Name) {
 		return last, nil
 	}
-	return s.inst.table.resolve(args)
+	return s.inst.table.Resolve(args)
 }
 
 // admit decides whether a command may be run or queued.
-func (s *Session) admit(c *call) error {
-	if s.modes == 0 && s.loggedIn && s.user.Load().Rights().Unrestricted {
-		c.tx.Guard = nil
+func (s *Session) admit(c *execution) error {
+	if s.modes == 0 && s.loggedIn && s.client.User.Load().Rights().Unrestricted {
+		c.Tx.Guard = nil
 	} else if err := s.authorize(c); err != nil {
 		return err
-	} else if s.onlyListens() && c.mode == callDirect && !servesSubscribers(c.spec) {
-		return errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed "+
-			"in this context", c.spec.fullName)
+	} else if s.onlyListens() && c.Mode == call.Direct && !c.Spec.Is(call.FlagSubscriber) {
+		return call.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed "+
+			"in this context", c.Spec.FullName)
 	}
-	if s.transaction != nil && c.spec.is(flagNoMulti) {
-		return errNotInTransaction
+	if s.transaction != nil && c.Spec.Is(call.FlagNoMulti) {
+		return call.ErrNotInTransaction
 	}
-	if s.inst.loading.Load() && !c.spec.is(flagLoading) {
-		return errLoading
+	if s.inst.loading.Load() && !c.Spec.Is(call.FlagLoading) {
+		return call.ErrLoading
 	}
-	if s.inst.linkDown.Load() && !c.spec.is(flagStale|flagWrite) && !s.inst.Settings().ReplicaServeStaleData {
+	if s.inst.linkDown.Load() && !c.Spec.Is(call.FlagStale|call.FlagWrite) && !s.inst.Settings().ReplicaServeStaleData {
 		return errMasterDown
 	}
 	if err := s.admitToTransaction(c); err != nil {
@@ -134,27 +136,27 @@ func (s *Session) admit(c *call) error {
 }
 
 // admitToTransaction tells a client early what would make its EXEC fail. Once that runs, nothing may stop it.
-func (s *Session) admitToTransaction(c *call) error {
+func (s *Session) admitToTransaction(c *execution) error {
 	clustered := s.inst.cluster != nil
 	switch {
-	case c.mode == callQueued && clustered:
+	case c.Mode == call.Queued && clustered:
 		return c.confine()
-	case c.mode == callQueued || s.transaction == nil:
+	case c.Mode == call.Queued || s.transaction == nil:
 		return nil
 	case clustered:
 		if err := c.route(); err != nil && !errors.Is(err, errPaused) {
 			return err
 		}
 	}
-	return s.inst.refusalOf(c.spec)
+	return s.inst.refusalOf(c.Spec)
 }
 
 // reject answers a command that was not run. sp is nil for an unknown one.
-func (s *Session) reject(sp *spec, err error) {
+func (s *Session) reject(sp *call.Spec, err error) {
 	if sp != nil {
-		s.counters.commands[sp.id].rejected.Add(1)
+		s.counters.Commands[sp.ID].Rejected.Add(1)
 	}
-	if sp != nil && sp.name == "exec" {
+	if sp != nil && sp.Is(call.FlagRunsQueue) {
 		s.endTransaction()
 		err = discardedBecause(err)
 	} else if s.transaction != nil {
@@ -164,24 +166,24 @@ func (s *Session) reject(sp *spec, err error) {
 }
 
 // conclude answers a command's error, if it had one, and counts the command.
-func (s *Session) conclude(c *call, began time.Duration, err error) {
+func (s *Session) conclude(c *execution, began time.Duration, err error) {
 	if err != nil && !errors.Is(err, errBlocked) {
-		s.counters.commands[c.spec.id].failed.Add(1)
+		s.counters.Commands[c.Spec.ID].Failed.Add(1)
 		s.replyError(err)
 	}
-	s.clock = s.inst.uptime()
+	s.clock = s.inst.metrics.Uptime()
 	took := s.clock - began
-	s.count(c.spec, took)
+	s.count(c.Spec, took)
 	if limit := s.inst.Settings().SlowlogLogSlowerThan; took >= limit && limit >= 0 {
-		s.inst.slowlog.add(c, took)
+		s.inst.slowlog.Add(&c.Call, &s.client, s.inst.keyspace.Now(), took)
 	}
-	if s.inst.monitors.any.Load() {
-		s.inst.monitors.show(c)
+	if s.inst.monitors.Active.Load() {
+		s.inst.monitors.Show(&c.Call, &s.client, s.inst.keyspace.Now())
 	}
 }
 
 func (s *Session) replyError(err error) {
-	text := replyText(err)
-	s.inst.stats.countError(text)
+	text := call.ReplyText(err)
+	s.inst.metrics.CountError(text)
 	s.Out.Error(text)
 }

@@ -2,6 +2,8 @@ package commands
 
 import (
 	"cmp"
+	"crypto/rand"
+	"encoding/hex"
 	"log/slog"
 	"maps"
 	"slices"
@@ -9,8 +11,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/commands/host"
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/metrics"
+	"github.com/ninegrid/ninegrid/commands/internal/monitor"
+	"github.com/ninegrid/ninegrid/commands/internal/pubsub"
+	"github.com/ninegrid/ninegrid/commands/internal/rules"
+	"github.com/ninegrid/ninegrid/commands/internal/tracking"
+	"github.com/ninegrid/ninegrid/commands/internal/users"
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/quota"
 )
@@ -26,52 +35,49 @@ type Options struct {
 // An Instance is the state that one server's sessions share.
 type Instance struct {
 	keyspace *engine.Keyspace
-	table    *table
+	table    *call.Table
 	settings atomic.Pointer[config.Settings]
 	logger   *slog.Logger
-	started  time.Time
-	stats    stats
-	gauges   gauges
-	host     Host
-	storage  Storage
-	cluster  Cluster // nil for a server on its own
+	metrics  *metrics.Metrics
+	host     host.Host
+	storage  host.Storage
+	cluster  host.Cluster // nil for a server on its own
 	runID    string
 
-	replication         Replication
+	replication         host.Replication
 	isReplica, linkDown atomic.Bool
 
-	rules     ruleRunners
-	userFiles userFiles
+	rules *rules.Runners
+	// sweeps are those of the families.
+	sweeps []func(now int64)
 
 	loading atomic.Bool
-	refusal atomic.Pointer[replyError] // the first of refusals
+	refusal atomic.Pointer[call.Error] // the first of refusals
 	blocked atomic.Int64               // sessions that are blocked
 
-	users    *acl.Users
+	access   *users.Store
 	pause    atomic.Pointer[pause]
-	monitors monitors
-	denials  denialLog
-	slowlog  slowlog
-	hub      hub
-	tracking tracking
+	monitors monitor.Monitors
+	slowlog  monitor.Slowlog
+	hub      pubsub.Hub
+	tracking tracking.Table
 	evictor  evictor
 
-	watchGroups  watchGroups
 	clientMemory *quota.Pool
 
 	mu       sync.Mutex
-	refusals [refusalCauses]replyError
+	refusals [refusalCauses]call.Error
 	sessions map[uint64]*Session
 	lastID   uint64
 }
 
 // NewInstance returns an Instance without sessions. It starts no goroutine.
 func NewInstance(options Options) *Instance {
+	all := families()
 	inst := &Instance{
 		keyspace: options.Keyspace,
-		table:    newTable(),
+		table:    call.NewTable(all),
 		logger:   options.Logger,
-		started:  time.Now(),
 		host:     noHost{},
 		storage:  noStorage{},
 		runID:    newRunID(),
@@ -80,11 +86,15 @@ func NewInstance(options Options) *Instance {
 	inst.replication = noReplication{}
 	inst.settings.Store(&options.Settings)
 	inst.clientMemory = quota.New(inst.clientMemoryLimit)
-	inst.stats.init(len(inst.table.all))
-	inst.users = acl.NewUsers(inst.table.catalog)
-	inst.requirePassword(options.Settings.RequirePass)
-	inst.userFiles.configured.password = *inst.userFiles.password.Load()
-	inst.keyspace.SetWorkerNotifier(inst.attendToRules)
+	inst.metrics = metrics.New(len(inst.table.All))
+	inst.access = users.NewStore(inst.table, &inst.settings, inst.logger)
+	inst.rules = rules.NewRunners(ruleServer{inst})
+	inst.keyspace.SetWorkerNotifier(inst.rules.Attend)
+	for _, f := range all {
+		if f.Sweep != nil {
+			inst.sweeps = append(inst.sweeps, f.Sweep)
+		}
+	}
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()
 		inst.reviewObserver(tx)
@@ -100,9 +110,6 @@ func NewInstance(options Options) *Instance {
 
 // Settings returns the current settings, which must not be changed.
 func (inst *Instance) Settings() *config.Settings { return inst.settings.Load() }
-
-// uptime is the monotonic clock by which commands are timed.
-func (inst *Instance) uptime() time.Duration { return time.Since(inst.started) }
 
 // SetLoading makes data commands answer LOADING, or ends that.
 func (inst *Instance) SetLoading(loading bool) { inst.loading.Store(loading) }
@@ -123,7 +130,7 @@ const (
 func (inst *Instance) RefuseWrites(cause RefusalCause, text string) {
 	inst.mu.Lock()
 	defer inst.mu.Unlock()
-	inst.refusals[cause] = replyError(text)
+	inst.refusals[cause] = call.Error(text)
 	if first := cmp.Or(inst.refusals[:]...); first != "" {
 		inst.refusal.Store(&first)
 	} else {
@@ -131,8 +138,8 @@ func (inst *Instance) RefuseWrites(cause RefusalCause, text string) {
 	}
 }
 
-func (inst *Instance) refusalOf(sp *spec) error {
-	if refusal := inst.refusal.Load(); refusal != nil && sp.is(flagWrite) {
+func (inst *Instance) refusalOf(sp *call.Spec) error {
+	if refusal := inst.refusal.Load(); refusal != nil && sp.Is(call.FlagWrite) {
 		return *refusal
 	}
 	return nil
@@ -143,7 +150,7 @@ func (inst *Instance) openSessions() []*Session {
 	inst.mu.Lock()
 	sessions := slices.Collect(maps.Values(inst.sessions))
 	inst.mu.Unlock()
-	slices.SortFunc(sessions, func(a, b *Session) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(sessions, func(a, b *Session) int { return cmp.Compare(a.client.ID, b.client.ID) })
 	return sessions
 }
 
@@ -161,7 +168,9 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 	}
 	inst.keyspace.IsolateLargeKeys()
 	inst.timeOutBlocked()
-	inst.watchGroups.sweep(inst.keyspace.Now())
+	for _, sweep := range inst.sweeps {
+		sweep(inst.keyspace.Now())
+	}
 	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.
 	if inst.stillPaused() || inst.refusal.Load() != nil {
 		return false
@@ -169,3 +178,13 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 	more = inst.keyspace.Sweep(budget)
 	return inst.trim(budget) || more
 }
+
+// newRunID returns forty random hexadecimal digits.
+func newRunID() string {
+	var id [20]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
+
+// Table returns the commands.
+func (inst *Instance) Table() *call.Table { return inst.table }

@@ -6,11 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/config"
 )
 
-const errOutOfMemory replyError = "OOM command not allowed when used memory > 'maxmemory'."
+const errOutOfMemory call.Error = "OOM command not allowed when used memory > 'maxmemory'."
 
 // evictionShare is how much of the backlog one command frees. Sweep does the rest.
 const evictionShare = 256 << 10
@@ -19,7 +20,6 @@ const uncheckedLimit = 2 << 20
 
 // An evictor removes keys for one caller at a time, so that no more go than must.
 type evictor struct {
-	evicted atomic.Int64
 	// backlog is the part of the excess that came from lowering maxmemory, which no one command should wait for.
 	// Any other excess is freed at once, so writers cannot outrun eviction.
 	backlog atomic.Int64
@@ -50,7 +50,7 @@ func evictionOf(settings *config.Settings) (policy engine.Eviction, evicts bool)
 
 // meter follows a change of maxmemory. It leaves every key locked.
 func (inst *Instance) meter(tx *engine.Tx) {
-	lockEverything(tx)
+	call.LockEverything(tx)
 	_ = tx.Meter(inst.Settings().MaxMemory > 0) // it can only ask for the locks that are held
 	inst.evictor.backlog.Store(max(0, inst.excess()))
 }
@@ -65,8 +65,8 @@ func (inst *Instance) excess() int64 {
 }
 
 // makeRoom evicts keys before a command that may add data, or refuses it. A transaction is judged whole, at EXEC.
-func (s *Session) makeRoom(c *call) error {
-	if s.inst.excess() <= 0 || c.mode != callDirect || !s.mayAddData(c.spec) {
+func (s *Session) makeRoom(c *execution) error {
+	if s.inst.excess() <= 0 || c.Mode != call.Direct || !s.mayAddData(c.Spec) {
 		return nil
 	}
 	// Nothing is evicted for a command that is about to be held, refused or sent to another node.
@@ -74,17 +74,22 @@ func (s *Session) makeRoom(c *call) error {
 		return nil
 	}
 	s.tx.Release()
-	if !s.inst.evict(s.inst.excess() - s.inst.evictor.backlog.Load() + evictionShare) {
+	return s.inst.makeRoom()
+}
+
+// makeRoom evicts one command's share, if the data is over its limit. The caller holds no keys.
+func (inst *Instance) makeRoom() error {
+	if inst.excess() > 0 && !inst.evict(inst.excess()-inst.evictor.backlog.Load()+evictionShare) {
 		return errOutOfMemory
 	}
 	return nil
 }
 
-func (s *Session) mayAddData(sp *spec) bool {
-	if s.transaction != nil && sp.name == "exec" {
-		return slices.ContainsFunc(s.transaction.commands, func(q queuedCommand) bool { return q.spec.is(flagDenyOOM) })
+func (s *Session) mayAddData(sp *call.Spec) bool {
+	if s.transaction != nil && sp.Is(call.FlagRunsQueue) {
+		return slices.ContainsFunc(s.transaction.commands, func(q queuedCommand) bool { return q.spec.Is(call.FlagDenyOOM) })
 	}
-	return sp.is(flagDenyOOM)
+	return sp.Is(call.FlagDenyOOM)
 }
 
 // evict removes keys until the data fits or it has freed share bytes, and reports whether it could. The caller holds
@@ -107,7 +112,7 @@ func (inst *Instance) evict(share int64) bool {
 			return false
 		}
 		share -= size
-		e.evicted.Add(1)
+		inst.metrics.EvictedKeys.Add(1)
 		e.unchecked += size
 		if e.unchecked > uncheckedLimit {
 			e.unchecked = 0

@@ -3,6 +3,8 @@ package commands
 import (
 	"strconv"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/pubsub"
 	"github.com/ninegrid/ninegrid/engine"
 )
 
@@ -16,30 +18,39 @@ func (o observer) Event(db int, key string, class byte, name string) {
 		return
 	}
 	if wanted.Has('K') {
-		o.inst.hub.publish(toChannel, "__keyspace@"+strconv.Itoa(db)+"__:"+key, name)
+		o.inst.hub.Publish(pubsub.ToChannel, "__keyspace@"+strconv.Itoa(db)+"__:"+key, name)
 	}
 	if wanted.Has('E') {
-		o.inst.hub.publish(toChannel, "__keyevent@"+strconv.Itoa(db)+"__:"+name, key)
+		o.inst.hub.Publish(pubsub.ToChannel, "__keyevent@"+strconv.Itoa(db)+"__:"+name, key)
 	}
 }
 
-func (o observer) Changed(key string, owner uint64) { o.inst.tracking.changed(key, owner) }
+func (o observer) Changed(key string, owner uint64) { o.inst.tracking.Changed(key, owner) }
 
-func (o observer) Flushed() { o.inst.tracking.flushed() }
-
-// lockEverything takes every key, unless tx has them all, as the EXEC of any command that calls this does.
-func lockEverything(tx *engine.Tx) {
-	if tx.NeedAll(engine.Exclusive) != nil {
-		tx.Lock()
-	}
-}
+func (o observer) Flushed() { o.inst.tracking.Flushed() }
 
 // reviewObserver installs or removes the observer, after a change in who wants it. It leaves every key locked.
 func (inst *Instance) reviewObserver(tx *engine.Tx) {
-	lockEverything(tx)
+	call.LockEverything(tx)
 	var next engine.Observer
-	if inst.Settings().NotifyKeyspaceEvents != 0 || inst.tracking.clients() > 0 {
+	if inst.Settings().NotifyKeyspaceEvents != 0 || inst.tracking.Clients() > 0 {
 		next = observer{inst}
 	}
 	_ = tx.SetObserver(next) // it can only ask for the locks that are held
+}
+
+func (s *Session) stopTracking() {
+	s.modes &^= modeTracking | modeCachingThis | modeCachingNext
+	if s.tracker.Swap(nil) != nil && s.inst.tracking.Remove(s.client.ID) {
+		s.inst.reviewObserver(s.tx)
+	}
+}
+
+// tracksReads reports whether the keys that a command opens are to be remembered.
+func (s *Session) tracksReads(sp *call.Spec) bool {
+	if s.modes&modeTracking == 0 || !sp.Is(call.FlagReadOnly) {
+		return false
+	}
+	t, excepted := s.tracker.Load(), s.modes&(modeCachingThis|modeCachingNext) != 0
+	return !t.Broadcast && (!t.OptIn || excepted) && (!t.OptOut || !excepted)
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 )
 
 // errPaused says that a command has done nothing, and is to be run again when the pause ends.
@@ -36,47 +38,30 @@ func (inst *Instance) changePause(change func(*pause)) pause {
 		}
 		if before.until > next.until || before.failover && !next.failover {
 			for _, s := range inst.openSessions() {
-				s.conn.Wake()
+				s.client.Conn.Wake()
 			}
 		}
 		return next
 	}
 }
 
-func (inst *Instance) pauseForFailover(paused bool) {
-	inst.changePause(func(p *pause) { p.failover = paused })
+// PauseForFailover implements replication.Server.
+func (c *execution) PauseForFailover(paused bool) {
+	c.inst.changePause(func(p *pause) { p.failover = paused })
 }
 
-func runClientPause(c *call) error {
-	all := true
-	if c.remaining() > 2 {
-		return subcommandSyntax(c)
-	} else if c.remaining() == 2 {
-		all = isWord(c.args[3], "ALL")
-		if !all && !isWord(c.args[3], "WRITE") {
-			return errorf("CLIENT PAUSE mode must be WRITE or ALL")
-		}
-	}
-	millis := c.timeoutMillis()
-	if c.err != nil {
-		return c.err
-	}
+// Pause implements connection.Clients.
+func (c *execution) Pause(millis int64, all bool) {
 	// Commands look for a pause under their locks, so no write follows this reply.
-	lockEverything(c.tx)
-	now := c.tx.Now()
-	inst := c.inst
+	call.LockEverything(c.Tx)
+	now, inst := c.Tx.Now(), c.inst
 	until := inst.changePause(func(p *pause) { p.until, p.all = max(p.until, now+millis, 1), p.all || all }).until
 	const century = 100 * 365 * 24 * 3600 * 1000
 	time.AfterFunc(time.Duration(min(until-now, century))*time.Millisecond, func() { inst.resume(until) })
-	c.out.OK()
-	return nil
 }
 
-func runClientUnpause(c *call) error {
-	c.inst.resume(math.MaxInt64)
-	c.out.OK()
-	return nil
-}
+// Unpause implements connection.Clients.
+func (c *execution) Unpause() { c.inst.resume(math.MaxInt64) }
 
 // resume ends a CLIENT PAUSE that lasts no longer than until then.
 func (inst *Instance) resume(then int64) {
@@ -96,22 +81,17 @@ func (inst *Instance) stillPaused() bool {
 }
 
 // paused reports whether the command must wait.
-func (c *call) paused() bool {
+func (c *execution) paused() bool {
 	p := c.inst.pause.Load()
 	return p != nil && p.holds(c)
 }
 
-func (p *pause) holds(c *call) bool {
-	if c.mode != callDirect {
+func (p *pause) holds(c *execution) bool {
+	if c.Mode != call.Direct {
 		return false // the write that woke it was let through
 	}
-	if t := c.session.transaction; t != nil && c.spec.name == "exec" {
-		return p.all || slices.ContainsFunc(t.commands, func(q queuedCommand) bool { return q.spec.spreads() })
+	if t := c.session.transaction; t != nil && c.Spec.Is(call.FlagRunsQueue) {
+		return p.all || slices.ContainsFunc(t.commands, func(q queuedCommand) bool { return q.spec.Spreads() })
 	}
-	return p.all || c.spec.spreads()
-}
-
-// spreads reports whether a command has an effect beyond its reply.
-func (sp *spec) spreads() bool {
-	return sp.is(flagWrite) || sp.name == "publish" || sp.name == "spublish"
+	return p.all || c.Spec.Spreads()
 }

@@ -1,4 +1,4 @@
-package commands
+package commands_test
 
 import (
 	flags "flag"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 	"github.com/ninegrid/ninegrid/internal/config"
 )
 
@@ -40,18 +42,18 @@ func codeCell(text string) string {
 }
 
 func TestReferenceOfCommandsIsCurrent(t *testing.T) {
-	specs := slices.DeleteFunc(newTable().all, func(sp *spec) bool { return sp.run == nil || sp.name == "help" })
-	slices.SortFunc(specs, func(a, b *spec) int { return strings.Compare(a.group+" "+a.fullName, b.group+" "+b.fullName) })
+	specs := slices.DeleteFunc(commandtest.NewServer(t).Instance.Table().All, func(sp *call.Spec) bool { return sp.Run == nil || sp.Name == "help" })
+	slices.SortFunc(specs, func(a, b *call.Spec) int { return strings.Compare(a.Group+" "+a.FullName, b.Group+" "+b.FullName) })
 	var page strings.Builder
 	for i, sp := range specs {
-		if i == 0 || specs[i-1].group != sp.group {
-			fmt.Fprintf(&page, "\n## %s\n\n| Command | What it does | ACL categories |\n| --- | --- | --- |\n", sp.group)
+		if i == 0 || specs[i-1].Group != sp.Group {
+			fmt.Fprintf(&page, "\n## %s\n\n| Command | What it does | ACL categories |\n| --- | --- | --- |\n", sp.Group)
 		}
-		if sp.summary == "" {
-			t.Errorf("%s has no summary", sp.fullName)
+		if sp.Summary == "" {
+			t.Errorf("%s has no summary", sp.FullName)
 		}
-		line := strings.TrimSpace(strings.ToUpper(strings.ReplaceAll(sp.fullName, "|", " ")) + " " + sp.syntax)
-		fmt.Fprintf(&page, "| %s | %s | %s |\n", codeCell(line), sp.summary, strings.Join(sp.aclCategories.Names(), " "))
+		line := strings.TrimSpace(strings.ToUpper(strings.ReplaceAll(sp.FullName, "|", " ")) + " " + sp.Syntax)
+		fmt.Fprintf(&page, "| %s | %s | %s |\n", codeCell(line), sp.Summary, strings.Join(sp.ACLCategories.Names(), " "))
 	}
 	checkGenerated(t, "../docs/commands.md", page.String())
 }

@@ -5,20 +5,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/client"
+	"github.com/ninegrid/ninegrid/commands/internal/metrics"
+	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/internal/acl"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// A Conn is the connection behind a Session. Any goroutine may call it, also under data locks, so it never waits.
-type Conn interface {
-	// Wake makes the connection's goroutine call Session.Poll soon.
-	Wake()
-	// Disconnect drops the connection, whose goroutine then calls Session.Close.
-	Disconnect()
-	// Addrs returns both ends as host:port.
-	Addrs() (remote, local string)
-}
+// A Conn is the connection behind a Session.
+type Conn = client.Conn
 
 // A Session is one client's state. Its exported methods are for the connection's goroutine, which runs
 //
@@ -27,17 +23,16 @@ type Session struct {
 	// Out collects the replies.
 	Out resp.Writer
 
-	id        uint64
+	client    client.Client
 	inst      *Instance
-	conn      Conn
 	tx        *engine.Tx
-	call      call
+	command   execution
 	lookahead *lookahead // nil until the client pipelines
 	// closing makes the connection close after this command's reply.
 	closing   bool
-	successor func(net.Conn) // see takeOver
+	successor func(net.Conn) // see TakeOver
 	deferred  []func()       // see afterwards
-	promised  []replySpan    // see replyOnceDone
+	promised  []replySpan    // see ReplyOnceDone
 
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch
@@ -45,25 +40,19 @@ type Session struct {
 	// held is a command that waits for a pause to end.
 	held [][]byte
 
-	user              atomic.Pointer[acl.User]
 	loggedIn, trusted bool
 	readsReplicas     bool // READONLY
 	guard             guard
 
 	modes modes
 	// replyStart is where the reply of the running command begins in Out.
-	replyStart    int
-	mailbox       mailbox
-	subscriptions subscriptions
-	tracker       atomic.Pointer[tracker]
-	// ended says that the connection has been dropped or closed, and takes no more commands or messages.
-	ended   atomic.Bool
-	profile profile
-	memory  sessionMemory
+	replyStart int
+	tracker    atomic.Pointer[tracking.Tracker]
+	memory     sessionMemory
 
 	// clock is the uptime at which the last command of this batch ended, or 0. One reading serves two commands.
 	clock    time.Duration
-	counters *counters
+	counters *metrics.Counters
 	streak   streak
 	wrote    bool // see TakeWrote
 }
@@ -84,18 +73,17 @@ const (
 
 // NewSession opens a session.
 func (inst *Instance) NewSession(conn Conn) *Session {
-	s := &Session{inst: inst, conn: conn, tx: inst.keyspace.NewTx()}
-	s.call = call{tx: s.tx, out: &s.Out, inst: inst, session: s}
-	s.profile.opened = inst.uptime()
-	s.profile.active.Store(int64(s.profile.opened))
+	s := &Session{inst: inst, tx: inst.keyspace.NewTx()}
+	s.client.Conn = conn
+	s.command.bind(s, s.tx, &s.Out, call.Direct)
 	s.logOut()
 	s.openAccount()
 	inst.mu.Lock()
 	defer inst.mu.Unlock()
 	inst.lastID++
-	s.id, s.tx.Owner = inst.lastID, inst.lastID
-	s.counters = inst.stats.shard(s.id)
-	inst.sessions[s.id] = s
+	s.client.ID, s.tx.Owner = inst.lastID, inst.lastID
+	s.counters = inst.metrics.Shard(s.client.ID)
+	inst.sessions[s.client.ID] = s
 	return s
 }
 
@@ -105,14 +93,14 @@ func (s *Session) EndBatch() {
 	s.lookahead.drop()
 	s.flushCounts()
 	s.showActivity()
-	s.clock, s.call.args = 0, nil
+	s.clock, s.command.Args = 0, nil
 }
 
 // Poll appends to Out what has arrived from elsewhere: messages, and the reply of a blocked or paused command.
 func (s *Session) Poll() Outcome {
-	s.Out.Buf = append(s.Out.Buf, s.mailbox.take()...)
+	s.Out.Buf = append(s.Out.Buf, s.client.Mailbox.Take()...)
 	if args := s.held; args != nil {
-		if s.call.paused() {
+		if s.command.paused() {
 			return Blocked
 		}
 		s.held = nil
@@ -131,7 +119,7 @@ func (s *Session) Poll() Outcome {
 
 // Close ends the session.
 func (s *Session) Close() {
-	s.ended.Store(true)
+	s.client.Ended.Store(true)
 	s.EndBatch()
 	if b := s.blocked.Load(); b != nil {
 		b.timeOut()
@@ -143,5 +131,54 @@ func (s *Session) Close() {
 	s.closeAccount()
 	s.inst.mu.Lock()
 	defer s.inst.mu.Unlock()
-	delete(s.inst.sessions, s.id)
+	delete(s.inst.sessions, s.client.ID)
+}
+
+// TakeWrote reports whether the batches since it was last called changed any data.
+func (s *Session) TakeWrote() bool {
+	wrote := s.wrote
+	s.wrote = false
+	return wrote
+}
+
+// Shrink gives up the buffers of a session that has gone idle.
+func (s *Session) Shrink() {
+	if len(s.Out.Buf) == 0 {
+		s.Out.Buf = nil
+	}
+	s.command.Shrink()
+}
+
+// deliverFirst puts the waiting messages before the reply of the running command, which must not fail afterwards.
+func (s *Session) deliverFirst() {
+	messages := s.client.Mailbox.Take()
+	if messages == nil {
+		return
+	}
+	s.replaceOut(replySpan{s.replyStart, s.replyStart}, messages)
+	s.replyStart += len(messages)
+}
+
+func (s *Session) setProtocol(resp3 bool) {
+	s.deliverFirst()
+	s.client.Mailbox.SetProtocol(resp3)
+	s.Out.RESP3 = resp3
+}
+
+// onlyListens reports that the session could not tell most replies from messages.
+func (s *Session) onlyListens() bool { return s.modes&modeSubscribed != 0 && !s.Out.RESP3 }
+
+func (s *Session) selectDB(db int) {
+	s.tx.DB = db
+	s.client.Profile.Change(func(p *client.Traits) { p.DB = db })
+}
+
+// stopListening ends all that sends messages to the session.
+func (s *Session) stopListening() {
+	s.stopTracking()
+	s.inst.monitors.Remove(&s.client)
+	if s.modes&modeSubscribed != 0 {
+		s.inst.hub.UnsubscribeAll(&s.client)
+	}
+	s.modes &^= modeSubscribed | modeMonitor
 }

@@ -1,4 +1,4 @@
-package commands
+package commands_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 	"github.com/ninegrid/ninegrid/engine"
 )
 
@@ -17,21 +18,21 @@ func TestCommandsBehindASlowOneHoldUpNoOtherKey(t *testing.T) {
 		"CONFIG SET hz 20", "CLIENT TRACKING ON", "SWAPDB 1 2", "WATCH 1 2 3 slow", "MULTI;SET 1 1;DBSIZE;EXEC",
 	} {
 		t.Run(lines, func(t *testing.T) {
-			c := newClient(t)
-			c.do("SET", "slow", strings.Repeat("x", 1<<20))
-			c.advance(time.Second)
-			slow := c.inst.keyspace.NewTx()
+			c := commandtest.NewClient(t)
+			c.Do("SET", "slow", strings.Repeat("x", 1<<20))
+			c.Advance(time.Second)
+			slow := c.Keyspace.NewTx()
 			slow.Want([]byte("slow"), engine.Exclusive)
 			slow.Lock()
-			waiter, waited, wrote := c.connect(), make(chan struct{}), make(chan struct{})
+			waiter, waited, wrote := c.Connect(), make(chan struct{}), make(chan struct{})
 			go func() {
 				defer close(waited)
-				waiter.run(strings.Split(lines, ";")...)
+				waiter.Run(strings.Split(lines, ";")...)
 			}()
 			go func() {
 				defer close(wrote)
 				for i := range others {
-					c.do("SET", fmt.Sprint(i), "v")
+					c.Do("SET", fmt.Sprint(i), "v")
 				}
 			}()
 			select {

@@ -4,13 +4,16 @@ import (
 	"net"
 	"slices"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// takeOver ends the conversation in RESP: once the reply has been sent, serve gets the connection, on its goroutine,
+// TakeOver ends the conversation in RESP: once the reply has been sent, serve gets the connection, on its goroutine,
 // and the connection closes when serve returns. The client sends nothing more until it has the reply. Such a
-// connection stays in CLIENT LIST, but a stopping server leaves it to serve's owner to end. The row has flagNoMulti.
-func (c *call) takeOver(serve func(net.Conn)) { c.session.successor, c.session.closing = serve, true }
+// connection stays in CLIENT LIST, but a stopping server leaves it to serve's owner to end. The row has call.FlagNoMulti.
+func (c *execution) TakeOver(serve func(net.Conn)) {
+	c.session.successor, c.session.closing = serve, true
+}
 
 // Successor returns the function that a command has left the connection to, or nil.
 func (s *Session) Successor() func(net.Conn) { return s.successor }
@@ -21,20 +24,20 @@ func (s *Session) afterwards(do func()) { s.deferred = append(s.deferred, do) }
 // A replySpan is where a reply lies in Out.
 type replySpan struct{ from, to int }
 
-// replyOnceDone is for a command whose last step waits for a disk. The step runs afterwards, and before the reply is
+// ReplyOnceDone is for a command whose last step waits for a disk. The step runs afterwards, and before the reply is
 // sent. If it fails, its error takes the reply's place, also inside a transaction's.
-func (c *call) replyOnceDone(reply func(*resp.Writer), step func() error) error {
-	s, sp, from := c.session, c.spec, len(c.out.Buf)
-	reply(c.out)
-	s.promised = append(s.promised, replySpan{from, len(c.out.Buf)})
+func (c *execution) ReplyOnceDone(reply func(*resp.Writer), step func() error) error {
+	s, sp, from := c.session, c.Spec, len(c.Out.Buf)
+	reply(c.Out)
+	s.promised = append(s.promised, replySpan{from, len(c.Out.Buf)})
 	s.afterwards(func() {
 		span := s.promised[0]
 		s.promised = s.promised[1:]
 		if err := step(); err != nil {
-			s.counters.commands[sp.id].failed.Add(1)
-			s.inst.stats.countError(replyText(err))
+			s.counters.Commands[sp.ID].Failed.Add(1)
+			s.inst.metrics.CountError(call.ReplyText(err))
 			var failure resp.Writer
-			failure.Error(replyText(err))
+			failure.Error(call.ReplyText(err))
 			s.replaceOut(span, failure.Buf)
 		}
 	})

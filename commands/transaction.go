@@ -4,27 +4,30 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
 )
 
-const (
-	errNotInTransaction replyError = "ERR Command not allowed inside a transaction"
-	errSpoiled          replyError = "EXECABORT Transaction discarded because of previous errors."
-)
+const errSpoiled call.Error = "EXECABORT Transaction discarded because of previous errors."
 
-func transactionFamily() family {
-	return family{group: "transactions", specs: []spec{
-		{name: "multi", arity: 1, flags: anytime | flagImmediate | flagFast, run: runMulti,
-			summary: "Queues the following commands until EXEC."},
-		{name: "exec", arity: 1, flags: anytime | flagImmediate, run: runExec,
-			summary: "Runs the queued commands as one atomic step, unless a watched key has changed."},
-		{name: "discard", arity: 1, flags: anytime | flagImmediate | flagFast, run: runDiscard,
-			summary: "Drops the queued commands and forgets the watched keys."},
-		{name: "watch", arity: -2, flags: anytime | flagImmediate | flagFast, run: runWatch,
-			keys: keyed(keysFrom(1, -1, 1, inspects)), syntax: "key [key ...]",
-			summary: "Makes the next EXEC fail if one of these keys changes first."},
-		{name: "unwatch", arity: 1, flags: anytime | flagFast, run: runUnwatch,
-			summary: "Forgets the watched keys."},
+// inCore adapts a handler that is part of the dispatcher.
+func inCore(handler func(*execution) error) func(*call.Call) error {
+	return call.With(func(_ *call.Call, c *execution) error { return handler(c) })
+}
+
+func transactionFamily() call.Family {
+	return call.Family{Group: "transactions", Specs: []call.Spec{
+		{Name: "multi", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runMulti),
+			Summary: "Queues the following commands until EXEC."},
+		{Name: "exec", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagRunsQueue, Run: inCore(runExec),
+			Summary: "Runs the queued commands as one atomic step, unless a watched key has changed."},
+		{Name: "discard", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runDiscard),
+			Summary: "Drops the queued commands and forgets the watched keys."},
+		{Name: "watch", Arity: -2, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runWatch),
+			Keys: call.Keyed(call.KeysFrom(1, -1, 1, call.Inspects)), Syntax: "key [key ...]",
+			Summary: "Makes the next EXEC fail if one of these keys changes first."},
+		{Name: "unwatch", Arity: 1, Flags: call.Anytime | call.FlagFast, Run: inCore(runUnwatch),
+			Summary: "Forgets the watched keys."},
 	}}
 }
 
@@ -36,33 +39,33 @@ type transaction struct {
 }
 
 type queuedCommand struct {
-	spec *spec
+	spec *call.Spec
 	args [][]byte
 }
 
-func (t *transaction) queue(c *call) {
+func (t *transaction) queue(c *execution) {
 	err := t.pay(c)
 	if err != nil || t.spoiled {
 		t.commands = nil
 		c.session.memory.transaction.Set(0)
 	} else {
-		t.commands = append(t.commands, queuedCommand{c.spec, cloneArgs(c.args)})
+		t.commands = append(t.commands, queuedCommand{c.Spec, call.CloneArgs(c.Args)})
 	}
 	if err != nil {
-		c.session.reject(c.spec, err)
+		c.session.reject(c.Spec, err)
 		return
 	}
-	c.out.Status("QUEUED")
+	c.Out.Status("QUEUED")
 }
 
 // pay counts a command that is about to be queued.
-func (t *transaction) pay(c *call) error {
+func (t *transaction) pay(c *execution) error {
 	const perArgument = 32
-	for _, arg := range c.args {
+	for _, arg := range c.Args {
 		t.size += int64(len(arg)) + perArgument
 	}
 	if limit := int64(c.inst.Settings().ClientQueryBufferLimit); t.size > limit {
-		return errorf("the transaction is larger than client-query-buffer-limit (%d bytes)", limit)
+		return call.Errorf("the transaction is larger than client-query-buffer-limit (%d bytes)", limit)
 	}
 	charge := &c.session.memory.transaction
 	if t.spoiled || t.size <= max(charge.Size(), FreeBacklog) || charge.Request(t.size+t.size/8) {
@@ -79,65 +82,65 @@ func (s *Session) endTransaction() {
 }
 
 func discardedBecause(err error) error {
-	return replyError("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(replyText(err), "ERR "))
+	return call.Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(call.ReplyText(err), "ERR "))
 }
 
-func runMulti(c *call) error {
+func runMulti(c *execution) error {
 	if c.session.transaction != nil {
-		return errorf("MULTI calls can not be nested")
+		return call.Errorf("MULTI calls can not be nested")
 	}
 	c.session.transaction = new(transaction)
-	c.out.OK()
+	c.Out.OK()
 	return nil
 }
 
-func runDiscard(c *call) error {
+func runDiscard(c *execution) error {
 	if c.session.transaction == nil {
-		return errorf("DISCARD without MULTI")
+		return call.Errorf("DISCARD without MULTI")
 	}
 	c.session.endTransaction()
-	c.out.OK()
+	c.Out.OK()
 	return nil
 }
 
-func runWatch(c *call) error {
+func runWatch(c *execution) error {
 	if c.session.transaction != nil {
-		return errorf("WATCH inside MULTI is not allowed")
+		return call.Errorf("WATCH inside MULTI is not allowed")
 	}
-	keys := c.rest()
+	keys := c.Rest()
 	for _, key := range keys {
-		c.tx.Want(key, engine.Exclusive)
+		c.Tx.Want(key, engine.Exclusive)
 	}
-	c.tx.Lock()
+	c.Tx.Lock()
 	for _, key := range keys {
-		if err := c.tx.Watch(&c.session.watch, key); err != nil {
+		if err := c.Tx.Watch(&c.session.watch, key); err != nil {
 			return err
 		}
 	}
-	c.out.OK()
+	c.Out.OK()
 	return nil
 }
 
-func runUnwatch(c *call) error {
+func runUnwatch(c *execution) error {
 	c.inst.keyspace.Unwatch(&c.session.watch)
-	c.out.OK()
+	c.Out.OK()
 	return nil
 }
 
-func runExec(c *call) error {
+func runExec(c *execution) error {
 	s, t := c.session, c.session.transaction
 	if t == nil {
-		return errorf("EXEC without MULTI")
+		return call.Errorf("EXEC without MULTI")
 	}
 	if t.spoiled {
 		s.endTransaction()
 		return errSpoiled
 	}
-	inner := scratch[call](c)
-	inner.tx, inner.out, inner.inst, inner.session, inner.mode = c.tx, c.out, c.inst, s, callQueued
+	inner := call.Scratch[execution](&c.Call)
+	inner.bind(s, c.Tx, c.Out, call.Queued)
 	inner.budget = c.budget
-	defer func() { inner.args, c.budget.running = nil, c }()
-	c.tx.WantWatched(&s.watch)
+	defer func() { inner.Args, c.budget.running = nil, c }()
+	c.Tx.WantWatched(&s.watch)
 	inner.lockAll(t.commands)
 	var misrouted error
 	if c.inst.cluster != nil {
@@ -155,15 +158,15 @@ func runExec(c *call) error {
 			return discardedBecause(err)
 		}
 	}
-	if !c.tx.Intact(&s.watch) {
-		c.out.NullArray()
+	if !c.Tx.Intact(&s.watch) {
+		c.Out.NullArray()
 		return nil
 	}
-	c.out.Array(len(t.commands))
+	c.Out.Array(len(t.commands))
 	c.budget.running = inner
 	for _, q := range t.commands {
 		began := s.clock
-		inner.prepare(q.spec, q.args)
+		inner.Prepare(q.spec, q.args)
 		err := s.admit(inner)
 		if err == nil {
 			err = inner.performQueued()
@@ -174,27 +177,28 @@ func runExec(c *call) error {
 }
 
 // lockAll takes, exclusively, every key that the commands can open, since none of them can be started again.
-func (c *call) lockAll(commands []queuedCommand) {
+func (c *execution) lockAll(commands []queuedCommand) {
 	for _, q := range commands {
-		c.prepare(q.spec, q.args)
-		if q.spec.opensUndeclaredKeys() || c.mayJoin() {
-			c.tx.WantAll(engine.Exclusive)
+		c.Prepare(q.spec, q.args)
+		if q.spec.OpensUndeclaredKeys(q.args) {
+			c.Tx.WantAll(engine.Exclusive)
 		}
-		for _, k := range c.keys {
-			c.tx.Want(q.args[k.index], engine.Exclusive)
+		for _, k := range c.Keys {
+			c.Tx.Want(q.args[k.Index], engine.Exclusive)
 		}
 	}
-	for c.tx.Lock(); !c.holdsLinks(commands); {
-		c.tx.Relock()
+	c.Tx.Lock()
+	for !c.holdsLinks(commands) {
+		c.Tx.Relock()
 	}
 }
 
-func (c *call) holdsLinks(commands []queuedCommand) bool {
+func (c *execution) holdsLinks(commands []queuedCommand) bool {
 	held := true
 	for _, q := range commands {
-		c.prepare(q.spec, q.args)
-		for _, k := range c.keys {
-			if k.access&writes != 0 && c.tx.NeedLinks(q.args[k.index]) != nil {
+		c.Prepare(q.spec, q.args)
+		for _, k := range c.Keys {
+			if k.Access&call.Writes != 0 && c.Tx.NeedLinks(q.args[k.Index]) != nil {
 				held = false
 			}
 		}
@@ -203,14 +207,14 @@ func (c *call) holdsLinks(commands []queuedCommand) bool {
 }
 
 // performQueued runs one command of a transaction.
-func (c *call) performQueued() error {
+func (c *execution) performQueued() error {
 	err := c.handle()
 	if errors.Is(err, engine.ErrRelock) {
-		panic("commands: " + c.spec.fullName + " opened a key that its row does not declare")
+		panic("commands: " + c.Spec.FullName + " opened a key that its row does not declare")
 	}
-	c.tx.EndCommand()
-	if c.joins != nil {
-		return c.settleReply(c.completeJoins(c.replyStart))
+	c.Tx.EndCommand()
+	if c.Joins != nil {
+		return c.settleReply(c.Joins.Complete(&c.Call, c.replyStart))
 	}
 	return err
 }

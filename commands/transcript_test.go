@@ -1,4 +1,4 @@
-package commands
+package commands_test
 
 import (
 	"os"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 )
 
 // The blocks marked redis on one page run in order on one server. A line "# 90s later" moves the clock, and a line
@@ -24,31 +26,31 @@ func TestTranscriptsInTheDocs(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c := newClient(t)
-			text = c.standInForReceiver(text)
+			c := commandtest.NewClient(t)
+			text = c.StandInForReceiver(text)
 			for _, block := range blockPattern.FindAllStringSubmatch(string(text), -1) {
 				if stray := strings.TrimSpace(stepPattern.ReplaceAllString(block[1], "")); stray != "" {
 					t.Errorf("these lines follow no command:\n%s", stray)
 				}
 				for _, step := range stepPattern.FindAllStringSubmatch(block[1], -1) {
-					c.replay(step[1], step[2], strings.TrimSuffix(step[3], "\n"))
+					replay(c, step[1], step[2], strings.TrimSuffix(step[3], "\n"))
 				}
 			}
 		})
 	}
 }
 
-func (c *testClient) replay(marker, line, reply string) {
+func replay(c *commandtest.Client, marker, line, reply string) {
 	if marker == ">" {
-		got := c.do(c.words(line)...)
+		got := c.Do(c.Words(line)...)
 		if got.CLI() != reply && (reply != "..." || got.Err() != nil) {
-			c.t.Errorf("> %s\ngot:\n%s\nthe page says:\n%s", line, got.CLI(), reply)
+			c.T.Errorf("> %s\ngot:\n%s\nthe page says:\n%s", line, got.CLI(), reply)
 		}
 	} else if elapsed, isPause := strings.CutSuffix(line, " later"); isPause {
 		d, err := time.ParseDuration(elapsed)
 		if err != nil {
-			c.t.Fatal(err)
+			c.T.Fatal(err)
 		}
-		c.advance(d)
+		c.Advance(d)
 	}
 }

@@ -112,6 +112,9 @@ func New(options Options) *Keyspace {
 		ks.clock = func() int64 { return time.Now().UnixMilli() }
 	}
 	for _, t := range options.Types {
+		if other := ks.types[t.ID]; other != nil && other != t {
+			panic("engine: the types " + t.Name + " and " + other.Name + " have one ID")
+		}
 		ks.types[t.ID] = t
 	}
 	ks.Seed(rand.Uint64())

@@ -6,24 +6,9 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
-// A TypeID names a data type in the log and in snapshots. The numbers are part of the file format.
+// A TypeID names a data type in the log and in snapshots. Each type states its own, which is part of the file
+// format: docs/file-formats.md lists them. 0 stands for the keyspace itself.
 type TypeID byte
-
-// The data types. 0 stands for the keyspace itself.
-const (
-	TypeString TypeID = iota + 1
-	TypeHash
-	TypeList
-	TypeSet
-	TypeZSet
-	TypeStream
-	TypeGeo
-	TypeBoard
-	TypeCache
-	TypeRelation
-	TypeGrid
-	TypeStat
-)
 
 // An Op is one kind of change to a value of some type, followed in the log by its fields. Codes start at 1, belong
 // to the type and are part of the file format.

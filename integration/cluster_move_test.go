@@ -21,7 +21,7 @@ func (c *testCluster) fillWithEveryType() {
 	lasting := strings.NewReplacer("FALLBACK 0 1", "FALLBACK 0 9999", "FRESH 1", "FRESH 9999")
 	for _, dataType := range commands.Types() {
 		g["k"] = fmt.Sprint("type", dataType.ID, ":<small><small>")
-		write := g.compile(lasting.Replace(writesByType()[dataType.ID]))
+		write := g.compile(lasting.Replace(writesOf(c.t, dataType)))
 		for range 150 {
 			_, _ = r.try(write(random, nil)...) // some are refused, and change nothing
 		}

@@ -12,51 +12,30 @@ import (
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/internal/typesample"
 )
 
-// writesByType has a pattern of writes for each data type; <k> is one of the type's own keys. 0 is for any key.
-func writesByType() map[engine.TypeID]string {
-	return map[engine.TypeID]string{
-		0: `20: (DEL <k> | PEXPIRE <k> <ms> | PERSIST <k> | RENAME <k> <k> | COPY <k> <k> REPLACE | MOVE <k> 1) |
-			SWAPDB 0 1`,
-		engine.TypeString: `SET <k> <word> [PX <ms>] | APPEND <k> <word> | SETBIT <k> <n> 1 | PFADD <k> <n>`,
-		engine.TypeHash:   `HSET <k> <m> <n> | HDEL <k> <m> | HINCRBYFLOAT <k> <m> 0.1`,
-		engine.TypeList:   `2: RPUSH <k> <word>... | LPOP <k> | LMOVE <k> <k> LEFT RIGHT | LREM <k> 1 <word>`,
-		engine.TypeSet:    `2: SADD <k> <m>... | SPOP <k> | SUNIONSTORE <k> <k> <k>`,
-		engine.TypeZSet:   `2: ZADD <k> <n> <m> | ZPOPMIN <k> | ZINCRBY <k> 0.1 <m> | ZUNIONSTORE <k> 2 <k> <k>`,
-		engine.TypeStream: `3: XADD <k> MAXLEN ~ 50 * f <word> | XGROUP CREATE <k> g 0 MKSTREAM |
-			XREADGROUP GROUP g <m> COUNT 2 STREAMS <k> > | XAUTOCLAIM <k> g <m> 0 0 COUNT 2 |
-			RULE.SET <k> r DO 2 INCR ruled`,
-		engine.TypeGeo: `4: GEOUPDATE <k> 2.<n> 48.<n> <m> [PX <ms>] [FIELDS 1 f <word>] | ZREM <k> <m> |
-			GEOADD <k> 2.<n> 48.<n> <m> | GEOFSET <k> <m> f <n> | GEOCLAIM <k> 2.5 48.5 SET 1 f taken [LEASE <ms>] |
-			GEOUPDATE <k> 2.<n> 48.<n> <m> EX 900000000 TS 176722560000<small> |
-			FENCE.SET <k> f<small> BYBOUNDS 2.1 48.1 2.<n> 48.<n> [DWELL 1] STREAM events MAXLEN 100 |
-			FENCE.DEL <k> f<small>`,
-		engine.TypeGrid: `GRID.CREATE <k> 30 | 3: GRID.MOVE <k> <m> <n> <n> [PX <ms>] [FIELDS 1 f <word>] |
-			GRID.MMOVE <k> 2 <m> <n> <n> <m> <n> <n> | GRID.DEL <k> <m> | PHASE.MOVE <k> <k> <m>`,
-		engine.TypeStat: `STAT.CREATE <k> DIMS 1 d | 3: STAT.ADD <k> 0.<n> DIMS 1 d <m>`,
-		engine.TypeBoard: `3: RANK.SET <k> <m> TIER <small> INCRBY <n> [TAGS 1 <m>] [FALLBACK 0 1] |
-			RANK.DEL <k> <m>`,
-		engine.TypeCache:    `CACHE.SET <k> <word> FRESH 1 STALE 1 | CACHE.GET <k> LEASE <ms>`,
-		engine.TypeRelation: `4: REL.ADD <k> <m> <m> [MUTUAL] | REL.DEL <k> <m> <m> | REL.DROP <k> <m>`,
-	}
+// writesOfAnyKey is a pattern of writes that work on every data type.
+const writesOfAnyKey = `20: (DEL <k> | PEXPIRE <k> <ms> | PERSIST <k> | RENAME <k> <k> | COPY <k> <k> REPLACE | MOVE <k> 1) |
+	SWAPDB 0 1`
+
+// writesOf returns a pattern of writes for a data type; <k> is one of the type's own keys.
+func writesOf(t *testing.T, dataType *engine.Type) string {
+	return strings.Join(typesample.Of(t, dataType).Random, " | ")
 }
 
 func randomWrites(t *testing.T) []production {
-	patterns, g := writesByType(), commonGrammar()
+	g := commonGrammar()
 	g["n"], g["m"], g["ms"] = "1<small><small>", "m<small><small>", "1<small> | 2<small>0 | 3: 10000000"
 	var writes []production
 	var keys []string
 	for _, dataType := range commands.Types() {
-		if patterns[dataType.ID] == "" {
-			t.Fatalf("writesByType lacks type %d (%s)", dataType.ID, dataType.Name)
-		}
 		g["k"] = dataType.Name + string(rune('A'+dataType.ID)) + "<small>"
-		write := g.compile(patterns[dataType.ID])
+		write := g.compile(writesOf(t, dataType))
 		writes, keys = append(writes, write, write), append(keys, g["k"])
 	}
 	g["k"] = strings.Join(keys, " | ")
-	return append(writes, g.compile(patterns[0]))
+	return append(writes, g.compile(writesOfAnyKey))
 }
 
 // A randomWriter writes at random to whichever of some servers takes writes.

@@ -17,7 +17,7 @@ const (
 
 // Type describes boards to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeBoard,
+	ID:     8,
 	Name:   "board",
 	New:    func() engine.Value { return new(Board) },
 	Class:  'd',

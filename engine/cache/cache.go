@@ -18,7 +18,7 @@ const (
 
 // Type describes cache entries to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeCache,
+	ID:     9,
 	Name:   "cache",
 	New:    func() engine.Value { return new(Entry) },
 	Class:  'd',

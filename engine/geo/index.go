@@ -17,7 +17,7 @@ import (
 
 // Type describes an Index, which Redis's clients see as a sorted set.
 var Type = &engine.Type{
-	ID:    engine.TypeGeo,
+	ID:    7,
 	Name:  "zset",
 	New:   func() engine.Value { return New() },
 	Class: 'z',

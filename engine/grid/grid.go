@@ -19,7 +19,7 @@ import (
 
 // Type describes a Grid.
 var Type = &engine.Type{
-	ID:    engine.TypeGrid,
+	ID:    11,
 	Name:  "grid",
 	New:   func() engine.Value { return New() },
 	Class: 'd',

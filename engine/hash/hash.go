@@ -16,7 +16,7 @@ const (
 
 // Type describes hashes to the keyspace.
 var Type = &engine.Type{
-	ID:   engine.TypeHash,
+	ID:   2,
 	Name: "hash",
 	New:  func() engine.Value { return &Hash{dict.WithValues()} },
 	NewInline: engine.InlineAllocator(func(h *Hash, room []byte) {

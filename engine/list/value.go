@@ -21,7 +21,7 @@ const (
 
 // Type describes lists.
 var Type = &engine.Type{
-	ID: engine.TypeList, Name: "list", Class: 'l', Ordered: true,
+	ID: 3, Name: "list", Class: 'l', Ordered: true,
 	New: func() engine.Value { return new(List) },
 	Events: []string{
 		opPushLeft: "lpush", opPushRight: "rpush", opPopLeft: "lpop", opPopRight: "rpop",

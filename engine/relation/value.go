@@ -16,7 +16,7 @@ const (
 
 // Type describes relations to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeRelation,
+	ID:     10,
 	Name:   "relation",
 	New:    func() engine.Value { return new(Relation) },
 	Class:  'd',

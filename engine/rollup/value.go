@@ -19,7 +19,7 @@ const (
 
 // Type describes statistics.
 var Type = &engine.Type{
-	ID: engine.TypeStat, Name: "stat", Class: 'd',
+	ID: 12, Name: "stat", Class: 'd',
 	New:    func() engine.Value { return new(Stat) },
 	Events: []string{opCreate: "stat.create", opAdd: "stat.add"},
 }

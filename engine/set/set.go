@@ -17,7 +17,7 @@ const (
 
 // Type describes sets to the keyspace.
 var Type = &engine.Type{
-	ID:        engine.TypeSet,
+	ID:        4,
 	Name:      "set",
 	New:       func() engine.Value { return new(Set) },
 	NewInline: engine.InlineAllocator(func(s *Set, room []byte) { s.members.Use(room) }),

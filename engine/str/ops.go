@@ -18,7 +18,7 @@ const (
 
 // Type describes strings to the keyspace.
 var Type = &engine.Type{
-	ID:        engine.TypeString,
+	ID:        1,
 	Name:      "string",
 	New:       func() engine.Value { return new(String) },
 	NewInline: engine.InlineAllocator(func(s *String, room []byte) { s.setFlat(room) }),

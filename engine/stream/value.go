@@ -33,7 +33,7 @@ const (
 
 // Type describes streams.
 var Type = &engine.Type{
-	ID: engine.TypeStream, Name: "stream", Class: 't', Ordered: true,
+	ID: 6, Name: "stream", Class: 't', Ordered: true,
 	New: func() engine.Value { return new(Stream) },
 	Events: []string{
 		opAdd: "xadd", opDelete: "xdel", opTrim: "xtrim", opHold: "xtrim", opSetMarks: "xsetid",

@@ -17,7 +17,7 @@ const (
 
 // Type describes a Set to the keyspace.
 var Type = &engine.Type{
-	ID:     engine.TypeZSet,
+	ID:     5,
 	Name:   "zset",
 	New:    func() engine.Value { return new(Set) },
 	Class:  'z',

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ const (
 	KindPush      Kind = '>'
 )
 
-// Value is a decoded reply, for tests and tools.
+// Value is a decoded reply.
 type Value struct {
 	Kind      Kind
 	Text      string  // of every kind but nulls and aggregates, numbers included, as sent
@@ -147,3 +148,16 @@ func midReply(err error) error {
 }
 
 func malformed(text string) error { return fmt.Errorf("malformed reply %.40q", text) }
+
+// A Decoder turns replies that are already in memory into Values, and keeps its buffer from one to the next.
+type Decoder struct {
+	source   bytes.Reader
+	buffered bufio.Reader
+}
+
+// Decode returns the first reply in encoded.
+func (d *Decoder) Decode(encoded []byte) (Value, error) {
+	d.source.Reset(encoded)
+	d.buffered.Reset(&d.source)
+	return ReadValue(&d.buffered)
+}

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/commands/host"
 )
 
 // clients is the set of open connections, and the counts that outlive them.
@@ -75,10 +75,10 @@ func (cs *clients) drain(grace time.Duration) {
 	}
 }
 
-func (cs *clients) traffic() commands.Traffic {
+func (cs *clients) traffic() host.Traffic {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	total := commands.Traffic{
+	total := host.Traffic{
 		Accepted: cs.accepted.Load(), Rejected: cs.rejected.Load(),
 		InputDrops: cs.inputDrops.Load(), OutputDrops: cs.outputDrops.Load(),
 	}

@@ -8,13 +8,14 @@ import (
 	"runtime/metrics"
 
 	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/commands/host"
 	"github.com/ninegrid/ninegrid/internal/config"
 )
 
-// host is the Node as commands see it.
-type host struct{ *Node }
+// process is the Node as commands see it.
+type process struct{ *Node }
 
-func (h host) Reconfigure(settings *config.Settings) {
+func (h process) Reconfigure(settings *config.Settings) {
 	h.logLevel.Set(settings.LogLevel.Level())
 	h.replication.Review()
 	h.limitMemory(settings)
@@ -34,7 +35,7 @@ func (n *Node) limitMemory(settings *config.Settings) {
 
 // AwaitMemory makes writers that evict wait for the garbage collector. Go caps the collector at half of the CPU, and
 // would otherwise let them exceed the memory limit.
-func (h host) AwaitMemory() {
+func (h process) AwaitMemory() {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/gomemlimit:bytes"},
 	}
@@ -44,20 +45,20 @@ func (h host) AwaitMemory() {
 	}
 }
 
-func (h host) Port() int {
+func (h process) Port() int {
 	if addr, isTCP := h.Addr().(*net.TCPAddr); isTCP {
 		return addr.Port
 	}
 	return 0
 }
 
-func (h host) Traffic() commands.Traffic { return h.clients.traffic() }
+func (h process) Traffic() host.Traffic { return h.clients.traffic() }
 
-func (h host) ResetTraffic() { h.clients.resetTraffic() }
+func (h process) ResetTraffic() { h.clients.resetTraffic() }
 
 // Shutdown takes the last snapshot before it stops anything, so that a server which cannot save keeps its data.
 // Writes are refused meanwhile: without a log, they would be acknowledged and lost.
-func (h host) Shutdown(request commands.Shutdown) error {
+func (h process) Shutdown(request host.Shutdown) error {
 	h.shutdownMu.Lock()
 	defer h.shutdownMu.Unlock()
 	if request.Save || !request.NoSave && h.storage.savesAtShutdown() {

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 
 	"github.com/ninegrid/ninegrid/commands"
@@ -33,24 +31,11 @@ func (n *Node) Local(remote string) *Local {
 
 // Do runs a command. An error reply is returned both as the value and as the error.
 func (l *Local) Do(words ...string) (resp.Value, error) {
-	if len(words) == 0 {
-		return resp.Value{}, errors.New("no command was given")
-	}
-	args := make([][]byte, len(words))
-	for i, word := range words {
-		args[i] = []byte(word)
-	}
-	defer l.EmptyOut()
-	outcome := l.Execute(args)
-	l.EndBatch()
+	reply, outcome, err := l.Session.Do(words...)
 	l.Ended = outcome != commands.Continue
-	switch {
-	case outcome == commands.Blocked:
+	if outcome == commands.Blocked {
 		return resp.Value{}, ErrWouldWait
-	case len(l.Out.Buf) == 0:
-		return resp.Value{Kind: resp.KindNull}, nil
 	}
-	reply, err := resp.ReadValue(bufio.NewReader(bytes.NewReader(l.Out.Buf)))
 	if err != nil {
 		return reply, err
 	}

@@ -106,7 +106,7 @@ func New(options Options) (*Node, error) {
 	n.limitMemory(&settings)
 	n.Keyspace = engine.New(engine.Options{Types: commands.Types(), Databases: settings.Databases, Clock: options.Clock})
 	n.Instance = commands.NewInstance(commands.Options{Keyspace: n.Keyspace, Settings: settings, Logger: n.logger})
-	n.Instance.SetHost(host{n})
+	n.Instance.SetHost(process{n})
 	if err := n.Instance.LoadUsers(); err != nil {
 		return nil, errors.Join(err, n.closeLog())
 	}

@@ -14,7 +14,7 @@ type replicationHost struct {
 	node *Node
 }
 
-func (h replicationHost) Port() int { return host{h.node}.Port() }
+func (h replicationHost) Port() int { return process{h.node}.Port() }
 
 // openReplication must be called after the storage is opened and before it is loaded.
 func (n *Node) openReplication() (err error) {

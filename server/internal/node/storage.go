@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/ninegrid/ninegrid/commands"
+	"github.com/ninegrid/ninegrid/commands/host"
 	"github.com/ninegrid/ninegrid/persistence"
 )
 
@@ -70,14 +71,14 @@ func (s *storage) Compact() error { return s.request(persistence.JobCompact) }
 func (s *storage) request(job persistence.Job) error {
 	err := s.store.Request(job)
 	if errors.Is(err, persistence.ErrRunning) {
-		return commands.ErrSnapshotRunning
+		return host.ErrSnapshotRunning
 	}
 	return err
 }
 
-func (s *storage) Status() commands.StorageStatus {
+func (s *storage) Status() host.StorageStatus {
 	st := s.store.Status()
-	return commands.StorageStatus{
+	return host.StorageStatus{
 		LoadStart: st.LoadStart, LoadedBytes: st.LoadedBytes, LoadTotal: st.LoadTotal, KeysLoaded: st.KeysLoaded,
 		Logging: st.Logging, LogFailing: st.LogErr != nil, LogBytes: st.LogBytes, PendingBytes: st.PendingBytes,
 		Changes: st.Changes, SnapshotBytes: st.SnapshotBytes,

@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/engine"
+)
+
+// A streak is consecutive calls of one command that a session has yet to add to its shard.
+type streak struct {
+	spec  *call.Spec
+	calls int64
+	took  time.Duration
+}
+
+func (s *Session) count(sp *call.Spec, took time.Duration) {
+	if s.streak.spec != sp {
+		s.flushStreak()
+		s.streak.spec = sp
+	}
+	s.streak.calls++
+	s.streak.took += took
+}
+
+func (s *Session) flushStreak() {
+	if s.streak.calls > 0 {
+		command := &s.counters.Commands[s.streak.spec.ID]
+		command.Calls.Add(s.streak.calls)
+		command.Nanos.Add(int64(s.streak.took))
+		s.streak = streak{}
+	}
+}
+
+// flushCounts makes what the session has done show in the figures.
+func (s *Session) flushCounts() {
+	s.flushStreak()
+	addIfAny(&s.counters.Hits, s.tx.Counts.Hits)
+	addIfAny(&s.counters.Misses, s.tx.Counts.Misses)
+	addIfAny(&s.counters.Changes, s.tx.Counts.Changes)
+	s.wrote = s.wrote || s.tx.Counts.Changes != 0
+	s.tx.Counts = engine.Counts{}
+}
+
+func addIfAny(counter *atomic.Int64, n int64) {
+	if n != 0 {
+		counter.Add(n)
+	}
+}
+
+// Sample is called on every tick of the server, feeds the rates in INFO and holds client memory to its limit. It takes
+// no data locks.
+func (inst *Instance) Sample() {
+	inst.clientMemory.Enforce()
+	inst.metrics.Sample(inst.host.Traffic())
+}
+
+// HeldBytes is what the data and the clients hold. It waits for a command that is slow, and holds up no other.
+func (inst *Instance) HeldBytes() int64 {
+	databases, _ := inst.keyspace.NewTx().Census() // it cannot fail in a Tx that holds nothing
+	held, _ := inst.clientMemory.Stats()
+	for _, db := range databases {
+		held += db.Bytes
+	}
+	return held
+}

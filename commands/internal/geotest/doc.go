@@ -1,0 +1,3 @@
+// Package geotest has the brute-force model of the globe, and the workloads, that the tests of geo keys and fences
+// share.
+package geotest
