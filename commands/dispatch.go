@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 // An Outcome tells a connection what to do after a command.
@@ -22,7 +23,15 @@ const (
 
 // Execute runs one command, which has at least a name, and appends its reply to Out. It may leave keys locked for
 // the next command, so the connection calls EndBatch before it waits for anything.
-func (s *Session) Execute(args [][]byte) (outcome Outcome) {
+func (s *Session) Execute(args [][]byte) Outcome { return s.execute(args, nil, 0) }
+
+// ExecuteInRun is like Execute for the command at next in a run of pipelined commands. It also prefetches for those
+// that follow.
+func (s *Session) ExecuteInRun(run []resp.Command, next int) Outcome {
+	return s.execute(run[next].Args, run, next)
+}
+
+func (s *Session) execute(args [][]byte, run []resp.Command, next int) (outcome Outcome) {
 	if s.client.Ended.Load() {
 		return Close
 	}
@@ -41,6 +50,9 @@ func (s *Session) Execute(args [][]byte) (outcome Outcome) {
 			outcome = Close
 		}
 	}()
+	if len(run) >= minPrefetched {
+		s.prefetch(run, next)
+	}
 	s.dispatch(args)
 	switch {
 	case s.blocked.Load() != nil || s.held != nil:

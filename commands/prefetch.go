@@ -5,135 +5,132 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/geo"
-	"github.com/ninegrid/ninegrid/internal/base/decimal"
-	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
+// In a large database or value, a command mostly waits for memory. A pipeline is therefore taken in groups, and what the
+// commands of a group will read is loaded into the processor's cache together, which overlaps the waits. That is done
+// for their keys, and for the lookups that their rows declare inside the value of the group's first key. Prefetching
+// changes nothing, so a wrong guess costs only time.
+
 const (
-	// minForeseen is the fewest commands whose waits for memory are worth overlapping.
-	minForeseen = 3
-	// foreseenGroup is how many commands are warmed together.
-	foreseenGroup = engine.MaxWarmed
-	// foreseenSize is the size of a value below which it is in the cache anyway.
-	foreseenSize = 1 << 20
+	// minPrefetched is the fewest commands whose waits for memory are worth overlapping.
+	minPrefetched = 3
+	// minPrefetchedSize is the size of a value below which it is in the cache anyway.
+	minPrefetchedSize = 1 << 20
 )
 
-// A lookahead is what a session keeps from one look ahead to the next.
-type lookahead struct {
-	// awaitsKey says that the group's value is to be warmed once a command has locked it.
-	awaitsKey bool
-	// begun is where the group that geo is working on starts in the run, or 0.
-	begun int
-	names [][]byte
-	geo   geo.Lookahead
+// prefetchState is what a session keeps from one command of a pipeline to the next.
+type prefetchState struct {
+	// awaitsLock says that the group's value is to be prefetched once a command has locked it.
+	awaitsLock bool
+	// While started is not nil, steps is under way in that value, for the group that begins at startedFor in the run.
+	// Otherwise steps is kept only for its memory.
+	started    engine.Prefetcher
+	startedFor int
+	steps      engine.PrefetchSteps
+
+	keys    [engine.PrefetchGroup][]byte
+	lookups [engine.PrefetchGroup]engine.Lookup
 }
 
-// Prefetch is called before each command of a run, and warms the cache for those to come. It takes each one's first
-// argument for a key. It changes nothing, so a wrong guess costs only time.
-func (s *Session) Prefetch(run []resp.Command, next int) {
-	if len(run) < minForeseen || len(run[next].Args) < 2 || !s.Authenticated() {
+// prefetch comes before the command at next in a run, and prefetches for it and those that follow.
+func (s *Session) prefetch(run []resp.Command, next int) {
+	if len(run[next].Args) < 2 || !s.Authenticated() {
 		return
 	}
-	if s.lookahead == nil {
-		s.lookahead = new(lookahead)
+	if s.prefetching == nil {
+		s.prefetching = new(prefetchState)
 	}
-	f, key := s.lookahead, run[next].Args[1]
+	p, beginsGroup := s.prefetching, next%engine.PrefetchGroup == 0
 	if next == 0 {
-		f.drop()
+		p.drop()
 	}
-	if first := next%foreseenGroup == 0; first || f.awaitsKey {
-		if first {
-			f.warmKeys(s.tx, groupFrom(run, next))
+	if beginsGroup {
+		p.prefetchKeys(s.tx, groupFrom(run, next))
+	} else if !p.awaitsLock {
+		if p.started != nil {
+			p.steps.Step()
 		}
-		value := s.tx.Held(key)
-		f.awaitsKey = first && value == nil
-		if value != nil && value.Size() >= foreseenSize {
-			f.warmValue(value, run, next)
-		}
-	} else if f.begun != 0 {
-		f.geo.Step()
+		return
+	}
+	value := s.tx.Held(run[next].Args[1])
+	p.awaitsLock = beginsGroup && value == nil
+	if prefetcher, ok := value.(engine.Prefetcher); ok && value.Size() >= minPrefetchedSize {
+		p.prefetchValue(s.inst.table, prefetcher, run, next)
 	}
 }
 
 // groupFrom returns the commands from next to the end of its group.
 func groupFrom(run []resp.Command, next int) []resp.Command {
-	return run[next:min(next-next%foreseenGroup+foreseenGroup, len(run))]
+	return run[next:min(next-next%engine.PrefetchGroup+engine.PrefetchGroup, len(run))]
 }
 
-func (f *lookahead) drop() {
-	if f != nil && f.begun != 0 {
-		f.begun = 0
-		f.geo.Drop()
+// drop abandons the steps that are under way. p may be nil.
+func (p *prefetchState) drop() {
+	if p != nil && p.started != nil {
+		p.started = nil
+		p.steps.Drop()
 	}
 }
 
-func (f *lookahead) warmKeys(tx *engine.Tx, run []resp.Command) {
-	f.names = f.names[:0]
-	for _, command := range run {
-		if args := command.Args; len(args) > 1 && (len(f.names) == 0 || !bytes.Equal(args[1], f.names[0])) {
-			f.names = append(f.names, args[1])
+// prefetchKeys takes each command's first argument for a key. That is nearly always right, and spares the quickest
+// commands a second search for their row.
+func (p *prefetchState) prefetchKeys(tx *engine.Tx, group []resp.Command) {
+	keys := p.keys[:0]
+	for _, command := range group {
+		if args := command.Args; len(args) > 1 && (len(keys) == 0 || !bytes.Equal(args[1], keys[0])) {
+			keys = append(keys, args[1])
 		}
 	}
-	if len(f.names) >= minForeseen {
-		tx.Warm(f.names)
+	if len(keys) >= minPrefetched {
+		tx.PrefetchKeys(keys)
 	}
-	clear(f.names)
+	clear(keys)
 }
 
-// warmValue warms the rest of a group. In a geo key it also begins on the following group, whose waits then pass while
-// this one runs.
-func (f *lookahead) warmValue(value engine.Value, run []resp.Command, next int) {
+// prefetchValue prefetches for the rest of a group. If the value works in steps, it also starts on the following group,
+// whose waits then pass while this one runs.
+func (p *prefetchState) prefetchValue(table *call.Table, value engine.Prefetcher, run []resp.Command, next int) {
 	key, group := run[next].Args[1], groupFrom(run, next)
-	switch value := value.(type) {
-	case *geo.Index:
-		if f.begun == 0 || f.begun != next {
-			f.notePlaces(value, key, group)
-		}
-		f.geo.Finish()
-		f.begun = 0
-		if next+len(group) < len(run) {
-			f.begun = next + len(group)
-			f.notePlaces(value, key, groupFrom(run, f.begun))
-		}
-	case engine.Warmer:
-		f.warmElements(value, key, group)
+	if p.started != value || p.startedFor != next {
+		p.finish()
+		p.start(table, value, key, group)
+	}
+	inSteps := p.started != nil
+	p.finish()
+	if following := next + len(group); inSteps && following < len(run) {
+		p.startedFor = following
+		p.start(table, value, key, groupFrom(run, following))
 	}
 }
 
-// warmElements takes the argument after the key for an element's name, or for ZADD the one after that.
-func (f *lookahead) warmElements(warmer engine.Warmer, key []byte, run []resp.Command) {
-	f.names = f.names[:0]
-	for _, command := range run {
-		switch args := command.Args; {
-		case len(args) < 3 || !bytes.Equal(args[1], key):
-		case len(args) > 3 && call.IsWord(args[0], "ZADD"):
-			f.names = append(f.names, args[3])
-		default:
-			f.names = append(f.names, args[2])
-		}
-	}
-	warmer.Warm(f.names)
-	clear(f.names)
-}
-
-func (f *lookahead) notePlaces(index *geo.Index, key []byte, run []resp.Command) {
-	f.geo.Begin(index)
-	defer f.geo.End()
-	for _, command := range run {
+// start gives a value the lookups of those commands of a group that are on its key.
+func (p *prefetchState) start(table *call.Table, value engine.Prefetcher, key []byte, group []resp.Command) {
+	lookups := p.lookups[:0]
+	var sp *call.Spec
+	var name []byte // of the command whose row is sp
+	for _, command := range group {
 		args := command.Args
-		if len(args) < 4 || !bytes.Equal(args[1], key) {
+		if len(args) < 2 || !bytes.Equal(args[1], key) {
 			continue
 		}
-		lon, lonOK := decimal.ParseDouble(args[2])
-		lat, latOK := decimal.ParseDouble(args[3])
-		switch onEarth := max(lon, -lon) <= 180 && max(lat, -lat) <= 90; {
-		case !lonOK || !latOK || !onEarth:
-		case call.IsWord(args[0], "NEARBY"):
-			f.geo.Search(sphere.At(lon, lat))
-		case len(args) > 4:
-			f.geo.Move(args[4], sphere.At(lon, lat))
+		if !bytes.Equal(args[0], name) {
+			name, sp = args[0], table.Named(args[0])
 		}
+		if sp != nil {
+			lookups = append(lookups, sp.Prefetch.Lookup(args))
+		}
+	}
+	if steps := value.Prefetch(lookups, p.steps); steps != nil {
+		p.started, p.steps = value, steps
+	}
+	clear(lookups)
+}
+
+func (p *prefetchState) finish() {
+	if p.started != nil {
+		p.steps.Finish()
+		p.started = nil
 	}
 }

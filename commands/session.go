@@ -23,11 +23,11 @@ type Session struct {
 	// Out collects the replies.
 	Out resp.Writer
 
-	client    client.Client
-	inst      *Instance
-	tx        *engine.Tx
-	command   execution
-	lookahead *lookahead // nil until the client pipelines
+	client      client.Client
+	inst        *Instance
+	tx          *engine.Tx
+	command     execution
+	prefetching *prefetchState // nil until the client pipelines
 	// closing makes the connection close after this command's reply.
 	closing   bool
 	successor func(net.Conn) // see TakeOver
@@ -90,7 +90,7 @@ func (inst *Instance) NewSession(conn Conn) *Session {
 // EndBatch releases the locks that the last command left.
 func (s *Session) EndBatch() {
 	s.tx.Release()
-	s.lookahead.drop()
+	s.prefetching.drop()
 	s.flushCounts()
 	s.showActivity()
 	s.clock, s.command.Args = 0, nil

@@ -17,12 +17,11 @@ type Applier struct {
 	ops     codec.Reader
 	bulk    Bulk // the value last loaded, and its load
 	load    func(*codec.Reader) error
+	loading bool // it belongs to a Loader
 
-	// foreseer is the value last warmed in this call of Apply.
-	foreseer   Foreseer
-	foreseeOps func(effects [][]byte)
-	ahead      [][]byte
-	loading    bool // it belongs to a Loader
+	// These are memory for prefetch.
+	lookups    [PrefetchGroup]Lookup
+	spareSteps PrefetchSteps
 }
 
 // NewApplier returns an Applier for one goroutine.
@@ -35,13 +34,12 @@ func (ks *Keyspace) NewApplier() *Applier {
 // Apply applies a run of whole records. After an error the data may hold part of the failed record.
 func (a *Applier) Apply(records []byte) error {
 	defer a.tx.Release()
-	defer func() { a.foreseer, a.foreseeOps = nil, nil }() // or a value that is deleted would stay in memory
 	var r codec.Reader
-	foreseen := 1 // the offset up to which the cache has been warmed; the first record goes without
+	prefetched := 1 // the offset up to which records have been prefetched; the first record goes without
 	for r.Reset(records); r.Len() > 0; {
 		start := len(records) - r.Len()
-		if start >= foreseen {
-			foreseen = start + a.foresee(records[start:])
+		if start >= prefetched {
+			prefetched = start + a.prefetch(records[start:])
 		}
 		var err error
 		a.effects, err = readRecord(&r, a.effects[:0])

@@ -1,6 +1,6 @@
 package engine
 
-// A Census sums up one database. It counts expired keys until they are reclaimed.
+// A Census is the totals of one database, for INFO. It counts expired keys until they are reclaimed.
 type Census struct {
 	Keys, WithDeadline int
 	// Bytes is the sum of the keys' sizes.

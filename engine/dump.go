@@ -18,7 +18,7 @@ const (
 // ErrBadPayload says that bytes are not what Dump wrote. The text is Redis's.
 var ErrBadPayload = errors.New("DUMP payload version or checksum are wrong")
 
-// Dump returns the payload of DUMP, or nil if the value holds nothing but definitions. The value must hold still.
+// Dump returns the payload of DUMP, or nil if the value holds nothing but definitions. Nobody may change it meanwhile.
 func Dump(v Value) []byte {
 	payload := Marshal([]byte(dumpHeader), v)
 	if _, defining := v.(Defining); defining && len(payload) == len(dumpHeader)+1 {

@@ -112,7 +112,8 @@ func (fx *Effects) stableKey() string {
 	return strings.Clone(fx.key)
 }
 
-// Shared reports that the key is held shared, so others may be in the value too. Only Op and Publish are allowed.
+// Shared reports that the key is held shared, so other goroutines may be changing the value too. Of the methods that
+// record a change, only Op and Publish may then be called.
 func (fx *Effects) Shared() bool { return fx != nil && fx.shared }
 
 // NeedExclusive returns ErrRelock if the key is held shared.
@@ -123,9 +124,9 @@ func (fx *Effects) NeedExclusive() error {
 	return nil
 }
 
-// Publish gives the record its place in the log now, if the key is held shared. A Concurrent value calls it once,
-// after its last Op, while it holds the inner lock that orders conflicting writes and before readers can see the
-// change.
+// Publish appends the record to the log now, if the key is held shared, so that the log has concurrent writes in the
+// order in which they took effect. A Concurrent value calls it once, after its last Op, while it holds the inner lock
+// that orders conflicting writes and before readers can see the change.
 func (fx *Effects) Publish() {
 	if fx.Shared() {
 		fx.tx.appendRecord()
@@ -138,7 +139,7 @@ func (fx *Effects) Resized() { fx.tx.ks.recount(fx.shard, fx.entry, fx.entry.Siz
 // Tx returns the transaction, through which a Linked value opens its other keys.
 func (fx *Effects) Tx() *Tx { return fx.tx }
 
-// NeedLinks is Tx.NeedLinks for this key.
+// NeedLinks is like Tx.NeedLinks for this key.
 func (fx *Effects) NeedLinks() error { return fx.tx.needLinksOf(fx.entry) }
 
 // Entry returns the key's entry, or nil if it is missing.

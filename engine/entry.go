@@ -30,7 +30,7 @@ type Entry struct {
 	stamp    atomic.Uint32
 }
 
-// An entryWith is an Entry and what holds its key: a byte of length and the text, or a longKey.
+// An entryWith is an Entry followed by its key: a byte of length and the text, or a longKey.
 type entryWith[K any] struct {
 	Entry
 	key K
@@ -84,7 +84,7 @@ func (e *Entry) Key() string {
 // Type is the type of the key's value.
 func (e *Entry) Type() *Type { return e.value.Type() }
 
-// Value is the key's value. Tx.Read is the way to one that holds still.
+// Value is the key's value. If its type is Concurrent, others may be writing it; Tx.Read excludes them.
 func (e *Entry) Value() Value { return e.value }
 
 // Deadline is the Unix millisecond at which the key expires, or 0.
@@ -102,7 +102,8 @@ func (e *Entry) Idle(now int64) int64 {
 // SetAccess sets the last access, in Unix milliseconds.
 func (e *Entry) SetAccess(at int64) { e.touch(uint32(at / 1000)) }
 
-// touch may race with itself, under the shared lock; the flags change only under the exclusive one.
+// touch records an access. Holders of the shared lock may call it at the same time, which is safe because the flags
+// that it writes back change only under the exclusive lock.
 func (e *Entry) touch(seconds uint32) {
 	old := e.stamp.Load()
 	if stamp := seconds<<accessFrom | old&flagBits; stamp != old {

@@ -128,7 +128,7 @@ func (ks *Keyspace) Databases() int { return ks.databases }
 // Now reads the clock.
 func (ks *Keyspace) Now() int64 { return ks.clock() }
 
-// readClock is Now, and also refreshes the coarse clock.
+// readClock is like Now, and also refreshes the coarse clock.
 func (ks *Keyspace) readClock() int64 {
 	now := ks.clock()
 	ks.seconds.Store(uint32(now / 1000))

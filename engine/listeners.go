@@ -181,7 +181,8 @@ func (ks *Keyspace) StopWaiting(w *Waiter) {
 	w.queued = nil
 }
 
-// Wake has Release retry the waiters of a key that has not changed, because what they wait for has.
+// Wake makes Release retry the waiters of a key although the key has not changed. It is for a change elsewhere that
+// they also depend on.
 func (tx *Tx) Wake(key []byte) { tx.ready = append(tx.ready, dbKey{tx.DB, string(key)}) }
 
 // HasWaiters reports that Release has blocked commands to serve.

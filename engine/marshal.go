@@ -12,7 +12,8 @@ import (
 // ErrEmptyValue is what Unmarshal says of a value that held nothing but definitions.
 var ErrEmptyValue = fmt.Errorf("%w: the value is empty", codec.ErrMalformed)
 
-// Marshal appends a value's type and ops, without its definitions. The value must hold still.
+// Marshal appends a value's type and ops, without its definitions (see Defining). Nobody may change the value
+// meanwhile.
 func Marshal(buf []byte, v Value) []byte {
 	w := &codec.Writer{Buf: append(buf, byte(v.Type().ID))}
 	v.Encode(&Encoder{w: w, DataOnly: true})
@@ -42,7 +43,7 @@ func (ks *Keyspace) Unmarshal(data []byte) (Value, error) {
 	return v, nil
 }
 
-// DigestValue hashes what a value holds, whatever its layout in memory. The value must hold still.
+// DigestValue hashes what a value holds, whatever its layout in memory. Nobody may change it meanwhile.
 func DigestValue(v Value) uint64 {
 	digest, ordered := uint64(v.Type().ID), v.Type().Ordered
 	w := new(codec.Writer)
@@ -83,7 +84,7 @@ func (tx *Tx) Digest() (digest uint64, err error) {
 	return digest, err
 }
 
-// Digest is Tx.Digest for a caller that holds no keys.
+// Digest is like Tx.Digest for a caller that holds no keys.
 func (ks *Keyspace) Digest() uint64 {
 	tx := ks.NewTx()
 	tx.WantAll(Exclusive)

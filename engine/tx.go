@@ -47,8 +47,8 @@ type Tx struct {
 	now int64
 	// replaying says that the changes come from a record, which also says when a key goes.
 	replaying bool
-	// surelyCold counts down the calls of Warm that take the database to be large.
-	surelyCold uint8
+	// uncheckedPrefetches counts down the calls of PrefetchKeys that take the database to be large without checking.
+	uncheckedPrefetches uint8
 
 	opened  []*Effects // the keys opened for writing; the spare capacity is a pool
 	changed bool       // the command has changed something, expiry aside
@@ -250,22 +250,22 @@ func as[V Value](v Value, err error) (V, error) {
 	return typed, err
 }
 
-// Read is Tx.Read for one type: nil if the key is missing, ErrWrongType if it holds another.
+// Read is like Tx.Read for one type: nil if the key is missing, ErrWrongType if it holds another.
 func Read[V Value](tx *Tx, key []byte) (V, error) { return as[V](tx.Read(key)) }
 
-// Write is Tx.Write for one type.
+// Write is like Tx.Write for one type.
 func Write[V Value](tx *Tx, key []byte) (V, *Effects, error) {
 	v, fx, err := tx.Write(key)
 	typed, err := as[V](v, err)
 	return typed, fx, err
 }
 
-// Create is Write, but puts an empty value of type t in a missing key. The key stays only if an Op is recorded.
+// Create is like Write, but puts an empty value of type t in a missing key. The key stays only if an Op is recorded.
 func Create[V Value](tx *Tx, key []byte, t *Type) (V, *Effects, error) {
 	return CreateFor[V](tx, key, t, 0)
 }
 
-// CreateFor is Create for a value that, if it is new, is about to hold size bytes.
+// CreateFor is like Create for a value that, if it is new, is about to hold size bytes.
 func CreateFor[V Value](tx *Tx, key []byte, t *Type, size int) (V, *Effects, error) {
 	v, fx, err := tx.Write(key)
 	if err == nil && v == nil {

@@ -31,6 +31,9 @@ type Type struct {
 	Ordered bool
 	// Concurrent says that the value locks inside itself and takes writes while its key is held shared.
 	Concurrent bool
+	// LookupOf, if set, says what applying the first of some ops will look up, so that an Applier can prefetch it. The
+	// ops have not been checked. The value must be a Prefetcher.
+	LookupOf func(ops []byte) Lookup
 }
 
 // A Value is what a key holds. It copies the bytes that it keeps. Its mutators take an *Effects and describe each
@@ -62,7 +65,7 @@ type Freezer interface {
 // A Cloner is a Value that copies itself faster than its ops would rebuild it. The log records only that it was copied,
 // so Clone must give the same data on every server.
 type Cloner interface {
-	// Clone leaves out definitions. The value must hold still.
+	// Clone leaves out definitions. Nobody may change the value meanwhile.
 	Clone() Value
 }
 
@@ -79,7 +82,7 @@ type Linked interface {
 	Links() []string
 }
 
-// A Timed value changes by itself as time passes: its members expire, for one.
+// A Timed value changes by itself as time passes, as when its members expire.
 type Timed interface {
 	Alarm() *Alarm
 	// Tick makes a bounded share of the changes that are due at tx.Now, with the key held exclusively on a primary,
@@ -93,8 +96,8 @@ type Timed interface {
 // A Maintainer is a Timed value whose Tick also does work that changes none of its data, such as freeing memory. A
 // replica never ticks, so it calls Maintain instead.
 type Maintainer interface {
-	// Maintain does a bounded share of that work, with the key held exclusively, and reports whether there is more. It may
-	// put the alarm off, but not past a change that is due.
+	// Maintain does a bounded share of that work, with the key held exclusively, and reports whether there is more. It
+	// may put the alarm off, but not past a change that is due.
 	Maintain(now int64) (more bool)
 }
 

@@ -217,5 +217,7 @@ func (b *Board) unschedule(m Member) {
 	}
 }
 
-// Warm implements engine.Warmer.
-func (b *Board) Warm(members [][]byte) { b.members.Warm(members) }
+// Prefetch implements engine.Prefetcher.
+func (b *Board) Prefetch(lookups []engine.Lookup, _ engine.PrefetchSteps) engine.PrefetchSteps {
+	return engine.PrefetchElements(&b.members, lookups)
+}

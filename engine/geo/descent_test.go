@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -49,11 +50,11 @@ func TestShortcutsFollowTheRegions(t *testing.T) {
 	verify(false)
 }
 
-// A Lookahead holds no lock between steps, so it must stand any change, and make none.
+// A prefetch holds no lock between steps, so it must stand any change, and make none.
 func TestPrefetchStepsThroughAChangingIndex(t *testing.T) {
 	const population = quadtree.MinShortcutMembers * 3 / 2
 	w := newWorld(2)
-	groups, done := make(chan *Lookahead, 4), make(chan struct{})
+	groups, done := make(chan engine.PrefetchSteps, 4), make(chan struct{})
 	go func() {
 		defer close(done)
 		for f := range groups {
@@ -63,13 +64,13 @@ func TestPrefetchStepsThroughAChangingIndex(t *testing.T) {
 	for step := range 3 * population {
 		id := strconv.Itoa(step % population)
 		if step%64 == 0 {
-			f := new(Lookahead)
-			f.Begin(w.ix)
+			var lookups []engine.Lookup
 			for ahead := range 8 {
-				f.Move([]byte(strconv.Itoa((step+ahead)%population)), w.point())
-				f.Search(w.inCity())
+				name := []byte(strconv.Itoa((step + ahead) % population))
+				lookups = append(lookups, engine.Lookup{Element: name, Position: w.point().Pack(), HasPosition: true},
+					engine.Lookup{Position: w.inCity().Pack(), HasPosition: true})
 			}
-			groups <- f
+			groups <- w.ix.Prefetch(lookups, nil)
 		}
 		switch step / population {
 		case 0:

@@ -111,7 +111,7 @@ func checkStreamsWritable(tx *engine.Tx, crossings []crossing) (err error) {
 		err = cmp.Or(err, tx.Need(c.fence.Stream, engine.Exclusive))
 	}
 	for i := 0; i < len(crossings) && err == nil; i++ {
-		err = ClearStream(tx, crossings[i].fence)
+		err = CheckStream(tx, crossings[i].fence)
 		if _, unwritable := errors.AsType[unwritableStream](err); unwritable && crossings[i].byTime {
 			err = nil // time cannot be refused, so its event is dropped
 		}
@@ -128,8 +128,8 @@ func (e unwritableStream) Error() string {
 	return fmt.Sprintf("fence %.64q cannot write its events: the key %.64q %s", e.fence.Name, e.fence.Stream, e.cause)
 }
 
-// ClearStream checks that a fence's events could be written now, and returns the reason if not.
-func ClearStream(tx *engine.Tx, f *fence.Fence) error {
+// CheckStream checks that a fence's events could be written now, and returns the reason if not.
+func CheckStream(tx *engine.Tx, f *fence.Fence) error {
 	s, _, err := engine.Write[*stream.Stream](tx, f.Stream)
 	switch {
 	case errors.Is(err, engine.ErrWrongType):

@@ -59,7 +59,7 @@ func (ix *Index) eventBatchOf(tx *engine.Tx, f *fence.Fence, keep func(quadtree.
 	if count == 0 {
 		return eventBatch{}, nil
 	}
-	if err := ClearStream(tx, f); err != nil {
+	if err := CheckStream(tx, f); err != nil {
 		return eventBatch{}, err
 	}
 	events, _, _ := engine.Write[*stream.Stream](tx, f.Stream) // it has just been checked
@@ -105,7 +105,7 @@ func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) (*fenceEdit, er
 	return e, nil
 }
 
-// SetFence adds or replaces a fence, whose stream ClearStream has approved. The key is held exclusively.
+// SetFence adds or replaces a fence, whose stream CheckStream has approved. The key is held exclusively.
 func (ix *Index) SetFence(fx *engine.Effects, f *fence.Fence) (added bool, err error) {
 	old, _ := ix.Fence([]byte(f.Name))
 	if old != nil && old.Equal(f) {

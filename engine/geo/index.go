@@ -26,6 +26,7 @@ var Type = &engine.Type{
 		opSetFence: "fence.set", opRemoveFence: "fence.del",
 	},
 	Concurrent: true,
+	LookupOf:   lookupOf,
 }
 
 // An Index is the value of a geo key. Its methods need the key held shared, unless they say otherwise, and hide

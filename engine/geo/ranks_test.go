@@ -60,7 +60,7 @@ func TestRanksEqualASortedList(t *testing.T) {
 			w.spots = append(w.spots, sphere.At(0, geoscore.MaxLat), sphere.At(180, -geoscore.MaxLat))
 		}
 		for _, removalsInTen := range []int{1, 3, 9} {
-			w.churnUnchecked(t, population, 2*population, removalsInTen) // a check would recount the trunk
+			w.churnUnchecked(t, population, 2*population, removalsInTen) // a check would recount the upper tree
 			w.compareRanks(t, &s)
 		}
 	}

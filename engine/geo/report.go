@@ -105,7 +105,8 @@ func (r *Report) stamp(x *members.Extras, now int64) (applies bool) {
 func (ix *Index) checkTombstone(ed *edit, r *Report, next *members.Extras, clock members.Clock) (isNewer bool) {
 	left := ix.tombstoneOf(ed.name, clock)
 	if r.HasTS && left.HasTS {
-		// A time that is yet to come orders only the reports of the same fast clock: those that are ahead too, or close to it.
+		// A time that is yet to come orders only the reports of the same fast clock: those that are ahead too, or close
+		// to it.
 		now := clock.Now()
 		precedes := func(t int64) bool { return r.TS <= t && (t <= now || r.TS > now) }
 		if precedes(left.TS) || precedes(left.Ahead) || r.TS <= left.Ahead && left.Ahead-r.TS <= left.Deadline-left.TS {

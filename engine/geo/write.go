@@ -145,8 +145,8 @@ func (ix *Index) EditFields(
 	return existing, true, ix.change(&ed, fx, sphere.Unpack(ed.Pos), &next)
 }
 
-// applyDue does what time has made due for a member: it reclaims one that has expired, or ends its leases. The key is held
-// exclusively.
+// applyDue does what time has made due for a member: it reclaims one that has expired, or ends its leases. The key is
+// held exclusively.
 func (ix *Index) applyDue(fx *engine.Effects, name []byte) error {
 	var ed edit
 	ix.lock(&ed, name, fx.Tx())

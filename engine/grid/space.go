@@ -41,7 +41,7 @@ func (s Space) CellOf(p *Point) Cell {
 	return c
 }
 
-// floor is math.Floor without its test of the processor, for a result that fits.
+// floor is like math.Floor without its test of the processor, for a result that fits.
 func floor(f float64) int32 {
 	n := int32(f)
 	return n - int32(oneIf(f < float64(n)))

@@ -68,14 +68,14 @@ func (l *List) Find(name []byte) (Edge, bool) {
 	return Edge{raw.Bytes(source.name), e.Time}, found
 }
 
-// Warm speeds up a Find of each of a few hundred names, if that has to visit their nodes.
-func (l *List) Warm(names iter.Seq[[]byte]) {
+// PrefetchNames speeds up a Find of each of a few hundred names, if that has to visit their nodes.
+func (l *List) PrefetchNames(names iter.Seq[[]byte]) {
 	if l.large != nil && l.direction == In {
 		var batch table.Batch[packedNode]
 		for name := range names {
 			batch.AddKey(&l.relation.nodes, name)
 		}
-		batch.Warm()
+		batch.Prefetch()
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *Relation) HasEach(pairs [][]byte, answer func(bool)) {
 			for i := 0; i < len(some); i += 2 {
 				sources.AddKey(&r.nodes, some[i])
 			}
-			sources.Warm()
+			sources.Prefetch()
 		}
 		for i := 0; i < len(some); i += 2 {
 			answer(r.Has(some[i], some[i+1]))

@@ -48,7 +48,7 @@ func (m model) compare(t *testing.T, r *Relation, random *rand.Rand) {
 	}
 }
 
-// Hubs grow to trees of three levels and shrink to nothing, while frozen copies must stay as they were.
+// Large nodes grow to trees of three levels and shrink to nothing, while frozen copies must stay as they were.
 func TestRelationAgainstAModel(t *testing.T) {
 	for seed := range uint64(2) {
 		random, r, m := rand.New(rand.NewPCG(seed, 1)), new(Relation), model{}
@@ -112,7 +112,7 @@ func (m model) drop(t *testing.T, r *Relation, node string) {
 	}
 }
 
-// The relation is large enough for its lookups to be warmed.
+// The relation is large enough for its lookups to be prefetched.
 func TestHasEachAmongManyNodes(t *testing.T) {
 	const followers = 70_000
 	r, star := new(Relation), []byte("star")

@@ -118,5 +118,7 @@ func (s *Set) Freeze() func(*engine.Encoder) {
 	return nil
 }
 
-// Warm implements engine.Warmer.
-func (s *Set) Warm(members [][]byte) { s.members.Warm(members) }
+// Prefetch implements engine.Prefetcher.
+func (s *Set) Prefetch(lookups []engine.Lookup, spare engine.PrefetchSteps) engine.PrefetchSteps {
+	return s.members.Prefetch(lookups, spare)
+}

@@ -144,7 +144,7 @@ func (g *Group) PendingFrom(from ID) iter.Seq[Pending] {
 	})
 }
 
-// PendingFrom is Group.PendingFrom for one consumer.
+// PendingFrom is like Group.PendingFrom for one consumer.
 func (c *Consumer) PendingFrom(from ID) iter.Seq[Pending] {
 	return walkPending(from, func(from ID) (Pending, bool) {
 		rank, _ := c.pending.Rank(from)

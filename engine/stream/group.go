@@ -86,7 +86,7 @@ func (g *Group) Seek(fx *engine.Effects, to Position) {
 	g.position = to
 }
 
-// Advance is Seek without a keyspace event, for the move that reading causes.
+// Advance is like Seek without a keyspace event, for the move that reading causes.
 func (g *Group) Advance(fx *engine.Effects, to Position) {
 	writePosition(fx.Op(opAdvance).String(g.name), to)
 	g.position = to

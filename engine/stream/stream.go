@@ -111,7 +111,7 @@ func (s *Stream) Get(id ID) (e Entry, found bool) {
 	return s.getAny(id)
 }
 
-// getAny is Get for rules, which see held entries too.
+// getAny is like Get for rules, which see held entries too.
 func (s *Stream) getAny(id ID) (e Entry, found bool) {
 	p := s.page(s.rankOf(id))
 	i, found := p.search(id)
@@ -149,7 +149,7 @@ func (s *Stream) Ascend(from, to ID) iter.Seq[Entry] {
 	return s.ascendAll(from, to)
 }
 
-// ascendAll is Ascend for rules, which see held entries too.
+// ascendAll is like Ascend for rules, which see held entries too.
 func (s *Stream) ascendAll(from, to ID) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for rank := s.rankOf(from); rank <= s.full.Len(); rank++ {

@@ -156,9 +156,10 @@ func (s *Set) Scan(cursor uint64, count int, visit func(Entry)) (next uint64) {
 	return 0
 }
 
-// Warm implements engine.Warmer.
-func (s *Set) Warm(members [][]byte) {
-	if s.large != nil {
-		s.large.members.Warm(members)
+// Prefetch implements engine.Prefetcher.
+func (s *Set) Prefetch(lookups []engine.Lookup, _ engine.PrefetchSteps) engine.PrefetchSteps {
+	if s.large == nil {
+		return nil
 	}
+	return engine.PrefetchElements(&s.large.members, lookups)
 }

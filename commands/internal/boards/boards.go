@@ -17,18 +17,21 @@ func Family() call.Family {
 			Keys: call.FirstKey(call.Writes), Run: runRankSet,
 			Syntax: "key member [TIER tier] [SCORE score|INCRBY increment] [TAGS count [tag ...]]" +
 				" [FALLBACK tier seconds]",
-			Summary: "Sets a member's tier, score and tags, and the tier that it falls to unless renewed."},
+			Summary:  "Sets a member's tier, score and tags, and the tier that it falls to unless renewed.",
+			Prefetch: call.ElementAt(2)},
 		{Name: "rank.top", Arity: -2, Flags: call.FlagReadOnly | call.FlagJoins, Keys: call.FirstKey(call.Reads),
 			MoreKeys: query.Keys(2), Run: runRankTop,
 			Syntax:  "key [TAG tag]" + query.NameFilterSyntax + query.LimitSyntax + " [WITHTIER] [WITHSCORE]" + query.JoinSyntax,
 			Summary: "Lists members by tier and then score, overall or under one tag."},
 		{Name: "rank.get", Arity: -3, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
-			Run: runRankGet, Syntax: "key member [TAG tag]", Summary: "Returns a member's tier, score, tags and position."},
+			Run: runRankGet, Syntax: "key member [TAG tag]", Summary: "Returns a member's tier, score, tags and position.",
+			Prefetch: call.ElementAt(2)},
 		{Name: "rank.count", Arity: -2, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
 			Run: runRankCount, Syntax: "key [TAG tag] [TIER tier]",
 			Summary: "Counts the members of a board, a tag or a tier."},
 		{Name: "rank.del", Arity: -3, Flags: call.FlagWrite | call.FlagFast, Keys: call.FirstKey(call.Writes),
-			Run: runRankDel, Syntax: "key member [member ...]", Summary: "Removes members from a board and its tags."},
+			Run: runRankDel, Syntax: "key member [member ...]", Summary: "Removes members from a board and its tags.",
+			Prefetch: call.ElementAt(2)},
 	}}
 }
 

@@ -28,6 +28,8 @@ type Spec struct {
 	// MoreKeys appends the keys that only a scan of the arguments finds. The arguments may be malformed.
 	MoreKeys func(args [][]byte, found []KeyRef) []KeyRef
 	Channels ChannelRange
+	// Prefetch is worth declaring for a quick command on one element of a value that can be large.
+	Prefetch Prefetch
 	// Syntax shows the arguments after the name: key [NX|XX] member [member ...].
 	Syntax  string
 	Summary string

@@ -118,7 +118,7 @@ func runFenceSet(c *call.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := geo.ClearStream(c.Tx, f); err != nil {
+	if err := geo.CheckStream(c.Tx, f); err != nil {
 		return err
 	}
 	index, fx, err := geocmd.CreateGeo(c, key, false)

@@ -6,6 +6,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/commands/internal/query"
 	"github.com/ninegrid/ninegrid/engine/geo"
+	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -78,10 +79,7 @@ func runGeoCells(c *call.Call) error {
 	c.Out.Map(len(cells))
 	var name [sphere.MaxPrecision]byte
 	for _, cell := range cells {
-		for i := range precision {
-			name[i] = "0123456789bcdefghjkmnpqrstuvwxyz"[cell.Hash>>(5*(precision-1-i))&31]
-		}
-		c.Out.Bulk(name[:precision])
+		c.Out.Bulk(geoscore.AppendBase32(name[:0], cell.Hash, precision))
 		if centroids {
 			c.Out.Array(3)
 		}

@@ -130,9 +130,9 @@ func (p *Pager[T]) drive(list ranking[T], names members.Listable, filter *member
 	if err := p.Spend(names.Len()); err != nil {
 		return err
 	}
-	const maxWarmed = 2048 // more would push one another out of the cache
-	if edges, ok := list.(interface{ Warm(iter.Seq[[]byte]) }); ok && names.Len() <= maxWarmed {
-		edges.Warm(names.Names())
+	const maxPrefetched = 2048 // more would push one another out of the cache
+	if edges, ok := list.(interface{ PrefetchNames(iter.Seq[[]byte]) }); ok && names.Len() <= maxPrefetched {
+		edges.PrefetchNames(names.Names())
 	}
 	start := len(p.Rows)
 	for name := range names.Names() {

@@ -27,11 +27,11 @@ func (c Clock) Shared(m Mark) bool { return m != c.now }
 // A Word is an integer in which a part keeps a one-bit mark beside other data.
 type Word interface{ ~uint32 | ~uint64 }
 
-// NowBit is Clock.Now for parts so numerous that they can spare only one bit, the one in mask. It returns mask or 0.
+// NowBit is like Clock.Now for parts so numerous that they can spare only one bit, the one in mask. It returns mask or 0.
 //
 // One bit tells apart only two consecutive periods. So each snapshot must visit every part and give it the current
 // bit, even if it fails or has no use for the part, before the clock advances again.
 func NowBit[W Word](c Clock, mask W) W { return W(c.now&1) * mask }
 
-// SharedBit is Clock.Shared for a word that has its mark in the bit of mask.
+// SharedBit is like Clock.Shared for a word that has its mark in the bit of mask.
 func SharedBit[W Word](c Clock, word, mask W) bool { return word&mask != W(c.now&1)*mask }

@@ -65,7 +65,7 @@ func mix(a, b uint64) uint64 {
 	return high ^ low
 }
 
-// Sum is SumString for bytes.
+// Sum is like SumString for bytes.
 func Sum(key []byte) uint64 { return SumString(raw.String(key)) }
 
 // Fold takes a Hash from the high bits of a Sum, which leaves the low bits for choosing a lock stripe.

@@ -54,12 +54,12 @@ func (t *Table[E]) Get(key []byte) (E, bool) {
 	return t.GetHashed(HashOf(key), raw.String(key))
 }
 
-// GetString is Get for a string.
+// GetString is like Get for a string.
 func (t *Table[E]) GetString(key string) (E, bool) {
 	return t.GetHashed(Fold(SumString(key)), key)
 }
 
-// GetHashed is Get for a caller that has the hash.
+// GetHashed is like Get for a caller that has the hash.
 func (t *Table[E]) GetHashed(h Hash, key string) (item E, found bool) {
 	if t.count > 0 {
 		p := t.directory[t.index(h)]
@@ -88,7 +88,7 @@ func (t *Table[E]) Put(item E) (old E, replaced bool) {
 	return t.PutHashed(Fold(SumString(item.Key())), item)
 }
 
-// PutHashed is Put for a caller that has the hash.
+// PutHashed is like Put for a caller that has the hash.
 func (t *Table[E]) PutHashed(h Hash, item E) (old E, replaced bool) {
 	if t.directory == nil {
 		t.directory = []*piece[E]{t.newPiece(0, 1)}
@@ -111,7 +111,7 @@ func (t *Table[E]) PutHashed(h Hash, item E) (old E, replaced bool) {
 // Delete removes and returns the element with that key.
 func (t *Table[E]) Delete(key []byte) (E, bool) { return t.DeleteString(raw.String(key)) }
 
-// DeleteString is Delete for a string.
+// DeleteString is like Delete for a string.
 func (t *Table[E]) DeleteString(key string) (old E, found bool) {
 	if t.count == 0 {
 		return old, false

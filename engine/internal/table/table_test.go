@@ -138,7 +138,7 @@ func TestBatchGuessesWhatGetFinds(t *testing.T) {
 				want[i], _ = from.GetString(key)
 			}
 		}
-		batch.Warm()
+		batch.Prefetch()
 		if batch.Likely != want {
 			t.Fatalf("got %v, want %v", batch.Likely, want)
 		}

@@ -18,7 +18,7 @@ func (n *node[T]) check(t *testing.T, root bool) (height, slots int) {
 		t.Fatalf("a node has %d items", len(n.items))
 	}
 	if n.count != len(n.items)+total(n.children) || !n.leaf() && len(n.children) != len(n.items)+1 {
-		t.Fatalf("a node counts %d with %d items and %d kids", n.count, len(n.items), len(n.children))
+		t.Fatalf("a node counts %d with %d items and %d children", n.count, len(n.items), len(n.children))
 	}
 	slots = cap(n.items)
 	for i := range n.children {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
+	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/internal/table"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
@@ -79,9 +80,10 @@ func (l *large) delete(key []byte) bool {
 	return found
 }
 
-// Warm implements engine.Warmer for the types that hold a Dict.
-func (d *Dict) Warm(keys [][]byte) {
-	if d.form == Table {
-		d.large().table.Warm(keys)
+// Prefetch implements engine.Prefetcher for the types that hold a Dict.
+func (d *Dict) Prefetch(lookups []engine.Lookup, _ engine.PrefetchSteps) engine.PrefetchSteps {
+	if d.form != Table {
+		return nil
 	}
+	return engine.PrefetchElements(&d.large().table, lookups)
 }

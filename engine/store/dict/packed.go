@@ -77,7 +77,7 @@ func compareIntegers(a, b []byte) int {
 	return order
 }
 
-// putPacked is Put, unless the result would not fit the packed form.
+// putPacked is like Put, unless the result would not fit the packed form.
 func (d *Dict) putPacked(key, value []byte) (added, fits bool) {
 	if len(key) > maxPackedLength || len(value) > maxPackedLength || int(d.used)+len(key)+len(value)+2 > maxPackedBytes {
 		return false, false

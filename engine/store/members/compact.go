@@ -47,7 +47,8 @@ func (s *Store) compact(st *stripe, retired int, moved Moved) {
 	st.sparse = slices.ContainsFunc(st.pool.classes, (*sizeClass).sparse)
 }
 
-// evacuate moves a page's records to other pages. It goes with the last of them, retired ones included.
+// evacuate moves a page's records to other pages. The page is released when the last of them is freed, which a pin may
+// delay.
 func (s *Store) evacuate(st *stripe, pg *page, moved Moved) {
 	slotSize := pg.class.slotSize
 	st.pool.withdraw(pg)

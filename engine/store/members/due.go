@@ -29,7 +29,7 @@ func timesOf(x *Extras) deadlines {
 	return d
 }
 
-// times is timesOf for a member.
+// times is like timesOf for a member.
 func (s *Store) times(h Handle) deadlines {
 	if s.Leased(h) {
 		x := s.Extras(h)

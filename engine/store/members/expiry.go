@@ -21,7 +21,8 @@ type sweep struct {
 	pauseUntil int64  // the next pass starts no earlier
 }
 
-// updateDeadlines accounts for a member whose handle changes. Either may be 0, and times may be none if they are the same.
+// updateDeadlines accounts for a member whose handle changes. Either may be 0, and times may be none if they are the
+// same.
 func (s *Store) updateDeadlines(p *piece, old, h Handle, times deadlines) {
 	switch {
 	case h.Timed() && !old.Timed():
@@ -76,7 +77,7 @@ func (s *Store) Len(clock Clock) int {
 	return live
 }
 
-// LenWithin is Len, but gives up as VisitExpired does.
+// LenWithin is like Len, but gives up as VisitExpired does.
 func (s *Store) LenWithin(clock Clock, limit int) (live int, ok bool) {
 	if !s.MayHaveExpired(clock) {
 		return s.Count(), true

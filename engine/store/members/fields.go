@@ -57,7 +57,7 @@ func (f Fields) WithValues(values []byte) (_ Fields, ok bool) {
 	return Fields{f.names, values}, r.Err() == nil && size == len(values)
 }
 
-// Clone returns fields that stay as they are.
+// Clone returns a copy that does not share the store's memory.
 func (f Fields) Clone() Fields { return Fields{bytes.Clone(f.names), bytes.Clone(f.values)} }
 
 // All yields names and values.
@@ -130,10 +130,10 @@ func (e EncodedFields) Valid() bool {
 	return r.Err() == nil
 }
 
-// Decode returns valid fields.
+// Decode decodes fields that are Valid.
 func (e EncodedFields) Decode() Fields { return e.decode(Fields{}) }
 
-// decode returns valid fields in the memory of spare.
+// decode is like Decode, but reuses the memory of spare.
 func (e EncodedFields) decode(spare Fields) Fields {
 	f := Fields{spare.names[:0], spare.values[:0]}
 	for len(e) > 0 {

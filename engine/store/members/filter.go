@@ -27,7 +27,7 @@ type condition struct {
 	orNext     bool // it is enough that this or the next holds
 }
 
-// A Set is a collection of names that holds still for the length of a query.
+// A Set is a collection of names that does not change during a query.
 type Set interface {
 	Has(name []byte) bool
 }
@@ -150,7 +150,7 @@ func (f *Filter) Driver() (smallest Listable) {
 // Keeps tests a member of a store, whatever its leases.
 func (f *Filter) Keeps(s *Store, h Handle, buf *NameBuffer) bool { return f.KeepsAt(s, h, buf, 0) }
 
-// KeepsAt is Keeps with the fields of FieldsAt.
+// KeepsAt is like Keeps with the fields of FieldsAt.
 func (f *Filter) KeepsAt(s *Store, h Handle, buf *NameBuffer, now int64) bool {
 	if !h.Signed(f.signature) || len(f.conditions) > 0 && !f.KeepsFields(s.FieldsAt(h, now)) {
 		return false

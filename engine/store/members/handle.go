@@ -81,7 +81,7 @@ func (s *Store) Name(h Handle, buf *NameBuffer) []byte {
 	return s.record(h).name(buf)
 }
 
-// InlineName is Store.Name for a handle that has no record.
+// InlineName is like Store.Name for a handle that has no record.
 func (h Handle) InlineName(buf *NameBuffer) []byte {
 	binary.LittleEndian.PutUint64(buf[:], uint64(h))
 	return buf[:(h>>56-1)&maxInline]

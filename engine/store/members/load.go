@@ -173,7 +173,7 @@ func (s *Store) makeRoom(st *stripe, arrivals []Arrival) (*piece, []Arrival) {
 	}
 }
 
-// addNew is add, unless the piece has that name.
+// addNew is like add, unless the piece has that name.
 func (s *Store) addNew(p *piece, hash uint64, member slot) bool {
 	i := p.start(hash)
 	for ; p.at(i).handle != 0; i = p.next(i) {

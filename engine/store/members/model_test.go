@@ -408,9 +408,9 @@ func TestASieveNeverExcludesAMatch(t *testing.T) {
 			summary.Widen(&marks)
 			matches = matches || filter.KeepsFields(fields)
 		}
-		var sieve SummaryFilter
-		sieve.Prepare(summarised, &filter)
-		if sieve.Excludes(summary) {
+		var summaryFilter SummaryFilter
+		summaryFilter.Prepare(summarised, &filter)
+		if summaryFilter.Excludes(summary) {
 			excluded++
 			if matches {
 				t.Fatalf("%+v excludes a match", filter)

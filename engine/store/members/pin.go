@@ -25,7 +25,7 @@ type retiredRecord struct {
 	pin   Pin
 }
 
-// Pin needs a store with stripes, and all of them held, so that no change is half done.
+// Pin takes a pin. The store must have stripes, and the caller must hold them all, so that no change is half done.
 func (s *Store) Pin() Pin {
 	p := &s.large.pins
 	p.mu.Lock()
@@ -36,7 +36,7 @@ func (s *Store) Pin() Pin {
 	return p.newest
 }
 
-// Unpin needs no lock, not even the key's.
+// Unpin releases a pin. It needs no lock, not even the key's.
 func (s *Store) Unpin(pin Pin) {
 	p := &s.large.pins
 	p.mu.Lock()

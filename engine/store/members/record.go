@@ -19,7 +19,7 @@ type Extras struct {
 	Holds  Holds
 }
 
-// Clone returns extras that stay as they are.
+// Clone returns a copy that does not share the store's memory.
 func (x *Extras) Clone() Extras {
 	return Extras{x.Deadline, x.TS, x.HasTS, x.Ahead, x.Fields.Clone(), bytes.Clone(x.Holds)}
 }
@@ -130,7 +130,7 @@ func (s *Store) Extras(h Handle) (x Extras) {
 	return x
 }
 
-// Fields is Extras for the fields alone.
+// Fields is like Extras for the fields alone.
 func (s *Store) Fields(h Handle) Fields {
 	if h&recordBit == 0 || h&signatureMask == 0 {
 		return Fields{}
@@ -145,7 +145,7 @@ func (s *Store) Fields(h Handle) Fields {
 // Leased reports whether any of a member's fields is held, or was until a time that the sweep has yet to reach.
 func (s *Store) Leased(h Handle) bool { return h.HasRecord() && s.record(h)[0]&hasHolds != 0 }
 
-// FieldsAt is Fields, but with the leases that ended before now undone.
+// FieldsAt is like Fields, but with the leases that ended before now undone.
 func (s *Store) FieldsAt(h Handle, now int64) Fields {
 	if now == 0 || !s.Leased(h) {
 		return s.Fields(h)
@@ -155,7 +155,7 @@ func (s *Store) FieldsAt(h Handle, now int64) Fields {
 	return x.Fields
 }
 
-// Deadline is Extras for the deadline alone.
+// Deadline is like Extras for the deadline alone.
 func (s *Store) Deadline(h Handle) int64 {
 	if !h.Timed() {
 		return 0

@@ -75,7 +75,7 @@ func (r *Ref) names(h Handle) bool {
 	return bytes.Equal(r.store.record(h).name(&buf), r.name)
 }
 
-// Extras returns the member's, until it is changed.
+// Extras returns the member's extras, which are valid until it is changed.
 func (r *Ref) Extras() *Extras {
 	if r.record == nil {
 		r.current, r.list = Extras{}, 0
@@ -87,8 +87,8 @@ func (r *Ref) Extras() *Extras {
 	return &r.current
 }
 
-// Merge returns fields with normalized changes set, or removed, and counts the changes that named an existing field.
-// The result is valid until the next Merge, Decode or Unlock.
+// Merge returns fields with the changes set, or removed, and counts the changes that named an existing field. The
+// changes have been through Normalize. The result is valid until the next Merge, Decode or Unlock.
 func (r *Ref) Merge(fields Fields, changes []Field, remove bool) (merged Fields, existing int) {
 	spare := r.stripe.spareFields()
 	if !remove && fields.isNamed(changes) { // as when a device sends the same fields in every report
@@ -104,7 +104,7 @@ func (r *Ref) Merge(fields Fields, changes []Field, remove bool) (merged Fields,
 	return merged, existing
 }
 
-// Decode returns valid fields, for as long as Merge does.
+// Decode decodes fields that are Valid. The result lasts as long as that of Merge.
 func (r *Ref) Decode(encoded EncodedFields) Fields {
 	if len(encoded) == 0 {
 		return Fields{}

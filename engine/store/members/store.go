@@ -127,7 +127,7 @@ func (s *Store) StripeOf(name []byte) StripeSet {
 // AllStripes is every stripe. Whoever holds them all excludes every writer.
 func (s *Store) AllStripes() StripeSet { return 1<<len(s.stripes) - 1 }
 
-// LockStripes takes stripes in order, so that several members hold still at once.
+// LockStripes takes stripes in order, so that several members cannot change.
 func (s *Store) LockStripes(set StripeSet) {
 	for ; set != 0; set &= set - 1 {
 		s.stripes[bits.TrailingZeros64(uint64(set))].mu.Lock()

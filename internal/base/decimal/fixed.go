@@ -94,7 +94,7 @@ func (text *Text) SpellScaled(n int64, decimals int) int {
 	return text.putDecimals(text.putWhole(n < 0, whole), fraction)
 }
 
-// SpellFixed is SpellScaled, but keeps every decimal.
+// SpellFixed is like SpellScaled, but keeps every decimal.
 func (text *Text) SpellFixed(n int64, decimals int) int {
 	whole, fraction := split(uint64(max(n, -n)), decimals)
 	point := text.putWhole(n < 0, whole)

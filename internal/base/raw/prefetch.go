@@ -8,17 +8,17 @@ const lineSize = 64
 // what another goroutine is changing.
 func Prefetch[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p)), 1) }
 
-// PrefetchRange is Prefetch for the bytes between two offsets from p.
+// PrefetchRange is like Prefetch for the bytes between two offsets from p.
 func PrefetchRange[T any](p *T, from, to int) {
 	at := uintptr(unsafe.Pointer(p)) + uintptr(from)
 	prefetch(at, (at%lineSize+uintptr(to-from)+lineSize-1)/lineSize)
 }
 
-// PrefetchAll is Prefetch for the whole of *p.
+// PrefetchAll is like Prefetch for the whole of *p.
 func PrefetchAll[T any](p *T) { PrefetchRange(p, 0, int(unsafe.Sizeof(*p))) }
 
-// PrefetchString is Prefetch for the start of a string.
+// PrefetchString is like Prefetch for the start of a string.
 func PrefetchString[S ~string](s S) { Prefetch(unsafe.StringData(string(s))) }
 
-// PrefetchToWrite is Prefetch, and also takes the line from the other cores.
+// PrefetchToWrite is like Prefetch, and also takes the line from the other cores.
 func PrefetchToWrite[T any](p *T) { prefetchToWrite(uintptr(unsafe.Pointer(p))) }

@@ -74,8 +74,7 @@ func (c *conn) executeRun(run []resp.Command) step {
 		case fault != nil:
 			session.Out.Error(*fault)
 		default:
-			session.Prefetch(run, i)
-			switch session.Execute(command.Args) {
+			switch session.ExecuteInRun(run, i) {
 			case commands.Blocked:
 				c.blocked = true
 				return stepRead

@@ -19,7 +19,7 @@ type descentCache struct {
 	ancestorSquare square
 	// shortcuts is nil, or a grid that repeats over the globe, with cells 1<<cellBits wide. A cell points to one of the
 	// regions that it stands for, or to none, so a shortcut is checked before it is taken. The cells are atomic because
-	// a Prefetch reads them without the key's lock.
+	// a prefetch reads them without the key's lock.
 	shortcuts *shortcuts
 	cellBits  uint8
 }

@@ -76,7 +76,7 @@ func (n *node) at(i int) *Entry {
 // run returns the entries of a leaf's block that starts at from.
 func (n *node) run(from int) []Entry { return n.blocks[from/blockSize][:min(n.count-from, blockSize)] }
 
-// prefetch asks for all of a leaf's entries at once; a scan would wait for each block in turn. A Prefetch calls it
+// prefetch asks for all of a leaf's entries at once; a scan would wait for each block in turn. A prefetch calls it
 // without the region's lock. That is safe because it reads only single words, within the node's own array, and passes
 // the blocks' addresses to the processor without reading through them.
 //

@@ -3,21 +3,22 @@ package quadtree
 import (
 	"unsafe"
 
+	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// A Prefetch loads into the processor's cache what a group of coming moves and searches will read. One by one, each
+// prefetchSteps loads into the processor's cache what a group of coming moves and searches will read. One by one, each
 // would wait for memory about seven times in a row. Each Step takes all of them one wait further, and other work can go
-// on between steps. The zero value is ready.
+// on between steps. BenchmarkPrefetch in package geo shows what this saves.
 //
-// Steps hold no lock, since locking regions and stripes would cost more than they save, so they race with writers on
-// purpose. This is safe for three reasons. They write nothing to the tree. They read what may be changing one word at a
-// time, and a word is always some value that was stored there, so a pointer is nil or leads to an object of its type
-// that the collector keeps alive. And each word is checked or reduced to its array's range before use. A stale word
-// therefore only prefetches the wrong memory. The functions that read so are marked go:norace.
-type Prefetch struct {
+// Steps run between commands and hold no lock, so they race with writers on purpose. This is safe for three reasons.
+// They write nothing to the tree. They read what may be changing one word at a time, and a word is always some value
+// that was stored there, so a pointer is nil or leads to an object of its type that the collector keeps alive. And each
+// word is checked or reduced to its array's range before use. A stale word therefore only prefetches the wrong memory.
+// The functions that read so are marked go:norace.
+type prefetchSteps struct {
 	store        *members.Store
 	descentCache descentCache
 	steps        int
@@ -36,6 +37,7 @@ type path struct {
 	tag    byte // of the member that leaves
 }
 
+// A leafUse says which part of its leaf a path will read.
 type leafUse uint8
 
 const (
@@ -46,43 +48,49 @@ const (
 	searchesAround
 )
 
-// Begin starts a group, and drops what is left of the last. The key is held from here until End.
-func (f *Prefetch) Begin(tree *Tree) {
-	f.Drop()
+// Prefetch implements engine.Prefetcher. A lookup with a position is a move if it names a member, and otherwise a search.
+func (tree *Tree) Prefetch(lookups []engine.Lookup, spare engine.PrefetchSteps) engine.PrefetchSteps {
+	f, reused := spare.(*prefetchSteps)
+	if !reused {
+		f = new(prefetchSteps)
+	}
 	f.store, f.descentCache = tree.store, newDescentCache(tree.root)
 	if tree.upper != nil {
 		f.descentCache = tree.upper.descentCache
 	}
+	for i := range lookups {
+		switch l := &lookups[i]; {
+		case !l.HasPosition:
+		case l.Element == nil:
+			f.follow(coordsOf(sphere.Unpack(l.Position)), searchesAround)
+		default:
+			f.movers = append(f.movers, members.SlotPrefetch{})
+			f.movers[len(f.movers)-1].FetchPiece(&f.batch, f.store, l.Element)
+			f.follow(coordsOf(sphere.Unpack(l.Position)), appendsTo)
+		}
+	}
+	f.batch.Flush()
+	return f
 }
 
-// Drop abandons the group, so that the tree can be collected.
-func (f *Prefetch) Drop() {
+// Drop implements engine.PrefetchSteps.
+func (f *prefetchSteps) Drop() {
 	clear(f.movers)
 	clear(f.paths[:cap(f.paths)])
 	f.store, f.descentCache, f.steps, f.movers, f.paths = nil, descentCache{}, 0, f.movers[:0], f.paths[:0]
 }
 
-// Move notes a member's move.
-func (f *Prefetch) Move(name []byte, to sphere.Point) {
-	f.movers = append(f.movers, members.SlotPrefetch{})
-	f.movers[len(f.movers)-1].FetchPiece(&f.batch, f.store, name)
-	f.follow(coordsOf(to), appendsTo)
-}
-
-// End follows the last Move or Search of the group.
-func (f *Prefetch) End() { f.batch.Flush() }
-
-// Search notes a search from an origin.
-func (f *Prefetch) Search(origin sphere.Point) { f.follow(coordsOf(origin), searchesAround) }
-
-func (f *Prefetch) follow(to coords, use leafUse) {
+func (f *prefetchSteps) follow(to coords, use leafUse) {
 	r := f.descentCache.guess(to)
 	raw.PrefetchToWrite(r)
 	f.paths = append(f.paths, path{to: to, region: r, use: use})
 }
 
-// Step takes every lookup one level further, and reports whether there is more to do.
-func (f *Prefetch) Step() bool {
+// Step implements engine.PrefetchSteps.
+func (f *prefetchSteps) Step() { f.step() }
+
+// step takes every lookup one level further, and reports whether there is more to do.
+func (f *prefetchSteps) step() bool {
 	defer f.batch.Flush()
 	for i := len(f.paths) - 1; i >= 0; i-- { // backwards, so that new paths wait for the next step
 		if !f.advance(&f.paths[i]) {
@@ -108,9 +116,9 @@ func (f *Prefetch) Step() bool {
 	return len(f.paths) > 0
 }
 
-// Finish takes the steps that are left, just before the group is run.
-func (f *Prefetch) Finish() {
-	for f.Step() {
+// Finish implements engine.PrefetchSteps.
+func (f *prefetchSteps) Finish() {
+	for f.step() {
 	}
 	for i := range f.movers {
 		f.movers[i].FetchLock()
@@ -122,7 +130,7 @@ func (f *Prefetch) Finish() {
 // pointer is loaded once and checked for nil, and p.bits bounds the descent.
 //
 //go:norace
-func (f *Prefetch) advance(p *path) bool {
+func (f *prefetchSteps) advance(p *path) bool {
 	n := p.node
 	if n == nil {
 		n, p.bits = f.top(p)
@@ -142,7 +150,7 @@ func (f *Prefetch) advance(p *path) bool {
 	return true
 }
 
-func (f *Prefetch) top(p *path) (*node, uint8) {
+func (f *prefetchSteps) top(p *path) (*node, uint8) {
 	if r := p.region; r != nil && r.square().holds(p.to) {
 		return r.root, r.bits
 	}
@@ -154,7 +162,7 @@ func (f *Prefetch) top(p *path) (*node, uint8) {
 // wrong entry.
 //
 //go:norace
-func (f *Prefetch) fetchLeaf(p path) {
+func (f *prefetchSteps) fetchLeaf(p path) {
 	count, tags := p.node.count, p.node.tags
 	switch {
 	case p.use == appendsTo:
@@ -182,7 +190,7 @@ func (f *Prefetch) fetchLeaf(p path) {
 // block itself is not read.
 //
 //go:norace
-func (f *Prefetch) fetchEntry(leaf *node, i int) {
+func (f *prefetchSteps) fetchEntry(leaf *node, i int) {
 	if b := leaf.blocks[uint(i)/blockSize%leafBlocks]; b != nil {
 		f.batch.Add(raw.Address(b) + uintptr(i)%blockSize*unsafe.Sizeof(Entry{}))
 	}

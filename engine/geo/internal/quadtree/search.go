@@ -49,7 +49,7 @@ type Query struct {
 	Filter *members.Filter
 	Accept func(sphere.Point) bool
 
-	// If Centre is set, the origin is the member FromMember, which holds still and is left out unless WithSelf.
+	// If Centre is set, the origin is the member FromMember, which cannot move meanwhile and is left out unless WithSelf.
 	// Centre is given its position, and may set Shape.
 	Centre     func(sphere.Point)
 	FromMember []byte

@@ -301,7 +301,7 @@ func (s *Search) isPlain(r sphere.Rect) bool {
 	return s.sign > 0 && s.signature == 0 && s.bound <= s.inner && firstNear && lastNear && r.MaxX-r.MinX < 1<<30
 }
 
-// gatherPlain is gather for a square that isPlain. Most of a search for the nearest is spent here.
+// gatherPlain is like gather for a square that isPlain. Most of a search for the nearest is spent here.
 func (s *Search) gatherPlain(entries []Entry) {
 	s.spend(len(entries))
 	rows, count := slices.Grow(s.rows, len(entries)), len(s.rows)

@@ -16,7 +16,8 @@ const (
 // A Batch is lookups that are about to be made. One lookup misses the cache several times, each waiting for the last;
 // a Batch takes each step for all at once, so that their misses overlap. The zero value is empty.
 type Batch[E Element] struct {
-	// Likely has, after Warm, an element with the hash of each lookup, or else the zero E.
+	// After Prefetch, Likely has for each lookup an element with its hash, or else the zero E. The keys are not
+	// compared.
 	Likely [BatchSize]E
 
 	count  int
@@ -24,24 +25,25 @@ type Batch[E Element] struct {
 	hashes [BatchSize]Hash
 }
 
-// Add notes a lookup, after warming the batch if that is full. The table may be nil, and must not change until Warm.
+// Add notes a lookup, after prefetching the batch if that is full. The table may be nil, and must not change until
+// Prefetch.
 func (b *Batch[E]) Add(t *Table[E], h Hash) {
 	if b.count == BatchSize {
-		b.Warm()
+		b.Prefetch()
 	}
 	b.tables[b.count], b.hashes[b.count] = t, h
 	b.count++
 }
 
-// AddKey is Add for a table that may be small enough to be in the cache already.
+// AddKey is like Add for a table that may be small enough to be in the cache already.
 func (b *Batch[E]) AddKey(t *Table[E], key []byte) {
 	if t.count >= minColdLen {
 		b.Add(t, HashOf(key))
 	}
 }
 
-// Warm loads what the lookups will read, and empties the batch.
-func (b *Batch[E]) Warm() {
+// Prefetch loads what the lookups will read, and empties the batch.
+func (b *Batch[E]) Prefetch() {
 	var pieces [BatchSize]*piece[E]
 	var homes [BatchSize]int
 	for i, t := range b.tables[:b.count] {
@@ -66,13 +68,4 @@ func (b *Batch[E]) Warm() {
 		}
 	}
 	b.count = 0
-}
-
-// Warm loads what a Get of each key will read.
-func (t *Table[E]) Warm(keys [][]byte) {
-	var batch Batch[E]
-	for _, key := range keys {
-		batch.AddKey(t, key)
-	}
-	batch.Warm()
 }
