@@ -103,12 +103,15 @@ type Maintainer interface {
 
 // An Alarm holds the time, in Unix milliseconds, before which a Timed value needs no Tick. Zero means never.
 type Alarm struct {
-	due       atomic.Int64
+	DueTime
 	scheduled atomic.Int64 // the time under which the keyspace has filed the key
 }
 
-// Advance makes the alarm due no later than at. It is safe for concurrent use.
-func (a *Alarm) Advance(at int64) {
+// A DueTime is the earliest of the times that it has been given, or zero for none.
+type DueTime struct{ due atomic.Int64 }
+
+// Advance makes the time no later than at. It is safe for concurrent use.
+func (a *DueTime) Advance(at int64) {
 	for due := a.due.Load(); due == 0 || at < due; due = a.due.Load() {
 		if a.due.CompareAndSwap(due, at) {
 			return
@@ -117,7 +120,7 @@ func (a *Alarm) Advance(at int64) {
 }
 
 // Reset sets the time. The key is held exclusively.
-func (a *Alarm) Reset(at int64) { a.due.Store(at) }
+func (a *DueTime) Reset(at int64) { a.due.Store(at) }
 
 // Due returns the time, or 0.
-func (a *Alarm) Due() int64 { return a.due.Load() }
+func (a *DueTime) Due() int64 { return a.due.Load() }

@@ -31,7 +31,7 @@ type Store struct {
 	arena arena
 	// A plain move writes none of these.
 	count, timed atomic.Int64
-	earliest     engine.Alarm // no member expires before it
+	earliest     engine.DueTime // no member expires before it
 	alarm        engine.Alarm
 	peak         atomic.Int32 // the most members that it has had without stripes
 	unmaintained atomic.Bool  // the alarm is set for Maintain
