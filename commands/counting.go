@@ -8,7 +8,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 )
 
-// A streak is consecutive calls of one command that a session has yet to add to its shard.
+// A streak is consecutive calls of one command that a session has yet to add to its metrics.Counters.
 type streak struct {
 	spec  *call.Spec
 	calls int64

@@ -29,8 +29,9 @@ var ErrClosed = errors.New("the store is closed")
 // during the call. It holds up the log, so it must not wait or call the Store.
 type Tap func(position int64, records []byte)
 
-// A journal takes records from the keyspace and commits them in groups. It has no goroutine in the path of a reply:
-// the first client that has to wait becomes the leader, and writes the batch for all. The others are its followers.
+// A journal is the writer of the write-ahead log. It takes records from the keyspace and commits them in groups. It has
+// no goroutine in the path of a reply: the first client that has to wait becomes the leader, and writes the batch for
+// all. The others are its followers.
 //
 // Its counters are bytes of records and only grow: acked <= written <= appended. A position is a counter plus shift.
 // Locks are taken in the order rotateMu, writeMu, syncMu, then mu or gate.

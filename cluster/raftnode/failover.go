@@ -24,7 +24,8 @@ func (t *term) reviewShards(l *topology.Layout) error {
 }
 
 // downAfter is how long a node must be silent to count as down. By then its lease has surely expired, even if its clock
-// runs a tenth slower than the leader's.
+// runs a tenth slower than the leader's. Anything shorter than a lease would allow two primaries: to fail over sooner,
+// lower cluster-node-timeout.
 func (t *term) downAfter(l *topology.Layout) time.Duration { return max(t.timeout, l.Lease) * 11 / 10 }
 
 // reports returns the last heartbeat of each node that is not down. For a node that has sent none in this term, the

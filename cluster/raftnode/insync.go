@@ -77,7 +77,7 @@ func (p *progress) observe(replicas []role.Replica, run string, written int64, m
 	}
 }
 
-// A inSyncTracker adds replicas to the in-sync set and removes them, during one period as a primary.
+// An inSyncTracker adds replicas to the in-sync set and removes them, during one period as a primary.
 type inSyncTracker struct {
 	*Node
 	tenure   uint64

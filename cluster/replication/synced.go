@@ -15,7 +15,7 @@ func (n *Node) Synced(offset int64) (local, replicas int) {
 	return local, replicas
 }
 
-// AwaitSynced asks for syncs, and returns when Synced gives at least those counts or ctx ends. The caller holds no keys.
+// AwaitSynced asks for fsyncs, and returns when Synced gives at least those counts or ctx ends. The caller holds no keys.
 func (n *Node) AwaitSynced(ctx context.Context, offset int64, wantLocal, wantReplicas int) {
 	n.Flush()
 	if wantLocal > 0 {
@@ -40,7 +40,7 @@ func (n *Node) AwaitSynced(ctx context.Context, offset int64, wantLocal, wantRep
 	}
 }
 
-// requestSync asks each replica once, behind the records before the offset.
+// requestSync asks each replica for one fsync, behind the records before the offset.
 func (s *feedSet) requestSync(offset int64) {
 	for f := range s.live {
 		if f.syncRequested < offset {

@@ -37,8 +37,10 @@ const (
 	frameRecords  frameKind = 'R'
 	frameMessage  frameKind = 'M'
 	frameAck      frameKind = 'A' // from the replica: it holds everything before the position
-	// A ping's position and payload are notes that a receiver is free to ignore. From the primary, a payload is its
-	// history, ahead of a snapshot, and a later position asks for a sync. From the replica it is how much is synced.
+	// A ping's position and payload are notes that a receiver is free to ignore:
+	//   - The primary's payload is its history, ahead of a snapshot.
+	//   - The primary's position, if it is later than the last one, asks the replica to fsync its log.
+	//   - The replica's ping says how much of its log has been fsynced.
 	framePing frameKind = 'P'
 )
 

@@ -108,8 +108,8 @@ func (s *Shard) hasAllWrites(r *Report) bool {
 	return isPrimary || slices.Contains(s.InSync, r.process()) && r.positionIn(s.History) >= 0
 }
 
-// successor returns the node that may take over a vacant shard, or nil. Among nodes with equal logs it prefers the
-// target of a hand-over, and then the last primary.
+// successor returns the node that may take over a vacant shard, or nil: the candidate with the longest log. A tie goes to
+// the target of a hand-over, and then to the first candidate, which is the last primary if that is one.
 func (l *Layout) successor(s *Shard, reports Reports) *Report {
 	if !l.allStopped(s, reports) {
 		return nil

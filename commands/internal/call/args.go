@@ -7,7 +7,7 @@ import (
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
-// A Cursor reads a command's arguments in order. The first failure is kept until done, and ends every loop over more.
+// A Cursor reads a command's arguments in order. The first failure is kept until Done, and ends every loop over More.
 // The bytes alias the connection's input, so whatever outlives the command is copied.
 type Cursor struct {
 	Args  [][]byte // the name first

@@ -13,7 +13,7 @@ import (
 
 // A Call is one run of a command. A handler parses every argument, opens its keys, changes them and replies, in that
 // order: on engine.ErrRelock it is run again from the start. If it returns an error, that takes the place of what it
-// has written to out.
+// has written to Out.
 type Call struct {
 	Cursor
 	Spec *Spec
@@ -119,11 +119,11 @@ func (c *Call) Detach(key []byte, needed ...[]byte) {
 	}
 }
 
+// MayDetach reports that the command is a read that runs on its own.
 func (c *Call) MayDetach() bool {
 	return c.Mode == Direct && (c.StoresNothing || !c.Spec.Is(FlagWrite))
 }
 
-// MaxStringLength is the longest string that a command may make.
 // MaxStringLength bounds what a command may grow a string to.
 func (c *Call) MaxStringLength() int64 {
 	return min(int64(c.Server.Settings().ProtoMaxBulkLen), str.MaxLength)
@@ -144,7 +144,7 @@ func Scratch[T any](c *Call) *T {
 // Shrink gives up the buffers of a connection that has gone idle.
 func (c *Call) Shrink() { c.scratches, c.Keys = nil, nil }
 
-// LockEverything takes every key, unless tx has them all, as the EXEC of any command that calls this does.
+// LockEverything locks every key. Inside EXEC they are already held.
 func LockEverything(tx *engine.Tx) {
 	if tx.NeedAll(engine.Exclusive) != nil {
 		tx.Lock()

@@ -8,7 +8,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 )
 
-// A Error is the whole text of an error reply, its code included. Any other error is sent after "ERR".
+// An Error is the whole text of an error reply, its code included. Any other error is sent after "ERR".
 type Error string
 
 func (e Error) Error() string { return string(e) }

@@ -58,7 +58,7 @@ const (
 	FlagDangerous                   // in that ACL category although not for operators only
 	FlagPubSub                      // subscribes or publishes
 	FlagFast                        // takes constant or logarithmic time
-	FlagBlocking                    // may call block
+	FlagBlocking                    // may call Server.Block
 	FlagNoAuth                      // allowed before AUTH
 	FlagLoading                     // allowed while data is being loaded
 	FlagStale                       // allowed on a replica that has lost its primary
@@ -88,9 +88,9 @@ const (
 
 // A KeyRange is a run of arguments that are keys. The command's name is argument 0.
 type KeyRange struct {
-	// A negative last counts from the end.
+	// A negative Last counts from the end.
 	First, Last, Step int
-	// Counted says that the argument at first is the number of keys that follow it.
+	// Counted says that the argument at First is the number of keys that follow it.
 	Counted bool
 	Access  Access
 }
@@ -120,7 +120,7 @@ func FirstKey(a Access) []KeyRange { return Keyed(KeyAt(1, a)) }
 
 // A ChannelRange is the arguments that are channels, which access rules check.
 type ChannelRange struct {
-	// First is 0 for none. A negative last is the last argument.
+	// First is 0 for none. A negative Last is the last argument.
 	First, Last int
 	Patterns    bool
 	// Sharded channels are routed as keys are.
@@ -173,8 +173,8 @@ func (sp *Spec) LockMode(a Access) engine.Mode {
 	return engine.Shared
 }
 
-// OpensUndeclaredKeys reports whether the command may open keys that its arguments do not declare, as a join does. One
-// that declares none is taken to, unless it is quick and has nothing to do with data.
+// OpensUndeclaredKeys reports whether the command may open keys that its arguments do not declare, as a join does. A
+// command without keys is assumed to, unless it has FlagFast or FlagPubSub and neither reads nor writes data.
 func (sp *Spec) OpensUndeclaredKeys(args [][]byte) bool {
 	if sp.Is(FlagJoins) && slices.ContainsFunc(args, beginsJoin) {
 		return true

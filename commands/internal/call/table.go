@@ -13,7 +13,7 @@ const maxNameLength = 32
 // A Table finds commands by name. It never changes.
 type Table struct {
 	byName map[string]*Spec
-	// All is indexed by spec.id and includes subcommands.
+	// All is indexed by Spec.ID and includes subcommands.
 	All []*Spec
 }
 

@@ -10,7 +10,7 @@ import (
 
 // A profile is what other goroutines may know of a session. Only the session changes it.
 type profile struct {
-	Opened      time.Duration // by the uptime, as is active
+	Opened      time.Duration // by the uptime, as is Active
 	Active      atomic.Int64
 	LastCommand atomic.Pointer[call.Spec]
 	Queued      atomic.Int64 // one more than the commands queued since MULTI; 0 outside it

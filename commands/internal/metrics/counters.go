@@ -16,7 +16,7 @@ import (
 // maxErrorCodes bounds the distinct codes that are counted.
 const maxErrorCodes = 128
 
-// Metrics are the figures behind INFO. Sessions are spread over shards, so that no counter is shared by all.
+// Metrics are the figures behind INFO. Sessions are spread over several sets of Counters, so that none is shared by all.
 type Metrics struct {
 	started     time.Time
 	gauges      gauges
@@ -30,7 +30,7 @@ type Metrics struct {
 }
 
 type Counters struct {
-	Commands              []commandCounters // by spec.id
+	Commands              []commandCounters // by Spec.ID
 	Hits, Misses, Changes atomic.Int64
 	_                     [80]byte
 }

@@ -56,7 +56,7 @@ func (f *Filters) Parse(c *call.Call, keyword string) bool {
 	return f.ParseOnFields(c, keyword) || f.parseOnNames(c, keyword)
 }
 
-// ParseOnFields is parse for the clauses that test a member's fields.
+// ParseOnFields is like Parse, for the clauses that test a member's fields.
 func (f *Filters) ParseOnFields(c *call.Call, keyword string) bool {
 	switch keyword {
 	case "WHERE":
@@ -97,7 +97,7 @@ func (f *Filters) parseAlternatives(c *call.Call) {
 	}
 }
 
-// parseOnNames is parse for the clauses that look a member up in another key.
+// parseOnNames is like Parse, for the clauses that look a member up in another key.
 func (f *Filters) parseOnNames(c *call.Call, keyword string) bool {
 	switch keyword {
 	case "IN", "NOTIN":
@@ -116,7 +116,7 @@ func (f *Filters) parseOnNames(c *call.Call, keyword string) bool {
 	return true
 }
 
-// ParseWithoutFields is parse for a query whose members have no fields.
+// ParseWithoutFields is like Parse, for a query whose members have no fields.
 func (f *Filters) ParseWithoutFields(c *call.Call, keyword string) bool {
 	if keyword == "WHERE" || keyword == "WHEREIN" || keyword == "ANYOF" {
 		c.Fail(call.Errorf("%s tests fields, which only geo and grid members have", keyword))

@@ -74,7 +74,7 @@ func (j *Joiner) Parse(c *call.Call) {
 	j.Chains = append(j.Chains, Chain{from, len(j.Steps)})
 }
 
-// EndRow notes that the joined values of a member belong at the present end of the reply.
+// endRow notes that the joined values of a member belong at the present end of the reply.
 func (j *Joiner) endRow(c *call.Call, member []byte) {
 	j.text = append(j.text, member...)
 	j.members, j.ends = append(j.members, j.text[len(j.text)-len(member):]), append(j.ends, len(c.Out.Buf))

@@ -39,9 +39,9 @@ func ParseLimit(c *call.Call) Window {
 
 // A Pager cuts windows out of rankings, within one allowance of work. It keeps its memory.
 type Pager[T orderedMember[T]] struct {
-	// Rows has what page has appended.
+	// Rows has what Page has appended.
 	Rows []T
-	// Bounded makes page stop at the first member that does not come before bound.
+	// Bounded makes Page stop at the first member that does not come before Bound.
 	Bounded bool
 	Bound   T
 
@@ -70,7 +70,7 @@ func (p *Pager[T]) Spend(n int) error {
 	return nil
 }
 
-// Page appends to rows a window of the members that pass the filter. Without a filter that costs only the window.
+// Page appends to Rows a window of the members that pass the filter. Without a filter that costs only the window.
 // With one it reads the ranking in order, unless the names that members must be among are fewer than that would read.
 func (p *Pager[T]) Page(list ranking[T], filter *members.Filter, w Window) error {
 	size := list.Len()

@@ -18,7 +18,7 @@ const (
 	maxLockedWalk = 1 << 14
 )
 
-// lenToRead is set.Len.
+// lenToRead is like set.Len, but may release a large geo key while it counts.
 func lenToRead(c *call.Call, key []byte, set SortedSet) int {
 	g, isGeo := set.(GeoScores)
 	if !isGeo {
@@ -27,11 +27,12 @@ func lenToRead(c *call.Call, key []byte, set SortedSet) int {
 	if live, ok := g.index.QuickLen(c.Tx); ok {
 		return live
 	}
-	live, _ := call.Scratch[geo.Search](c).Count(g.index, &geo.Query{Detach: func() { c.Detach(key) }}, c.Tx) // it has no origin
+	// Only a query with an origin can fail.
+	live, _ := call.Scratch[geo.Search](c).Count(g.index, &geo.Query{Detach: func() { c.Detach(key) }}, c.Tx)
 	return live
 }
 
-// OrderToRead is set.order.
+// OrderToRead is like set.Order, but may release a large geo key while it sorts.
 func OrderToRead(c *call.Call, key []byte, set SortedSet) zset.Order {
 	g, isGeo := set.(GeoScores)
 	if !isGeo {

@@ -65,7 +65,7 @@ func (g GeoScores) Order() zset.Order { return g.index.Ranks(g.tx) }
 
 // Put takes a score that is a position.
 func (g GeoScores) Put(fx *engine.Effects, member []byte, score float64) (added, changed bool) {
-	added, changed, _ = g.Place(fx, member, geoscore.Score(score), &AddOptions{}) // makeRoom has rehearsed it
+	added, changed, _ = g.Place(fx, member, geoscore.Score(score), &AddOptions{}) // valueForScores has made a dry run of it
 	return added, changed
 }
 
@@ -112,8 +112,8 @@ func (g GeoScores) DryRunPlaces(fx *engine.Effects, o AddOptions, entries []zset
 	})
 }
 
-// makeRoom returns the value that takes ZADD's entries: the index, or a plain sorted set in its place.
-func (g GeoScores) makeRoom(fx *engine.Effects, o *AddOptions, entries []zset.Entry) (engine.Value, error) {
+// valueForScores returns the value that takes ZADD's entries: the index, or a plain sorted set in its place.
+func (g GeoScores) valueForScores(fx *engine.Effects, o *AddOptions, entries []zset.Entry) (engine.Value, error) {
 	for _, e := range entries {
 		if score, applies := o.resolve(g, e); !applies || geoscore.Valid(score) {
 			continue

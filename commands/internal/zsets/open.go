@@ -86,7 +86,7 @@ func openForScores(c *call.Call, key []byte, o *AddOptions, entries []zset.Entry
 		fx.Create(v)
 	}
 	if index, isGeo := v.(*geo.Index); isGeo {
-		v, err = GeoScores{index, c.Tx}.makeRoom(fx, o, entries)
+		v, err = GeoScores{index, c.Tx}.valueForScores(fx, o, entries)
 	}
 	sorted, err := AsSortedSet(c, v, err)
 	return sorted, fx, err

@@ -13,7 +13,7 @@ import (
 const (
 	blockSize  = 16
 	leafBlocks = 8
-	// A leaf splits rather than exceed leafSize, and a subtree of mergeAt members becomes a leaf.
+	// A leaf splits rather than exceed leafSize (128), and a subtree of mergeAt members becomes a leaf.
 	leafSize = blockSize * leafBlocks
 	mergeAt  = leafSize * 3 / 4
 	// maxSpare bounds the empty blocks that a region keeps for reuse, as does one for every membersPerSpare.
