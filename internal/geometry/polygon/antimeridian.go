@@ -200,14 +200,15 @@ func (d drawing) readClosed(jumps []jump, s survey) reading {
 }
 
 // ambiguity names a jump, and says how to write each meaning.
-func (d drawing) ambiguity() error {
-	j := d.jumps()[0]
+func (d drawing) ambiguity() error { return d.ambiguityAt(d.jumps()[0], "ring", d.survey().turns != 0) }
+
+func (d drawing) ambiguityAt(j jump, thing string, circlesPole bool) error {
 	fromLon, fromLat := d.at(j)
 	toLon, toLat := d.at(j + 1)
 	west := min(fromLon, toLon)
-	short := fmt.Sprintf("to cross the antimeridian, continue the ring's longitudes past 180 (%.10g for %.10g)",
-		west+360, west)
-	if d.survey().turns != 0 {
+	short := fmt.Sprintf("to cross the antimeridian, continue the %s's longitudes past 180 (%.10g for %.10g)",
+		thing, west+360, west)
+	if circlesPole {
 		short = "to cross the antimeridian and hold a pole, draw the ring from longitude -180 to 180 " +
 			"and back along latitude 90 or -90"
 	}

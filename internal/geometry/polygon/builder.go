@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -29,6 +31,12 @@ func CheckVertex(lon, lat float64) error {
 type builder struct {
 	limit, vertices int
 	areas           []area
+	// Lines and points are refused unless takesLines.
+	takesLines bool
+	lines      []ring
+	// coordinates is the text of the last GeoJSON geometry that had any, and geometries counts those.
+	coordinates gjson.Result
+	geometries  int
 }
 
 func (b *builder) tooLarge() error {
@@ -59,6 +67,10 @@ func (b *builder) check(d drawing) error {
 	if len(d) < 3 {
 		return fmt.Errorf("a polygon needs at least 3 vertices besides a closing one, not %d", len(d))
 	}
+	return d.checkVertices()
+}
+
+func (d drawing) checkVertices() error {
 	for i, v := range d {
 		if err := CheckVertex(v[0], v[1]); err != nil {
 			return fmt.Errorf("vertex %d: %w", i+1, err)
@@ -127,8 +139,12 @@ func (b *builder) polygon() *Polygon {
 	for i := range b.areas {
 		rects = b.areas[i].outer.appendBounds(rects)
 	}
+	for i := range b.lines {
+		rects = b.lines[i].appendBounds(rects)
+	}
 	return &Polygon{
 		areas:  newIndex(b.areas, func(a *area) box { return a.outer.cover() }),
+		lines:  newIndex(b.lines, (*ring).cover),
 		bounds: mergeColumns(rects),
 	}
 }

@@ -1,6 +1,7 @@
 package polygon
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,35 @@ func ParseGeoJSON(text []byte, maxVertices int) (*Polygon, error) {
 	return b.polygon(), nil
 }
 
+// ParseGeometry is ParseGeoJSON for lines and points as well. It also returns where in the text the one ring of a
+// plain polygon is written, from its first bracket to its last; for any other geometry that span is empty.
+func ParseGeometry(text []byte, maxVertices int) (g Geometry, ringFrom, ringTo int, err error) {
+	b := builder{limit: maxVertices, takesLines: true}
+	if err := b.document(text); err != nil {
+		return Geometry{}, 0, 0, fmt.Errorf("invalid GeoJSON: %w", err)
+	}
+	ringFrom, ringTo = b.ringSpan(text)
+	return Geometry{indexed: b.polygon()}, ringFrom, ringTo, nil
+}
+
+// ringSpan finds the text of the only ring, unless that holds more than longitudes and latitudes.
+func (b *builder) ringSpan(text []byte) (from, to int) {
+	if b.geometries != 1 || len(b.areas) != 1 || len(b.lines) != 0 {
+		return 0, 0
+	}
+	ring := b.coordinates
+	for ring.Get("0.0").IsArray() {
+		ring = ring.Get("0")
+	}
+	positions := strings.Count(ring.Raw, "[") - 1
+	from = bytes.Index(text, []byte(ring.Raw))
+	if from < 0 || positions < b.vertices || strings.Count(ring.Raw, ",") != 2*positions-1 ||
+		bytes.LastIndex(text, []byte(ring.Raw)) != from {
+		return 0, 0
+	}
+	return from, from + len(ring.Raw)
+}
+
 func (b *builder) document(text []byte) error {
 	if !json.Valid(text) {
 		return json.Unmarshal(text, new(struct{})) // which says why
@@ -40,10 +70,13 @@ func (b *builder) document(text []byte) error {
 	if err := b.object(gjson.ParseBytes(text), 1); err != nil {
 		return err
 	}
-	if len(b.areas) == 0 {
-		return errors.New("it holds no polygon")
+	switch {
+	case len(b.areas)+len(b.lines) > 0:
+		return nil
+	case b.takesLines:
+		return errors.New("it holds no polygon, line or point")
 	}
-	return nil
+	return errors.New("it holds no polygon")
 }
 
 // object matches names exactly, which encoding/json does not: "Type" is a foreign member.
@@ -70,7 +103,14 @@ func (b *builder) object(o gjson.Result, depth int) error {
 		}
 		return b.object(geometry, depth+1)
 	case "Polygon", "MultiPolygon":
-		return b.geometry(kind.Str, o.Get("coordinates").Raw, o.Get(shortEdgesMember).Type == gjson.True)
+		return b.geometry(kind.Str, o)
+	case "Point", "MultiPoint", "LineString", "MultiLineString":
+		if b.takesLines {
+			return b.geometry(kind.Str, o)
+		}
+	}
+	if b.takesLines {
+		return fmt.Errorf("type %.40q is not one of GeoJSON's", kind.Str)
 	}
 	return fmt.Errorf("type %.40q is not Polygon or MultiPolygon", kind.Str)
 }
@@ -91,9 +131,15 @@ func (b *builder) collection(o gjson.Result, member, item string, depth int) (er
 	return nil
 }
 
-func (b *builder) geometry(kind, coordinates string, shortEdges bool) error {
+func (b *builder) geometry(kind string, o gjson.Result) error {
+	b.coordinates = o.Get("coordinates")
+	b.geometries++
+	coordinates, shortEdges := b.coordinates.Raw, o.Get(shortEdgesMember).Type == gjson.True
 	if strings.Count(coordinates, ",")/commasPerVertex > b.limit {
 		return b.tooLarge()
+	}
+	if !strings.HasSuffix(kind, "Polygon") {
+		return b.linesAndPoints(kind, []byte(coordinates), shortEdges)
 	}
 	parts, err := decodeParts(kind, []byte(coordinates))
 	if err != nil {
@@ -120,18 +166,25 @@ func decodeParts(kind string, coordinates []byte) ([][]drawing, error) {
 	parts := make([][]drawing, len(polygons))
 	for i, rings := range polygons {
 		for j, positions := range rings {
-			if bad := slices.IndexFunc(positions, position.isIncomplete); bad >= 0 {
-				err := fmt.Errorf("vertex %d needs a longitude and a latitude", bad+1)
+			d, err := drawingOf(positions)
+			if err != nil {
 				return nil, within("polygon", i, len(polygons), within("ring", j, len(rings), err))
-			}
-			d := make(drawing, len(positions))
-			for k, p := range positions {
-				d[k] = [2]float64{*p[0], *p[1]}
 			}
 			parts[i] = append(parts[i], d)
 		}
 	}
 	return parts, nil
+}
+
+func drawingOf(positions []position) (drawing, error) {
+	if bad := slices.IndexFunc(positions, position.isIncomplete); bad >= 0 {
+		return nil, fmt.Errorf("vertex %d needs a longitude and a latitude", bad+1)
+	}
+	d := make(drawing, len(positions))
+	for i, p := range positions {
+		d[i] = [2]float64{*p[0], *p[1]}
+	}
+	return d, nil
 }
 
 func (p position) isIncomplete() bool { return len(p) < 2 || p[0] == nil || p[1] == nil }

@@ -1,5 +1,6 @@
 // Package polygon decides exactly whether a position lies in a polygon on the
-// globe.
+// globe, and indexes the edges of polygons and lines for package sphere, which
+// measures them.
 //
 // Positions and vertices are steps of a 2^32 by 2^32 grid, and every test is
 // made in integers. Edges are straight in degrees, and the first and last
@@ -33,6 +34,7 @@ type Rect struct{ MinX, MinY, MaxX, MaxY uint32 }
 // and its memory is linear in its vertices.
 type Polygon struct {
 	areas  index[area]
+	lines  index[ring] // only in a Geometry
 	bounds []Rect
 }
 

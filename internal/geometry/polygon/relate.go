@@ -12,7 +12,7 @@ const (
 
 // Relate places a rectangle. It does not allocate.
 func (p *Polygon) Relate(r Rect) Relation {
-	b := box{point{int64(r.MinX), int64(r.MinY)}, point{int64(r.MaxX), int64(r.MaxY)}}
+	b := boxOf(r)
 	return p.areas.greatest(b, func(a *area) Relation {
 		outer := a.outer.relate(b)
 		if outer == Outside {

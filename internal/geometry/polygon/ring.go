@@ -35,6 +35,8 @@ const (
 	rolled
 	northCap
 	southCap
+	// A line is not closed, and has no inside. A point is a line whose two vertices are the same.
+	line
 )
 
 // ring is a closed path, unrolled so that no edge jumps at the antimeridian. If
@@ -106,13 +108,18 @@ func (d drawing) kind(how reading) ringKind {
 }
 
 func newRing(vertices drawing, how reading) ring {
-	r := ring{kind: vertices.kind(how)}
-	if r.kind == band {
+	kind := vertices.kind(how)
+	if kind == band {
 		s := vertices.survey()
 		vertices, how = drawing{{-180, s.south}, {180, s.south}, {180, s.north}, {-180, s.north}}, asWritten
 	}
-	r.path = vertices.path(how)
-	r.runs = newBoxTree((len(vertices)+edgesPerLeaf-1)/edgesPerLeaf, func(leaf int) box {
+	return ringOf(kind, vertices.path(how))
+}
+
+// ringOf indexes a path of at least two vertices.
+func ringOf(kind ringKind, path []point) ring {
+	r := ring{kind: kind, path: path}
+	r.runs = newBoxTree((len(path)-2)/edgesPerLeaf+1, func(leaf int) box {
 		b := emptyBox()
 		for _, p := range r.run(leaf, leaf+1) {
 			b.add(box{p, p})

@@ -100,7 +100,7 @@ func (o *Origin) Farthest(r Rect) float64 {
 		dx = steps / 2
 	}
 	dy := max(gapY(o.Y, r.MinY), gapY(o.Y, r.MaxY))
-	return o.combine(dx, dy, cosY(min(max(steps/2, r.MinY), r.MaxY))) * (1 + Slack)
+	return o.combine(dx, dy, greatestCos(r.MinY, r.MaxY)) * (1 + Slack)
 }
 
 // Reach returns the most steps, on each axis, between the origin and a point within a haversine.

@@ -1,7 +1,9 @@
 package sphere
 
 import (
+	"encoding/json"
 	"math"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
@@ -20,7 +22,15 @@ const (
 	ByShortGeoJSON
 	ByPolygon
 	ByGeoJSON
+	ByPath
+	// ByBufferedGeoJSON is ByGeoJSON with a Radius.
+	ByBufferedGeoJSON
+	// ByLoop is what Compact makes of a ByPolygon or ByGeoJSON.
+	ByLoop
 )
+
+// leastCompacted is the fewest vertices that are worth compacting.
+const leastCompacted = 16
 
 // A Plan is a shape as a client states it. The zero Plan is the whole globe.
 type Plan struct {
@@ -33,7 +43,14 @@ type Plan struct {
 	Vertices                    [][2]float64
 	GeoJSON                     []byte
 
-	prepared *polygon.Polygon
+	// A ByLoop has Loop in place of Vertices, and Closed says that those repeated the first. If it has GeoJSON, the loop is
+	// the ring that belongs at the offset RingAt.
+	Loop   polygon.Loop
+	Closed bool
+	RingAt int
+
+	prepared polygon.Geometry
+	ringEnd  int // with RingAt, the span of a plain ring in the text of a ByGeoJSON
 }
 
 // NeedsOrigin reports whether the shape depends on what Around is given.
@@ -63,15 +80,59 @@ func (p *Plan) Upgrade() (err error) {
 	return err
 }
 
-// Prepare checks and indexes a polygon. It comes before Around.
+// Prepare checks and indexes a geometry. It comes before Around.
 func (p *Plan) Prepare(maxVertices int) (err error) {
 	switch p.Form {
 	case ByPolygon:
-		p.prepared, err = polygon.New(p.Vertices, maxVertices)
-	case ByGeoJSON:
-		p.prepared, err = polygon.ParseGeoJSON(p.GeoJSON, maxVertices)
+		var ring *polygon.Polygon
+		ring, err = polygon.New(p.Vertices, maxVertices)
+		p.prepared = ring.Geometry()
+	case ByGeoJSON, ByBufferedGeoJSON:
+		p.prepared, p.RingAt, p.ringEnd, err = polygon.ParseGeometry(p.GeoJSON, maxVertices)
+	case ByPath:
+		p.prepared, err = polygon.NewLine(p.Vertices, maxVertices)
 	}
 	return err
+}
+
+// LacksBuffer reports that a prepared plan is GeoJSON with lines or points, and no distance from them.
+func (p *Plan) LacksBuffer() bool { return p.Form == ByGeoJSON && p.prepared.HasLines() }
+
+// Compact restates a prepared plan as a ByLoop, if it is a plain ring that gains by it. The area stays the same, but the
+// digits that the grid does not hold are gone.
+func (p *Plan) Compact() {
+	if p.Form != ByPolygon && (p.Form != ByGeoJSON || p.ringEnd == 0) {
+		return
+	}
+	loop := p.prepared.Loop()
+	if len(loop) <= leastCompacted {
+		return
+	}
+	compact := Plan{Form: ByLoop, Loop: loop, Closed: p.Form == ByGeoJSON || len(p.Vertices) == len(loop)}
+	if p.Form == ByGeoJSON {
+		compact.GeoJSON, compact.RingAt = slices.Concat(p.GeoJSON[:p.RingAt], p.GeoJSON[p.ringEnd:]), p.RingAt
+	}
+	*p = compact
+}
+
+// Expand undoes Compact, with the shortest decimals for each vertex.
+func (p *Plan) Expand() {
+	if p.Form != ByLoop {
+		return
+	}
+	vertices := make([][2]float64, len(p.Loop))
+	for i, v := range p.Loop {
+		vertices[i][0], vertices[i][1] = Point(v).Degrees()
+	}
+	switch {
+	case len(p.GeoJSON) > 0:
+		ring, _ := json.Marshal(vertices) // every number is finite
+		*p = Plan{Form: ByGeoJSON, GeoJSON: slices.Concat(p.GeoJSON[:p.RingAt], ring, p.GeoJSON[p.RingAt:])}
+	case p.Closed:
+		*p = Plan{Form: ByPolygon, Vertices: vertices}
+	default:
+		*p = Plan{Form: ByPolygon, Vertices: vertices[:len(vertices)-1]}
+	}
 }
 
 // Around returns the shape.
@@ -86,7 +147,11 @@ func (p *Plan) Around(origin Point) Shape {
 	case ByBounds:
 		return Bounds(p.SouthWest, p.NorthEast)
 	case ByPolygon, ByGeoJSON:
-		return Polygon(p.prepared)
+		return Buffered(p.prepared, 0)
+	case ByPath, ByBufferedGeoJSON:
+		return Buffered(p.prepared, p.Radius*p.Unit)
+	case ByLoop:
+		return Buffered(p.Loop.Geometry(), 0)
 	}
 	return Shape{}
 }

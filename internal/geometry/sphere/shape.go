@@ -14,6 +14,7 @@ const (
 	box
 	rectangles
 	outline
+	buffered
 )
 
 // A Shape is an area of the globe, boundary included. It is an immutable value; the zero Shape is the whole globe.
@@ -23,10 +24,11 @@ type Shape struct {
 	cover  [2]Rect
 	centre Origin
 	// A circle's haversines up to inner are inside and those beyond outer are outside; between them the distance
-	// decides, so that a circle agrees with the distances that a query returns. A box uses outer for its half width.
+	// decides, so that a circle agrees with the distances that a query returns. A box uses outer for its half width,
+	// and a buffered geometry for its buffer, whose metres are radius.
 	inner, outer float64
 	radius, unit float64
-	polygon      *polygon.Polygon
+	geometry     polygon.Geometry
 }
 
 // Circle is the points within radius of centre, in a unit of that many metres.
@@ -80,7 +82,7 @@ func Bounds(southWest, northEast Point) Shape {
 }
 
 // Polygon is the inside of p.
-func Polygon(p *polygon.Polygon) Shape { return Shape{kind: outline, polygon: p} }
+func Polygon(p *polygon.Polygon) Shape { return Buffered(p.Geometry(), 0) }
 
 func (s *Shape) surround(p Point, dx, dy uint32) {
 	x, y := int64(p.X), int64(p.Y)
@@ -101,11 +103,11 @@ func (s *Shape) span(west, south, east, north int64) {
 
 // Cover returns a few disjoint rectangles that hold the shape. The caller must not change them.
 func (s *Shape) Cover() []Rect {
-	switch s.kind {
-	case globe:
+	switch {
+	case s.kind == globe:
 		return []Rect{{MaxX: steps - 1, MaxY: steps - 1}}
-	case outline:
-		return s.polygon.Bounds()
+	case s.pieces == 0:
+		return s.geometry.Bounds()
 	}
 	return s.cover[:s.pieces]
 }
@@ -119,7 +121,9 @@ func (s *Shape) Contains(p Point) bool {
 		h := s.centre.Haversine(p)
 		return h <= s.inner || h <= s.outer && Metres(h)/s.unit <= s.radius
 	case outline:
-		return s.polygon.Contains(p.X, p.Y)
+		return s.geometry.Contains(p.X, p.Y)
+	case buffered:
+		return s.bufferContains(p)
 	}
 	if !Holds(s.cover[0], p) && !Holds(s.cover[1], p) {
 		return false
@@ -148,9 +152,9 @@ func (s *Shape) Touches(r Rect) bool {
 	case globe:
 		return true
 	case outline:
-		return s.polygon.Relate(r) != polygon.Outside
+		return s.geometry.Relate(r) != polygon.Outside
 	}
-	if !meet(s.cover[0], r) && !meet(s.cover[1], r) {
+	if !s.coverMeets(r) {
 		return false
 	}
 	switch s.kind {
@@ -158,6 +162,8 @@ func (s *Shape) Touches(r Rect) bool {
 		return s.centre.Nearest(r) <= s.outer
 	case box:
 		return s.leastAcross(r) <= s.outer
+	case buffered:
+		return s.bufferTouches(r)
 	}
 	return true
 }
@@ -168,7 +174,9 @@ func (s *Shape) Engulfs(r Rect) bool {
 	case globe:
 		return true
 	case outline:
-		return s.polygon.Relate(r) == polygon.Inside
+		return s.geometry.Relate(r) == polygon.Inside
+	case buffered:
+		return s.bufferEngulfs(r)
 	}
 	if !encloses(s.cover[0], r) && !encloses(s.cover[1], r) {
 		return false
@@ -204,5 +212,5 @@ func (s *Shape) mostAcross(r Rect) float64 {
 	if x+steps/2-r.MinX <= r.MaxX-r.MinX {
 		dx = steps / 2
 	}
-	return across(dx, cosY(min(max(steps/2, r.MinY), r.MaxY))) * (1 + Slack)
+	return across(dx, greatestCos(r.MinY, r.MaxY)) * (1 + Slack)
 }
