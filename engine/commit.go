@@ -27,6 +27,9 @@ func (tx *Tx) notify(db int, key string, class byte, event string) {
 // EndCommand closes the keys that a command opened: those that it emptied go, and listeners learn of the changes.
 // A transaction calls it between its commands.
 func (tx *Tx) EndCommand() {
+	if len(tx.endings) > 0 {
+		tx.FinishEndings()
+	}
 	for _, fx := range tx.opened {
 		fx.close()
 		*fx = Effects{tx: tx}
@@ -51,6 +54,9 @@ func (fx *Effects) close() {
 	default:
 		tx.ks.recount(fx.shard, e, e.Size())
 		s.scheduleAlarm(fx.shard, e)
+		if !fx.shared && !tx.ks.hasLinks.Load() && len(linksOf(e)) > 0 {
+			tx.ks.hasLinks.Store(true)
+		}
 	}
 	if !fx.dirty {
 		return
@@ -118,7 +124,9 @@ func (tx *Tx) Abandon() {
 			tx.record.reset() // not published, so not applied
 		case e != nil && e.value != nil && e.stamp.Load()&provisionalBit == 0:
 			value, deadline := e.value, e.deadline
+			endings := tx.endings
 			fx.Replace(value)
+			tx.endings = endings // the value has not gone
 			fx.SetDeadline(deadline)
 		}
 	}

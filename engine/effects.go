@@ -25,6 +25,7 @@ type Effects struct {
 	key       string // may alias the command's arguments
 	shared    bool
 	dirty     bool
+	expired   bool   // it was time that removed the key
 	event     string // replaces the events of the ops
 	lastEvent string
 }
@@ -198,29 +199,34 @@ func (fx *Effects) Supplant(v Value) {
 	fx.Replace(v)
 }
 
-// Copy gives the key the value and deadline of another, which is held, as Supplant does. It leaves out definitions, and
+// Copy gives the key the value and deadline of another, which is held, as Supplant does. It leaves out what is Defining, and
 // returns ErrEmptyValue if there is nothing else. A Cloner may be very large, so the log is told only where it came from.
 func (fx *Effects) Copy(db int, source *Entry) error {
-	cloner, clones := source.value.(Cloner)
-	if !clones {
+	var clone Value
+	if cloner, clones := source.value.(Cloner); clones {
+		clone = cloner.Clone()
+	}
+	key, deadline := source.Key(), source.deadline
+	if clone == nil || clone.Empty() {
 		duplicate, err := fx.tx.ks.Unmarshal(Marshal(nil, source.value))
 		if err == nil {
 			fx.Supplant(duplicate)
-			fx.SetDeadline(source.deadline)
+			fx.SetDeadline(deadline)
 		}
 		return err
 	}
-	clone, key, deadline := cloner.Clone(), source.Key(), source.deadline
-	if clone.Empty() {
-		return ErrEmptyValue
-	}
+	linked, isLinked := source.value.(Linked)
 	fx.receive(clone, deadline)
 	fx.tx.keyspaceOp(opCopy, db, key).Uint(uint64(fx.db)).String(fx.key)
+	if isLinked && !fx.tx.replaying {
+		return fx.copyDefinitions(linked)
+	}
 	return nil
 }
 
 // receive puts a value in place of what the key holds, and logs nothing.
 func (fx *Effects) receive(v Value, deadline int64) {
+	fx.noteEnding(false)
 	fx.unlink()
 	fx.Create(v)
 	fx.confirm()
@@ -245,6 +251,13 @@ func (fx *Effects) expire() {
 }
 
 func (fx *Effects) remove(op Op) bool {
+	fx.expired = op == opExpired
+	fx.noteEnding(fx.expired)
+	return fx.removeQuietly(op)
+}
+
+// removeQuietly tells no links.
+func (fx *Effects) removeQuietly(op Op) bool {
 	if !fx.unlink() {
 		return false
 	}

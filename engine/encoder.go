@@ -4,7 +4,7 @@ import "github.com/ninegrid/ninegrid/internal/base/codec"
 
 // An Encoder receives the ops of one value.
 type Encoder struct {
-	// DataOnly asks a Defining value to leave out its definitions.
+	// DataOnly says that the ops are for a copy. A Defining value then leaves out its definitions.
 	DataOnly bool
 
 	w *codec.Writer

@@ -90,6 +90,9 @@ func (tx *Tx) Evict(policy Eviction) (size int64, evicted bool) {
 			search.busy = append(search.busy, tx.ks.stripeOf(sum))
 			continue
 		}
+		for tx.NeedLinks([]byte(search.best.key)) != nil {
+			tx.Relock()
+		}
 		if tx.ks.replica.Load() {
 			return 0, false
 		}

@@ -56,9 +56,11 @@ type Keyspace struct {
 	snapshot     *snapshot
 	metered      bool
 
-	replica atomic.Bool
-	seconds atomic.Uint32 // the clock as of the last sweep, for last-access times
-	expired atomic.Int64
+	// hasLinks says that some key has had a value with links.
+	hasLinks atomic.Bool
+	replica  atomic.Bool
+	seconds  atomic.Uint32 // the clock as of the last sweep, for last-access times
+	expired  atomic.Int64
 
 	snapshotTurn sync.Mutex
 	sweepTurn    sync.RWMutex // held exclusively by a Sweep that must leave nothing due

@@ -93,7 +93,7 @@ func (tx *Tx) Watch(w *Watch, key []byte) error {
 	if _, watched := w.existed[k]; watched {
 		return nil
 	}
-	if fx.entry != nil && !tx.visible(fx.entry) && !tx.ks.replica.Load() {
+	if fx.entry != nil && !tx.visible(fx.entry) && !tx.ks.replica.Load() && len(linksOf(fx.entry)) == 0 { // links need more locks
 		fx.expire()
 	}
 	if w.existed == nil {

@@ -58,7 +58,7 @@ func (ks *Keyspace) DeleteWhere(matches func(key string) bool, proceed func() bo
 			})
 			for _, key := range keys {
 				fx, _ := tx.open(key, Exclusive) // the stripe is held
-				fx.remove(opDelete)
+				fx.removeQuietly(opDelete)
 				tx.Commit()
 			}
 		}

@@ -77,6 +77,10 @@ func (tx *Tx) sweep(index int) (now int64) {
 		tx.DB = db
 		fx, _ := tx.open(first.entry.Key(), Exclusive) // the stripe is held
 		if !isAlarm || tx.pastDeadline(fx.entry) {
+			if fx.NeedLinks() != nil {
+				tx.Relock()
+				continue
+			}
 			fx.expire()
 			tx.Commit()
 			continue

@@ -54,6 +54,7 @@ type Tx struct {
 	changed bool       // the command has changed something, expiry aside
 	record  record
 	notices []notice
+	endings []ending
 	ready   []dbKey // changed keys that have waiters
 
 	pcg    rand.PCG
@@ -193,7 +194,18 @@ func (tx *Tx) Read(key []byte) (Value, error) {
 
 // Write opens a key exclusively. It returns the value, or nil, and the Effects through which the key is changed or
 // created. The key's bytes must stay as they are until Commit.
-func (tx *Tx) Write(key []byte) (Value, *Effects, error) { return tx.write(key, Exclusive) }
+func (tx *Tx) Write(key []byte) (Value, *Effects, error) {
+	v, fx, err := tx.write(key, Exclusive)
+	if v != nil && len(linksOf(fx.entry)) > 0 { // the command may remove the value
+		if err := fx.NeedLinks(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return v, fx, err
+}
+
+// Modify is Write for a command that will not delete or overwrite a Linked value, and so needs none of its links yet.
+func (tx *Tx) Modify(key []byte) (Value, *Effects, error) { return tx.write(key, Exclusive) }
 
 // WriteLive is like Write, but a shared lock is enough for an existing value of a Concurrent type. See Effects.Shared.
 func (tx *Tx) WriteLive(key []byte) (Value, *Effects, error) { return tx.write(key, Shared) }
@@ -209,6 +221,9 @@ func (tx *Tx) write(key []byte, mode Mode) (Value, *Effects, error) {
 	if fx.entry != nil && !tx.visible(fx.entry) {
 		if fx.shared {
 			return nil, nil, tx.need(fx.stripe, Exclusive)
+		}
+		if err := fx.NeedLinks(); err != nil {
+			return nil, nil, err
 		}
 		fx.expire()
 	}

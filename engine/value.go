@@ -69,17 +69,22 @@ type Cloner interface {
 	Clone() Value
 }
 
-// A Defining value can hold definitions: fences or rules, which write to other keys with the rights of whoever defined
-// them. So that those rights cannot be copied or forged, COPY and DUMP leave definitions out (see Encoder.DataOnly),
-// and RESTORE refuses a payload that has any.
+// A Defining value can hold definitions that act on other keys with their author's consent, such as rules. COPY and DUMP
+// leave them out (see Encoder.DataOnly), and RESTORE refuses a payload that has any.
 type Defining interface {
 	HasDefinitions() bool
 }
 
-// A Linked value makes a write to its key write other keys too, as a fence does its stream.
+// A Linked value has definitions that make a write to its key write other keys too, as a fence does its stream. COPY and
+// DUMP keep them, so whoever makes a copy needs the right to write those keys; see Tx.PermitLinks.
 type Linked interface {
 	// Links returns those keys. The value's own key may be held shared.
 	Links() []string
+	// EncodeDefinitions writes the part of Encode that Clone leaves out.
+	EncodeDefinitions(e *Encoder)
+	// End tells the links, which are held, that the value's key has been deleted or overwritten, or has expired. It leaves
+	// out those that skip accepts.
+	End(tx *Tx, expired bool, skip func(link []byte) bool)
 }
 
 // A Timed value changes by itself as time passes, as when its members expire.

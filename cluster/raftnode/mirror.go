@@ -163,8 +163,7 @@ func (ms *mirrors) discard(copied *mirror) {
 	tx.Want(key, engine.Exclusive)
 	tx.Lock()
 	defer tx.Release()
-	_, fx, _ := tx.Write(key) // it is held, and there is no guard
-	fx.Delete()
+	tx.Discard(key)
 	tx.Commit()
 }
 

@@ -44,8 +44,8 @@ func (ix *Index) CopyInView(detach func()) *Index {
 	return copied
 }
 
-// InView wraps the index for DUMP. The result's Encode, which may be called once, holds up no writer and leaves out the
-// fences.
+// InView wraps the index for DUMP. The result's Encode, which may be called once with the key held exclusively, holds up no
+// writer.
 func (ix *Index) InView(detach func()) engine.Value { return inView{ix, detach} }
 
 type inView struct {
@@ -55,5 +55,11 @@ type inView struct {
 
 func (v inView) Encode(e *engine.Encoder) {
 	v.encodeTombstones(e)
+	if v.fences == nil {
+		v.encodeInView(v.detach, e.Op)
+		return
+	}
+	fences := v.fences.Freeze()
 	v.encodeInView(v.detach, e.Op)
+	encodeFences(e, fences)
 }

@@ -9,196 +9,251 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo/fence"
 	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
+	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/engine/stream"
-	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
-// An occupant is a member inside a fence. One that has expired is inside until it is reclaimed.
-type occupant struct {
-	name []byte
-	at   sphere.Point
+// A fenceChange is a fence being set, replaced or removed.
+type fenceChange struct {
+	old, next *fence.Fence // either may be nil
+	byTime    bool         // the old one has expired, which cannot be refused
 }
 
-// An eventBatch is the members who enter or leave a fence together because the fence changed, in order of name.
-type eventBatch struct {
-	listed []occupant
-	// trimmed counts further members, before those listed, whose events MAXLEN would drop before anyone could read
-	// them.
+// A fenceEdit is a change, and what it does to members.
+type fenceEdit struct {
+	fenceChange
+	leaving, entering crowd
+	// staying is listed only if its timers or marks must change.
+	staying []sighting
+	// expired are the members that must be reclaimed first, so that none enters a fence after its end.
+	expired [][]byte
+}
+
+// A crowd is the members who enter a fence together, or leave it, in order of name.
+type crowd struct {
+	listed []sighting
+	// trimmed counts those before them, whose events MAXLEN would drop before anything could see them.
 	trimmed int
 }
 
-// A fenceEdit is a fence being set, replaced or removed, and what that does to members.
-type fenceEdit struct {
-	old, next         *fence.Fence // either may be nil
-	leaving, entering eventBatch
-	staying, expired  []occupant
+// watches reports that a fence, which may be nil, has a stream and is somewhere.
+func watches(f *fence.Fence) bool { return f != nil && f.HasStream && f.Area() != nil }
+
+// watched is the query for the members that keep accepts, among those that may be inside a fence.
+func watched(f *fence.Fence, keep func(quadtree.Entry) bool) *Query {
+	return &Query{Shape: f.Area().Watched().Indexed(), Filter: &f.Filter, Keep: keep}
 }
 
-// occupants lists, in order of name, the members inside a fence that keep accepts. If last is not 0, it lists only that
-// many from the end.
-func (ix *Index) occupants(f *fence.Fence, keep func(quadtree.Entry) bool, last int) (list []occupant) {
+// sightings lists a query's members in order of name, expired or not: the last so many, or all for 0.
+func (ix *Index) sightings(q *Query, last int, withFields bool) (list []sighting) {
 	var s Search
 	var names quadtree.NameCopies
-	q := &Query{Shape: f.Shape, Filter: &f.Filter, Order: quadtree.LastNameFirst, Limit: last, Keep: keep}
+	q.Order, q.Limit = quadtree.LastNameFirst, last
 	_ = s.Run(ix, q, beforeTime, func() { // there is no origin to miss
-		list = make([]occupant, s.Len())
+		list = make([]sighting, s.Len())
 		for i := range list {
-			list[i] = occupant{names.Add(s.Name(i)), s.Point(i)}
+			list[i] = sighting{name: names.Add(s.Name(i)), at: s.Point(i), was: s.Point(i)}
+			if withFields {
+				list[i].fields = s.Fields(i).Clone()
+			}
 		}
 	})
 	slices.Reverse(list)
 	return list
 }
 
-// eventBatchOf finds the members inside a fence that keep accepts, and makes sure that their events can be written.
-func (ix *Index) eventBatchOf(tx *engine.Tx, f *fence.Fence, keep func(quadtree.Entry) bool) (eventBatch, error) {
-	if err := tx.Need(f.Stream, engine.Exclusive); err != nil {
-		return eventBatch{}, err
-	}
-	count, _ := new(Search).Count(ix, &Query{Shape: f.Shape, Filter: &f.Filter, Keep: keep}, beforeTime) // there is no origin to miss
+// crowdOf finds the members of a fence that keep accepts, and makes sure that their events can be written.
+func (ix *Index) crowdOf(tx *engine.Tx, f *fence.Fence, keep func(quadtree.Entry) bool, byTime bool) (crowd, error) {
+	q := watched(f, keep)
+	count, _ := new(Search).Count(ix, q, beforeTime) // there is no origin to miss
 	if count == 0 {
-		return eventBatch{}, nil
+		return crowd{}, nil
 	}
-	if err := CheckStream(tx, f); err != nil {
-		return eventBatch{}, err
+	unwritable := CheckStream(tx, f)
+	if unwritable != nil && !byTime {
+		return crowd{}, unwritable
 	}
-	events, _, _ := engine.Write[*stream.Stream](tx, f.Stream) // it has just been checked
+	events, _, _ := engine.Write[*stream.Stream](tx, f.Stream) // CheckStream has said what is wrong
 	needed := count
-	if f.Dwell == 0 && (events == nil || !events.HasDefinitions()) { // timers and rules need every one
+	if f.Dwell == 0 && (events == nil || !events.HasDefinitions()) && unwritable == nil { // timers and rules need every one
 		needed = int(min(int64(count), max(f.MaxLen, 1)))
 	}
-	return eventBatch{ix.occupants(f, keep, needed), count - needed}, nil
+	return crowd{ix.sightings(q, needed, f.WithFields), count - needed}, nil
 }
 
-func (ix *Index) planEdit(tx *engine.Tx, old, next *fence.Fence) (*fenceEdit, error) {
-	e := &fenceEdit{old: old, next: next}
+// isSimple reports that a fence's members are just those in its shape that pass its filter.
+func isSimple(f *fence.Fence) bool { return f.Margin == 0 && f.Deadline == 0 && !f.Follows }
+
+func (ix *Index) planEdit(tx *engine.Tx, change fenceChange) (e *fenceEdit, err error) {
+	e = &fenceEdit{fenceChange: change}
+	old, next := change.old, change.next
+	if next != nil {
+		ix.placeFence(next)
+	}
 	// A fence that changes its stream ends every visit on the old one, so that events alternate on each.
-	sameStream := old != nil && next != nil && bytes.Equal(old.Stream, next.Stream)
+	continues := watches(old) && watches(next) && bytes.Equal(old.Stream, next.Stream) && !old.Expired(tx)
 	mayHaveExpired := ix.store.MayHaveExpired(tx)
-	expired := func(m quadtree.Entry) bool { return mayHaveExpired && ix.store.Expired(m.Handle, tx) }
-	alsoIn := func(other *fence.Fence, wanted bool) func(quadtree.Entry) bool {
-		if !sameStream && !mayHaveExpired {
+	var buf members.NameBuffer
+	// goes returns the test that a member is inside the old fence, and will be inside the next, as wanted.
+	goes := func(f *fence.Fence, wasInside, willBeInside bool) func(quadtree.Entry) bool {
+		if !continues && !mayHaveExpired && isSimple(f) {
 			return nil
 		}
 		return func(m quadtree.Entry) bool {
-			return !expired(m) && wanted == (sameStream && other.Holds(m.Point, ix.store.Fields(m.Handle)))
+			var was, will fence.Standing
+			if continues || f == old {
+				was = ix.standing(old, m, &buf)
+			}
+			if (continues || f == next) && !next.IsAnchor(ix.store.Name(m.Handle, &buf)) {
+				will = next.Next(was, next.Area(), m.Point, ix.store.Fields(m.Handle), true)
+			}
+			return was.Inside == wasInside && will.Inside == willBeInside && (!mayHaveExpired || ix.live(m.Handle, tx))
 		}
 	}
-	var err error
-	if old != nil {
-		e.leaving, err = ix.eventBatchOf(tx, old, alsoIn(next, false))
+	if watches(old) {
+		e.leaving, err = ix.crowdOf(tx, old, goes(old, true, false), change.byTime)
 	}
-	if next != nil && err == nil {
-		e.entering, err = ix.eventBatchOf(tx, next, alsoIn(old, false))
+	if watches(next) && err == nil {
+		e.entering, err = ix.crowdOf(tx, next, goes(next, false, true), false)
 	}
-	if err != nil {
-		return nil, err
+	if continues && (old.Dwell != next.Dwell || next.Margin != 0) {
+		e.staying = ix.sightings(watched(old, goes(old, true, true)), 0, old.WithFields)
 	}
-	if sameStream && old.Dwell != next.Dwell {
-		e.staying = ix.occupants(old, alsoIn(next, true), 0)
+	if mayHaveExpired {
+		e.expired = slices.Concat(ix.expiredIn(old, tx), ix.expiredIn(next, tx))
 	}
-	for _, f := range []*fence.Fence{old, next} {
-		if f != nil && mayHaveExpired {
-			e.expired = append(e.expired, ix.occupants(f, expired, 0)...)
-		}
-	}
-	return e, nil
+	return e, err
 }
 
-// SetFence adds or replaces a fence, whose stream CheckStream has approved. The key is held exclusively.
+// expiredIn lists the expired members that a fence, which may be nil, might hold or follow.
+func (ix *Index) expiredIn(f *fence.Fence, clock members.Clock) (names [][]byte) {
+	if !watches(f) {
+		return nil
+	}
+	if f.Follows && !ix.Has(f.Anchor, clock) {
+		names = append(names, f.Anchor)
+	}
+	for _, m := range ix.sightings(watched(f, func(m quadtree.Entry) bool { return !ix.live(m.Handle, clock) }), 0, false) {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+// SetFence adds or replaces a fence whose stream CheckStream has approved. The key is held exclusively.
 func (ix *Index) SetFence(fx *engine.Effects, f *fence.Fence) (added bool, err error) {
-	old, _ := ix.Fence([]byte(f.Name))
+	old := ix.storedFence([]byte(f.Name))
 	if old != nil && old.Equal(f) {
 		return false, nil
 	}
-	edit, err := ix.planEdit(fx.Tx(), old, f)
-	if err != nil {
-		return false, err
+	return old == nil || old.Expired(fx.Tx()), ix.editFences(fx, []fenceChange{{old: old, next: f}})
+}
+
+// SetFenceFields merges normalized changes into the fields of a fence of the key, and counts those that are new. The key is
+// held exclusively.
+func (ix *Index) SetFenceFields(fx *engine.Effects, f *fence.Fence, changes []members.Field) (added int) {
+	fields := members.FieldsOf(members.Normalize(slices.Concat(f.Fields.List(), changes)))
+	if !fields.Equal(f.Fields) {
+		fields.Write(fx.Op(opFenceFields).String(f.Name))
+		ix.fences.SetFields(f, fields)
 	}
-	return old == nil, ix.editFences(fx, edit)
+	return fields.Len() - f.Fields.Len()
 }
 
 // RemoveFences removes fences and counts those that existed. The key is held exclusively.
 func (ix *Index) RemoveFences(fx *engine.Effects, names [][]byte) (int, error) {
-	var fences []*fence.Fence
-	var missing error // all the locks are asked for at once
+	var changes []fenceChange
 	listed := map[*fence.Fence]bool{}
 	for _, name := range names {
-		if f, _ := ix.Fence(name); f != nil && !listed[f] {
-			fences, listed[f] = append(fences, f), true
-			missing = cmp.Or(fx.Tx().Need(f.Stream, engine.Exclusive), missing)
+		if f := ix.Fence(name, fx.Tx()); f != nil && !listed[f] {
+			changes, listed[f] = append(changes, fenceChange{old: f}), true
 		}
 	}
-	if missing != nil {
-		return 0, missing
-	}
-	edits := make([]*fenceEdit, len(fences))
-	for i, f := range fences {
-		var err error
-		edits[i], err = ix.planEdit(fx.Tx(), f, nil)
-		if err != nil {
-			return 0, err
-		}
-	}
-	return len(edits), ix.editFences(fx, edits...)
+	return len(changes), ix.editFences(fx, changes)
 }
 
-// editFences first reclaims the expired members that the edits touch, so that none enters a fence after its end.
-func (ix *Index) editFences(fx *engine.Effects, edits ...*fenceEdit) error {
-	var expired []occupant
-	for _, e := range edits {
-		expired = append(expired, e.expired...)
+func (ix *Index) planEdits(tx *engine.Tx, changes []fenceChange) (edits []*fenceEdit, expired [][]byte, err error) {
+	for _, change := range changes { // all the locks are asked for at once
+		if change.old != nil && change.old.HasStream {
+			err = cmp.Or(tx.Need(change.old.Stream, engine.Exclusive), err)
+		}
 	}
-	reclaim := func() error {
+	for i := 0; i < len(changes) && err == nil; i++ {
+		var e *fenceEdit
+		e, err = ix.planEdit(tx, changes[i])
+		edits, expired = append(edits, e), append(expired, e.expired...)
+	}
+	return edits, expired, err
+}
+
+// editFences makes all the changes, or none.
+func (ix *Index) editFences(fx *engine.Effects, changes []fenceChange) error {
+	edits, expired, err := ix.planEdits(fx.Tx(), changes)
+	if err == nil && len(expired) > 0 {
+		err = ix.reclaim(fx, expired)
+		if err == nil { // a fence may have followed one of them
+			edits, _, err = ix.planEdits(fx.Tx(), changes)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	fx.Tx().FinishEndings() // if the key has just expired, its fences end before new ones begin
+	w := eventWriter{ix: ix, fx: fx, tx: fx.Tx()}
+	for _, e := range edits {
+		w.edit(e)
+	}
+	return nil
+}
+
+func (ix *Index) reclaim(fx *engine.Effects, expired [][]byte) error {
+	each := func() error {
 		defer fx.Named("")
-		for _, o := range expired {
-			if err := ix.applyDue(fx, o.name); err != nil {
+		for _, name := range expired {
+			if err := ix.applyDue(fx, name); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if len(expired) > 0 {
-		if err := fx.NeedLinks(); err != nil {
-			return err
-		}
-	}
-	if err := ix.DryRun(fx, reclaim); err != nil {
+	if err := fx.NeedLinks(); err != nil {
 		return err
 	}
-	if err := reclaim(); err != nil {
+	if err := ix.DryRun(fx, each); err != nil {
 		return err
 	}
-	a := eventWriter{ix: ix, fx: fx}
-	for _, e := range edits {
-		a.edit(e)
-	}
-	return nil
+	return each()
 }
 
-func (a *eventWriter) edit(e *fenceEdit) {
-	a.crossAll(e.old, false, e.leaving)
+func (w *eventWriter) edit(e *fenceEdit) {
+	w.fireAll(e.old, exit, e.leaving)
 	if e.next == nil {
-		a.fx.Op(opRemoveFence).String(e.old.Name)
-		a.ix.deleteFence(e.old)
+		w.fx.Op(opRemoveFence).String(e.old.Name)
+		w.ix.fences.Delete(e.old)
+		w.ix.releaseEmptyFences()
 		return
 	}
-	e.next.Write(a.fx.Op(opSetFence))
-	a.ix.putFence(e.next)
-	for _, o := range e.staying {
-		a.finishDwell(e.old, o.name, 0, o.at)
-		a.startDwell(e.next, o.name)
+	writeFence(w.fx.Op, e.next)
+	w.ix.putFence(e.next)
+	for i := range e.staying {
+		m := &e.staying[i]
+		if e.old.Dwell != e.next.Dwell {
+			w.finishDwell(e.old, m)
+			w.startDwell(e.next, m.name)
+		}
+		if !e.next.Area().Shape.Contains(m.at) {
+			w.mark(e.next, m.name, true)
+		}
 	}
-	a.crossAll(e.next, true, e.entering)
+	w.fireAll(e.next, enter, e.entering)
 }
 
-func (a *eventWriter) crossAll(f *fence.Fence, enters bool, c eventBatch) {
-	for _, o := range c.listed {
-		a.cross(crossing{fence: f, enters: enters, reason: byFence, at: o.at}, o.name, 0, o.at)
+func (w *eventWriter) fireAll(f *fence.Fence, kind eventKind, c crowd) {
+	for i := range c.listed {
+		w.fire(&event{fence: f, member: &c.listed[i], kind: kind, reason: byFence})
 	}
-	if c.trimmed > 0 && a.stream != nil { // a reader can tell from this count that it has missed events
-		marks := a.stream.Marks()
+	if c.trimmed > 0 && w.stream != nil { // a reader can tell from this count that it has missed events
+		marks := w.stream.Marks()
 		marks.Added += min(int64(c.trimmed), math.MaxInt64-marks.Added)
-		a.stream.SetMarks(a.streamFx, marks)
+		w.stream.SetMarks(w.streamFx, marks)
 	}
 }

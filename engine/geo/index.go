@@ -23,7 +23,7 @@ var Type = &engine.Type{
 	Class: 'z',
 	Events: []string{
 		opPlace: "zadd", opPut: "zadd", opReport: "zadd", opValues: "zadd", opPutAll: "zadd", opRemove: "zrem",
-		opSetFence: "fence.set", opRemoveFence: "fence.del",
+		opSetFence: "fence.set", opRemoveFence: "fence.del", opSetExtendedFence: "fence.set", opFenceFields: "fence.fset",
 	},
 	Concurrent: true,
 	LookupOf:   lookupOf,

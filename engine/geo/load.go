@@ -22,6 +22,9 @@ func (ix *Index) NewLoad() func(*codec.Reader) error {
 // load applies a batch of a snapshot's ops. It fills the store in the order of the names' hashes and, on another core,
 // the tree in the order of positions, so that neither is written at random.
 func (ix *Index) load(batch *members.Batch, r *codec.Reader) error {
+	if ix.fences != nil { // a fence may follow one of the members, so they are applied one by one
+		return nil
+	}
 	batch.Reset(r.Len()/usualOpSize, ix.tree.Reset)
 	bounds := sphere.Rect{MinX: math.MaxUint32, MinY: math.MaxUint32}
 	for r.Len() > 0 {

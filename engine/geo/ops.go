@@ -87,9 +87,7 @@ func (ix *Index) Encode(e *engine.Encoder) {
 		writeMember(e.Op(op), op, ix.store.Name(h, &buf), pos, &x)
 	}
 	ix.encodeTombstones(e)
-	if ix.fences != nil && !e.DataOnly {
-		encodeFences(e, ix.fences.Freeze())
-	}
+	ix.EncodeDefinitions(e)
 }
 
 func (ix *Index) writeWhole(w *codec.Writer, h members.Handle, pos uint64) {
@@ -142,7 +140,8 @@ func (ix *Index) Apply(op engine.Op, r *codec.Reader) error {
 		return ix.applyTombstoneOp(op, r)
 	case opPlace, opPut, opPutAll, opReport, opValues, opRemove:
 		return ix.applyMemberOp(op, r)
-	case opSetFence, opRemoveFence, opStartDwell, opStopDwell, opDropped:
+	case opSetFence, opRemoveFence, opStartDwell, opStopDwell, opDropped,
+		opSetExtendedFence, opFenceFields, opMark, opDefer, opForgetWaiting:
 		return ix.applyFenceOp(op, r)
 	case opExpect:
 		r.Uint()

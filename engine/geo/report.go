@@ -51,6 +51,7 @@ func (ix *Index) Update(fx *engine.Effects, name []byte, report *Report, clock m
 		return Skipped, nil
 	}
 	next := ed.extras
+	ed.reported, ed.timed = true, report.HasTS
 	report.Previous = sphere.Unpack(ed.Pos)
 	if !report.KeepDeadline {
 		next.Deadline = report.Deadline

@@ -21,6 +21,8 @@ type edit struct {
 	// its tombstone kept.
 	tombstone *members.Extras
 	revived   bool
+	// reported says that the change is a report of the member's position, and timed that it has a time.
+	reported, timed bool
 }
 
 // begin locks a member. Its only error is engine.ErrRelock while the key is held shared.
@@ -49,10 +51,12 @@ func (ix *Index) lock(ed *edit, name []byte, clock members.Clock) {
 // place in the log before a search can see the change, and the member's stripe is held throughout. It fails,
 // having changed nothing, if an event's stream is not locked or cannot be written. Without fx it fires no events.
 func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *members.Extras) error {
-	var crossings []crossing
-	if ix.fences != nil && fx != nil {
-		crossings = ix.crossings(make([]crossing, 0, 4), ed, to, next)
-		if err := checkStreamsWritable(fx.Tx(), crossings); err != nil || ix.fences.dryRun {
+	var fences reaction
+	p := passage{ed, sphere.Unpack(ed.Pos), to, next}
+	if ix.fences != nil && ix.fences.Reacts() {
+		var err error
+		fences, err = ix.planReaction(fx, &p)
+		if err != nil || ix.fences.dryRun != nil {
 			return err
 		}
 	}
@@ -61,6 +65,10 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 		e.Handle = ed.Prepare(next)
 	}
 	if e == old && (next == nil || ed.Unchanged(e.Handle)) {
+		if len(fences.events) > 0 { // a report from the same place is still a move
+			ix.react(fx, &p, fences)
+			fx.Publish()
+		}
 		return nil
 	}
 	logChange(fx, ed, to, next)
@@ -70,11 +78,8 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	if ed.tombstone != nil {
 		ix.extendTombstone(fx, ed.name, ed.tombstone, ed.clock)
 	}
-	if len(crossings) > 0 {
-		a, deadline := eventWriter{ix: ix, fx: fx}, ix.store.Deadline(ed.Handle)
-		for _, c := range crossings {
-			a.cross(c, ed.name, deadline, old.Point)
-		}
+	if len(fences.events)+len(fences.relocations) > 0 {
+		ix.react(fx, &p, fences)
 	}
 	fx.Publish()
 	ix.tree.Relocate(old, e, &ed.Ref)
@@ -177,7 +182,7 @@ func (ix *Index) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	ix.store.Reap(tx.Now(), func(name []byte) { _ = ix.applyDue(fx, name) }) // the streams are held, and cannot refuse
 	ix.tickTombstones(fx.Named(""), tx.Now())
 	if ix.fences != nil {
-		ix.fireDwells(fx)
+		ix.tickFences(fx)
 	}
 	if ix.needsRebalance() {
 		ix.rebalance()
@@ -196,10 +201,6 @@ func (ix *Index) Maintain(now int64) (more bool) {
 	if ix.tombstones != nil {
 		ix.coverTombstoneAlarm()
 	}
-	if ix.fences != nil {
-		if timer, found := ix.fences.FirstDwell(); found {
-			ix.Alarm().Advance(timer.Due)
-		}
-	}
+	ix.coverFenceAlarm(now)
 	return ix.store.Maintain(now, ix.tree.MoveRecord) || more
 }

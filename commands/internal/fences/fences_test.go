@@ -13,7 +13,6 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 	"github.com/ninegrid/ninegrid/commands/internal/geotest"
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/engine/geo"
 )
 
 type fenceEvent struct {
@@ -63,7 +62,7 @@ func TestFenceEditsFireEvents(t *testing.T) {
 
 	c.Run("GEOUPDATE k -179.9 0 p", "FENCE.SET k circle FROMLONLAT 179.9 0 BYRADIUS 100 km STREAM s")
 	c.Run("GEOUPDATE k -179 0 p", "GEOUPDATE k -179.9 0 p", "DEL k")
-	wantEvents(c, "enter circle p fence", "exit circle p move", "enter circle p move")
+	wantEvents(c, "enter circle p fence", "exit circle p move", "enter circle p move", "end circle  deleted")
 }
 
 func TestFilteredFenceFollowsFields(t *testing.T) {
@@ -123,7 +122,7 @@ func TestDwellFiresOnceAVisit(t *testing.T) {
 	wantEvents(restarted, "dwell f stays time")
 }
 
-func TestAnUnfitStreamRefusesWritesWholeAndDropsWhatTimeCauses(t *testing.T) {
+func TestAnUnfitStreamRefusesWritesWholeAndKeepsWhatTimeCauses(t *testing.T) {
 	c := commandtest.NewClient(t)
 	c.Run("FENCE.SET k f WHERE n != 1 DWELL 1"+unitSquare, "GEOUPDATE k -5 -5 a FIELDS 1 n 0",
 		"GEOUPDATE k 0.5 0.5 b EX 5 FIELDS 1 n 0", "GEOUPDATE k 9 9 c", "SET s text")
@@ -142,8 +141,22 @@ func TestAnUnfitStreamRefusesWritesWholeAndDropsWhatTimeCauses(t *testing.T) {
 	geotest.WantBare(c, "GEOADD k CH 8 8 c -6 -6 a", "2")
 	c.Advance(time.Minute)
 	geotest.WantBare(c, "FENCE.GET k f",
-		"[shape [BYBOUNDS 0 0 1 1] filters [WHERE n != 1] dwell 1 stream s maxlen nil dropped 2]")
+		"[shape [BYBOUNDS 0 0 1 1] filters [WHERE n != 1] dwell 1 stream s maxlen nil dropped 0 waiting 2]")
 	geotest.WantBare(c, "ZCARD k", "2")
+
+	// The events wait through a restart, and come before any later one.
+	c = c.Reopen()
+	c.Run("DEL s", "GEOUPDATE k 0.5 0.5 b FIELDS 1 n 0")
+	wantEvents(c, "dwell f b time", "exit f b expired", "enter f b move")
+
+	// They outlive their fence, and need no write to deliver them.
+	c.Run("FENCE.SET k f EX 1"+unitSquare, "SET s text")
+	c.Advance(time.Minute)
+	c.CheckReplay()
+	c.Run("ZREM k a b c", "DEL s")
+	c.Advance(time.Second)
+	wantEvents(c, "exit f b fence")
+	geotest.WantBare(c, "EXISTS k", "0")
 }
 
 func TestPhaseMoveFiresTheFencesOfBothKeysOrNeither(t *testing.T) {
@@ -161,7 +174,7 @@ func TestFenceGetReturnsWhatSetTakes(t *testing.T) {
 		"ANYOF 3 a = x b != y c > 1790000000123456001 WHERE d < 1790000000123456003"
 	for _, shape := range []string{
 		"FROMLONLAT 2.5 49.01 BYRADIUS 1.5 mi", "FROMLONLAT 0 0 BYBOX 3 4 km", "FROMLONLAT 1 1 BYCELL 6 RING 0",
-		"BYBOUNDS 179 -1 -179 1", "BYPOLYGON 3 0 0 1 0 0.5 1",
+		"BYBOUNDS 179 -1 -179 1", "BYPOLYGON 3 0 0 1 0 0.5 1", "BYPATH 2 0 0 1 1 2.5 km", "FROMMEMBER STREAM BYRADIUS 5 m",
 	} {
 		c.Run("FENCE.SET k f " + shape + " " + filters + " MAXLEN 7 STREAM s")
 		geotest.WantBare(c, "FENCE.GET k f", "[shape ["+shape+"] filters ["+filters+"] dwell nil stream s maxlen 7 dropped 0]")
@@ -177,7 +190,7 @@ func TestFenceGetReturnsWhatSetTakes(t *testing.T) {
 	c.Run("SET text x")
 	for line, cause := range map[string]string{
 		"FENCE.SET k f DWELL 1 MAXLEN 1 STREAM s":    "needs a shape",
-		"FENCE.SET k f BYBOUNDS 0 0 1 1":             "needs STREAM",
+		"FENCE.SET k f BYBOUNDS 0 0 1 1 MOVES":       "needs STREAM",
 		"FENCE.SET k f BYBOUNDS 0 0 1 1 STREAM k":    "cannot be the geo key",
 		"FENCE.SET k f BYRADIUS 1 m STREAM s":        "need an origin",
 		"FENCE.SET k f BYPOLYGON 2 0 0 1 1 STREAM s": "at least 3 vertices",
@@ -196,7 +209,7 @@ func TestFencesBelongToTheirKey(t *testing.T) {
 	c := commandtest.NewClient(t)
 	c.Run("FENCE.SET k f MAXLEN 2" + unitSquare)
 	for line, reply := range map[string]string{
-		"EXISTS k": "1", "ZCARD k": "0", "DUMP k": "nil", "COPY k copy": "0", "ZPOPMIN k": "[]", "ZRANDMEMBER k": "nil",
+		"EXISTS k": "1", "ZCARD k": "0", "ZPOPMIN k": "[]", "ZRANDMEMBER k": "nil",
 		"ZRANDMEMBER k -2": "[]", "ZRANGE k 0 -1": "[]", "NEARBY k 0 0": "[]", "SORT k": "[]",
 	} {
 		geotest.WantBare(c, line, reply)
@@ -204,8 +217,8 @@ func TestFencesBelongToTheirKey(t *testing.T) {
 	c.Run("GEOADD k 0.5 0.5 a 0.5 0.5 b 0.5 0.5 c", "COPY k copy", "RENAME k moved")
 	wantEvents(c, "enter f b move", "enter f c move")
 	c.Do("RESTORE", "restored", "0", c.Run("DUMP moved").Text)
-	geotest.WantBare(c, "FENCE.LIST copy", "[]")
-	geotest.WantBare(c, "FENCE.LIST restored", "[]")
+	geotest.WantBare(c, "FENCE.LIST copy", "[f]")
+	geotest.WantBare(c, "FENCE.LIST restored", "[f]")
 	geotest.WantBare(c, "ZCARD restored", "3")
 	c.WantError("ZADD moved -1 a", "would drop its fences")
 
@@ -218,14 +231,16 @@ func TestFencesBelongToTheirKey(t *testing.T) {
 
 func TestFenceStreamsObeyAccessRules(t *testing.T) {
 	c := commandtest.NewClient(t)
-	c.Run("FENCE.SET k f"+unitSquare, "ACL SETUSER narrow on nopass ~k +@all")
-	payload := append([]byte{byte(geo.Type.ID)}, c.Log.Records[slices.Index(c.Log.Records, 'f')-2:]...)
-	if _, err := c.Keyspace.Unmarshal(payload); err == nil || !strings.Contains(err.Error(), "definitions") {
-		t.Errorf("RESTORE would take a payload with a fence: %v", err)
-	}
+	c.Run("FENCE.SET k f"+unitSquare, "ACL SETUSER narrow on nopass ~k* +@all")
+	payload := c.Run("DUMP k").Text
 	c.Run("AUTH narrow x", "GEOUPDATE k 5 5 a")
 	c.WantError("FENCE.SET k g"+unitSquare, "NOPERM")
 	c.WantError("GEOUPDATE k 0.5 0.5 a", "NOPERM")
+	c.WantError("COPY k k2", "NOPERM")
+	c.WantError("NEARBY k BYFENCE theirs f", "NOPERM")
+	if reply := c.Do("RESTORE", "k2", "0", payload); !strings.Contains(reply.String(), "NOPERM") {
+		t.Errorf("RESTORE of a fence with another's stream gives %s", reply)
+	}
 	geotest.WantBare(c, "FENCE.MEMBERS k f", "[]")
 }
 

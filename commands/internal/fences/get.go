@@ -6,6 +6,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	geocmd "github.com/ninegrid/ninegrid/commands/internal/geo"
+	"github.com/ninegrid/ninegrid/commands/internal/query"
 	"github.com/ninegrid/ninegrid/engine/geo/fence"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
@@ -14,11 +15,11 @@ import (
 
 // runFenceGet gives the shape and the filters as arguments of FENCE.SET.
 func runFenceGet(c *call.Call) error {
-	index, err := asFenced(c.Tx.ReadLive(c.Bytes()))
+	index, err := geocmd.AsFenced(c.Tx.ReadLive(c.Bytes()))
 	if err != nil {
 		return err
 	}
-	f, dropped := index.Fence(c.Bytes())
+	f := index.Fence(c.Bytes(), c.Tx)
 	if f == nil {
 		c.Out.Null()
 		return nil
@@ -38,15 +39,69 @@ func runFenceGet(c *call.Call) error {
 			c.Out.Null()
 		}
 	}
-	c.Out.Map(6)
-	words("shape", shapeArguments(&f.Plan, f.Origin))
+	dropped, waiting := index.Undelivered(f)
+	options := optionArguments(f)
+	// The last four are there only if they have something to say.
+	c.Out.Map(6 + count(!f.Fields.Empty(), f.Deadline != 0, len(options) > 0, waiting > 0))
+	words("shape", shapeArguments(f))
 	words("filters", filterArguments(&f.Filter))
 	number("dwell", f.Dwell/1000, f.Dwell != 0)
 	c.Out.BulkString("stream")
-	c.Out.Bulk(f.Stream)
+	if f.HasStream {
+		c.Out.Bulk(f.Stream)
+	} else {
+		c.Out.Null()
+	}
 	number("maxlen", f.MaxLen, f.MaxLen != fence.Untrimmed)
 	number("dropped", dropped, true)
+	if !f.Fields.Empty() {
+		c.Out.BulkString("fields")
+		query.ReplyFields(c, f.Fields)
+	}
+	if f.Deadline != 0 {
+		number("pttl", f.Deadline-c.Tx.Now(), true)
+	}
+	if len(options) > 0 {
+		words("options", options)
+	}
+	if waiting > 0 {
+		number("waiting", int64(waiting), true)
+	}
 	return nil
+}
+
+func count(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}
+
+func optionArguments(f *fence.Fence) (args []string) {
+	if f.Margin != 0 {
+		args = append(args, "MARGIN", doubleArgument(f.Margin), unitName(f.MarginUnit))
+	}
+	if f.Moves {
+		args = append(args, "MOVES")
+	}
+	if f.Crossings {
+		args = append(args, "CROSSINGS")
+	}
+	if f.WithFields {
+		args = append(args, "WITHFIELDS")
+	}
+	return args
+}
+
+func unitName(metres float64) string {
+	for _, u := range geocmd.LengthUnits() {
+		if u.Metres == metres {
+			return u.Name
+		}
+	}
+	return ""
 }
 
 func doubleArgument(f float64) string { return string(resp.AppendDouble(nil, f)) }
@@ -56,16 +111,14 @@ func pointArguments(p sphere.Point) []string {
 	return []string{doubleArgument(lon), doubleArgument(lat)}
 }
 
-func shapeArguments(p *sphere.Plan, origin sphere.Point) (args []string) {
-	if p.NeedsOrigin() {
+func shapeArguments(f *fence.Fence) (args []string) {
+	p, origin := f.Plan()
+	if f.Follows {
+		args = []string{"FROMMEMBER", string(f.Anchor)}
+	} else if p.NeedsOrigin() {
 		args = append([]string{"FROMLONLAT"}, pointArguments(origin)...)
 	}
-	var unit string
-	for _, u := range geocmd.LengthUnits() {
-		if u.Metres == p.Unit {
-			unit = u.Name
-		}
-	}
+	unit := unitName(p.Unit)
 	switch p.Form {
 	case sphere.ByRadius:
 		return append(args, "BYRADIUS", doubleArgument(p.Radius), unit)
@@ -77,10 +130,16 @@ func shapeArguments(p *sphere.Plan, origin sphere.Point) (args []string) {
 		return slices.Concat([]string{"BYBOUNDS"}, pointArguments(p.SouthWest), pointArguments(p.NorthEast))
 	case sphere.ByGeoJSON:
 		return []string{"BYGEOJSON", string(p.GeoJSON)}
+	case sphere.ByBufferedGeoJSON:
+		return []string{"BYGEOJSON", string(p.GeoJSON), "BUFFER", doubleArgument(p.Radius), unit}
 	}
 	args = []string{"BYPOLYGON", strconv.Itoa(len(p.Vertices))}
 	for _, v := range p.Vertices {
 		args = append(args, doubleArgument(v[0]), doubleArgument(v[1]))
+	}
+	if p.Form == sphere.ByPath {
+		args[0] = "BYPATH"
+		args = append(args, doubleArgument(p.Radius), unit)
 	}
 	return args
 }

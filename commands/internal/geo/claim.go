@@ -81,10 +81,10 @@ func (o *claim) prepare(c *call.Call, q *nearby) error {
 		q.query.Limit = cmp.Or(q.query.Limit, 1)
 		return q.prepare(c)
 	}
-	if q.hasOrigin || q.shape.Form != 0 || q.hasOrder || q.hasOrderBy || q.query.Limit != 0 || q.query.HasAfter || q.rows.WithDist {
+	if q.hasOrigin || q.shape.Given() || q.along || q.hasOrder || q.hasOrderBy || q.query.Limit != 0 || q.query.HasAfter || q.rows.WithDist {
 		c.Fail(call.Errorf("MEMBER takes only filters and columns: no origin, shape, order, COUNT, paging or WITHDIST"))
 	}
-	if err := cmp.Or(c.Done(), q.shape.Finish(false)); err != nil {
+	if err := cmp.Or(c.Done(), q.shape.finish(false)); err != nil {
 		return err
 	}
 	return q.filters.Open(c)

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	originSyntax = " [longitude latitude [radius <" + unitSyntax + ">]|FROMLONLAT longitude latitude|FROMMEMBER member]"
-	nearbySyntax = originSyntax + " [" + ShapeSyntax + "]" + query.FilterSyntax + " [ORDERBY field] [ASC|DESC|UNSORTED]" +
-		" [COUNT count] [AFTER distance member|AFTERMEMBER member] [UNIT <" + unitSyntax + ">] [WITHSELF] [WITHTS]" +
+	originSyntax = " [longitude latitude [radius <" + UnitSyntax + ">]|FROMLONLAT longitude latitude|FROMMEMBER member]"
+	nearbySyntax = originSyntax + " [" + ShapeSyntax + "]" + query.FilterSyntax + " [ALONG] [ORDERBY field] [ASC|DESC|UNSORTED]" +
+		" [COUNT count] [AFTER distance member|AFTERMEMBER member] [UNIT <" + UnitSyntax + ">] [WITHSELF] [WITHTS]" +
 		query.SpatialColumnSyntax
 	// defaultNearest is the COUNT of a query without a shape.
 	defaultNearest = 10
@@ -26,6 +26,7 @@ type nearby struct {
 	nearbyOptions
 	filters query.Filters
 	search  geo.Search
+	route   sphere.Route
 	centre  func(sphere.Point) // centreOn, bound once
 	detach  func()
 	afford  func(bytes int) bool
@@ -38,22 +39,30 @@ type nearbyOptions struct {
 	hasOrigin, fromMember bool
 	hasOrder, afterMember bool
 	hasOrderBy, withTS    bool
+	along                 bool
+	// ofFences says that the rows are fences, which can meet a line or a point, and have no distance from it.
+	ofFences bool
 }
 
 func (q *nearby) reset() {
+	if q.query.Route != nil {
+		q.route.Reset(nil, false)
+	}
 	q.nearbyOptions = nearbyOptions{}
 	q.filters.Reset()
 }
 
 // parseOrigin reads the short form of the origin and the radius, if it comes next.
 func (q *nearby) parseOrigin(c *call.Call) {
-	if c.AtNumber() {
-		q.hasOrigin, q.query.Origin = true, ParsePoint(c)
-		if c.AtNumber() {
-			q.shape.Parse(c, "BYRADIUS")
-		}
-	}
+	q.query.Origin, q.hasOrigin = q.shape.ParseShortOrigin(c)
 }
+
+// onRoute reports that distances are to the shape's line, or along it.
+func (q *nearby) onRoute() bool {
+	return !q.hasOrigin && !q.ofFences && (q.along || q.shape.Form == sphere.ByPath)
+}
+
+func (q *nearby) hasDistance() bool { return q.hasOrigin || q.onRoute() }
 
 // parseChoice reads the option that the keyword just read begins, if it is one that chooses members.
 func (q *nearby) parseChoice(c *call.Call, keyword string) bool {
@@ -80,6 +89,8 @@ func (q *nearby) parseOption(c *call.Call, keyword string) {
 	case "ORDERBY":
 		c.Once(q.hasOrderBy, "ORDERBY")
 		q.hasOrderBy, query.Field.Name = true, c.Operand("ORDERBY's field")
+	case "ALONG":
+		q.along = true
 	case "WITHTS":
 		q.rows.Ask(&q.withTS)
 	case "ASC":
@@ -100,7 +111,7 @@ func (q *nearby) parseOption(c *call.Call, keyword string) {
 		query.AfterName = c.Operand("the member to page after")
 	case "UNIT":
 		c.Once(query.Unit != 0, "UNIT")
-		query.Unit = parseUnit(c)
+		query.Unit = ParseUnit(c)
 	default:
 		if !q.rows.Parse(c, keyword) && !q.parseChoice(c, keyword) {
 			c.FailUnknown()
@@ -115,8 +126,10 @@ func (q *nearby) setOrder(c *call.Call, order geo.Order) {
 
 // conflict returns the reason why the options do not go together.
 func (q *nearby) conflict() error {
-	query, shaped := &q.query, q.shape.Form != 0
+	query, shaped := &q.query, q.shape.Given()
 	switch {
+	case q.along && (q.hasOrigin || !shaped):
+		return call.Errorf("ALONG needs a line as the shape, and no origin")
 	case !q.hasOrigin && !shaped:
 		return call.Errorf("an origin is missing: give a longitude and a latitude, or FROMMEMBER")
 	case q.hasOrderBy && !shaped:
@@ -129,7 +142,9 @@ func (q *nearby) conflict() error {
 		return call.Errorf("an UNSORTED query cannot be paged")
 	case q.hasOrigin && q.afterMember:
 		return call.Errorf("a query with an origin is paged with AFTER, not AFTERMEMBER")
-	case q.hasOrigin:
+	case q.onRoute() && q.afterMember:
+		return call.Errorf("a query along a line is paged with AFTER, not AFTERMEMBER")
+	case q.hasDistance():
 		return nil
 	case q.rows.WithDist:
 		return call.Errorf("WITHDIST needs an origin")
@@ -146,9 +161,9 @@ func (q *nearby) prepare(c *call.Call) error {
 	query := &q.query
 	switch {
 	case q.hasOrderBy && (!q.hasOrder || query.Order != geo.Unsorted):
-		query.Field.Descending, query.Field.TiesByDistance = query.Order == geo.FarthestFirst, q.hasOrigin
+		query.Field.Descending, query.Field.TiesByDistance = query.Order == geo.FarthestFirst, q.hasDistance()
 		query.Order = geo.ByField
-	case !q.hasOrder && q.hasOrigin:
+	case !q.hasOrder && q.hasDistance():
 		query.Order = geo.NearestFirst
 	case !q.hasOrder:
 		query.Order = geo.ByName
@@ -156,10 +171,18 @@ func (q *nearby) prepare(c *call.Call) error {
 	if err := cmp.Or(c.Done(), q.conflict()); err != nil {
 		return err
 	}
-	if query.Limit == 0 && q.shape.Form == 0 {
+	if query.Limit == 0 && !q.shape.Given() {
 		query.Limit = defaultNearest
 	}
-	return q.open(c)
+	if err := q.open(c); err != nil || !q.onRoute() {
+		return err
+	}
+	if !query.Shape.IsLine() {
+		return call.Errorf("ALONG needs a shape that is one line")
+	}
+	q.route.Reset(&query.Shape, q.along)
+	query.Route = &q.route
+	return nil
 }
 
 // open prepares the shape and opens the keys of the filters.
@@ -167,6 +190,9 @@ func (q *nearby) open(c *call.Call) error {
 	query := &q.query
 	if err := q.shape.prepare(c, q.hasOrigin); err != nil {
 		return err
+	}
+	if q.shape.LacksBuffer() && !q.ofFences {
+		return call.Errorf("GeoJSON with lines or points needs BUFFER and a distance, which may be 0")
 	}
 	query.Unit, query.Filter = cmp.Or(query.Unit, q.shape.Unit, 1), &q.filters.Filter
 	if q.centre == nil {
@@ -180,7 +206,7 @@ func (q *nearby) open(c *call.Call) error {
 	return q.filters.Open(c)
 }
 
-func (q *nearby) centreOn(origin sphere.Point) { q.query.Shape = q.shape.Around(origin) }
+func (q *nearby) centreOn(origin sphere.Point) { q.query.Shape = q.shape.around(origin) }
 
 // find calls use while q.search holds the rows. The index is nil for a missing key.
 func (q *nearby) find(c *call.Call, index *geo.Index, use func()) error {

@@ -98,7 +98,7 @@ func (q *nearby) appendRows(rows []geoRow) []geoRow {
 	for i := range found.Len() {
 		var row geoRow
 		q.readRow(i, &row)
-		if q.hasOrigin {
+		if q.hasDistance() {
 			row.distance = found.Distance(i)
 		}
 		if q.hasOrderBy {

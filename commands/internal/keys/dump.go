@@ -101,6 +101,9 @@ func runRestore(c *call.Call) error {
 	}
 	var deadline int64
 	v, err := valueOfPayload(c, payload)
+	if err == nil {
+		err = c.Tx.PermitLinks(v)
+	}
 	if err == nil && lifetime != 0 {
 		deadline, err = options.expiry.Deadline(c, lifetime)
 	}

@@ -38,12 +38,13 @@ func Family() call.Family {
 			Syntax: "key newkey", Summary: "Gives a key another name, if that is free."},
 		{Name: "move", Arity: 3, Flags: call.FlagWrite | call.FlagFast, Keys: call.FirstKey(call.Updates), Run: runMove,
 			Syntax: "key db", Summary: "Moves a key to another database, if its name is free there."},
-		{Name: "copy", Arity: -3, Flags: call.FlagWrite | call.FlagDenyOOM,
+		// COPY and RESTORE may bring fences, whose streams the rest of a transaction then writes.
+		{Name: "copy", Arity: -3, Flags: call.FlagWrite | call.FlagDenyOOM | call.FlagAnyKey,
 			Keys: call.Keyed(call.KeyAt(1, call.Reads), call.KeyAt(2, call.Writes)), Run: runCopy,
 			Syntax: "source destination [DB db] [REPLACE]", Summary: "Copies a value with its deadline."},
 		{Name: "dump", Arity: 2, Flags: read, Keys: call.FirstKey(call.Reads), Run: runDump, Syntax: "key",
 			Summary: "Returns a value as a payload for RESTORE."},
-		{Name: "restore", Arity: -4, Flags: call.FlagWrite | call.FlagDenyOOM | call.FlagDangerous,
+		{Name: "restore", Arity: -4, Flags: call.FlagWrite | call.FlagDenyOOM | call.FlagDangerous | call.FlagAnyKey,
 			Keys: call.FirstKey(call.Writes), Run: runRestore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
 			Summary: "Creates a key from a payload of DUMP."},
@@ -92,6 +93,9 @@ func countKeys(c *call.Call, test func(key []byte) (bool, error)) error {
 }
 
 func runDel(c *call.Call) error {
+	if err := c.Tx.NeedLinksOfEach(c.Args[1:], 1); err != nil {
+		return err
+	}
 	return countKeys(c, func(key []byte) (bool, error) {
 		held, fx, err := c.Tx.Write(key)
 		return held != nil && fx.Delete(), err
@@ -229,6 +233,9 @@ func copyKey(tx *engine.Tx, source []byte, db int, destination []byte, replace b
 	}
 	taken, fx, err := writeInDatabase(tx, db, destination)
 	if err != nil || taken != nil && !replace {
+		return false, err
+	}
+	if err := tx.PermitLinks(original); err != nil {
 		return false, err
 	}
 	if err := fx.Copy(tx.DB, entry); errors.Is(err, engine.ErrEmptyValue) {

@@ -240,7 +240,12 @@ func Keys(first int) func([][]byte, []call.KeyRef) []call.KeyRef {
 				if options.Err == nil {
 					found = append(found, call.KeyRef{Index: options.Next - 1, Access: call.Reads})
 				}
-			case "INREL", "NOTINREL", "HOP":
+			case "STREAM":
+				options.Bytes()
+				if options.Err == nil {
+					found = append(found, call.KeyRef{Index: options.Next - 1, Access: call.Writes})
+				}
+			case "INREL", "NOTINREL", "HOP", "BYFENCE":
 				options.Take(2)
 				if options.Err == nil {
 					found = append(found, call.KeyRef{Index: options.Next - 2, Access: call.Reads})

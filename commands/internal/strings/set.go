@@ -166,6 +166,9 @@ func runMSet(c *call.Call) error {
 	if c.Remaining()%2 != 0 {
 		return call.WrongArity(c.Spec)
 	}
+	if err := c.Tx.NeedLinksOfEach(c.Args[1:], 2); err != nil {
+		return err
+	}
 	c.Out.OK()
 	return storePairs(c)
 }

@@ -100,7 +100,7 @@ func (g GeoScores) dryRunRemovals(fx *engine.Effects, members [][]byte) error {
 
 // DryRunPlaces comes before several calls of place or Put.
 func (g GeoScores) DryRunPlaces(fx *engine.Effects, o AddOptions, entries []zset.Entry) error {
-	if !g.index.HasDefinitions() {
+	if len(g.index.Links()) == 0 {
 		return nil
 	}
 	return dryRunEach(g.index, fx, slices.Values(entries), func(e zset.Entry) (err error) {
@@ -159,7 +159,7 @@ func IndexInPlace(c *call.Call, fx *engine.Effects, set *zset.Set) (*geo.Index, 
 
 // dryRunEach tries a change for each item without making any, so that a fence refuses all or none.
 func dryRunEach[T any](index *geo.Index, fx *engine.Effects, items iter.Seq[T], change func(T) error) error {
-	if !index.HasDefinitions() {
+	if len(index.Links()) == 0 {
 		return nil
 	}
 	return index.DryRun(fx, func() error { return untilError(items, change) })

@@ -75,12 +75,12 @@ func WriteValue(c *call.Call, key []byte, live bool) (engine.Value, *engine.Effe
 	if live {
 		return c.Tx.WriteLive(key)
 	}
-	return c.Tx.Write(key)
+	return c.Tx.Modify(key)
 }
 
 // openForScores opens or creates a key that can hold what ZADD will put there.
 func openForScores(c *call.Call, key []byte, o *AddOptions, entries []zset.Entry) (SortedSet, *engine.Effects, error) {
-	v, fx, err := c.Tx.Write(key)
+	v, fx, err := c.Tx.Modify(key)
 	if err == nil && v == nil {
 		v = new(zset.Set)
 		fx.Create(v)

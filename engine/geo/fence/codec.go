@@ -2,10 +2,14 @@ package fence
 
 import (
 	"bytes"
+	"errors"
 	"math"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -15,17 +19,83 @@ const (
 	flagInteger = 0x20 // its Float is followed by the text of an integer
 )
 
-// Write writes a fence's name and definition.
+// Flags in the byte of an extended fence's options.
+const (
+	flagStream = 1 << iota
+	flagFollows
+	flagMoves
+	flagCrossings
+	flagWithFields
+	knownFlags = 1<<iota - 1
+)
+
+// IsBasic reports that Write can hold the whole fence.
+func (f *Fence) IsBasic() bool {
+	return f.flags() == flagStream && f.Deadline == 0 && f.Margin == 0 && f.Fields.Empty() && f.loop == nil
+}
+
+func (o *Options) flags() (flags byte) {
+	for i, set := range [...]bool{o.HasStream, o.Follows, o.Moves, o.Crossings, o.WithFields} {
+		if set {
+			flags |= 1 << i
+		}
+	}
+	return flags
+}
+
+// Write writes the name and definition of a fence that IsBasic.
 func (f *Fence) Write(w *codec.Writer) { w.String(f.Name).Bytes(f.encoded) }
 
-// Read undoes Write. The limit on vertices was applied when the fence was set, and may have been lowered since.
-func Read(r *codec.Reader) (*Fence, error) {
+// WriteExtended writes any fence.
+func (f *Fence) WriteExtended(w *codec.Writer) {
+	f.Write(w)
+	w.Byte(f.flags()).Int(f.Deadline).Bytes(f.Anchor).Bool(f.Margin != 0)
+	if f.Margin != 0 {
+		w.Float(f.Margin).Float(f.MarginUnit)
+	}
+	f.Fields.Write(w)
+	w.Uint(uint64(len(f.loop)))
+	for _, v := range f.loop {
+		w.Fixed64(sphere.Point(v).Pack())
+	}
+}
+
+// Read undoes Write or WriteExtended. The limit on vertices was applied when the fence was set, and may have been lowered
+// since.
+func Read(r *codec.Reader, extended bool) (*Fence, error) {
 	name, encoded := r.Bytes(), r.Bytes()
-	f, err := decode(name, encoded, math.MaxInt32)
+	d := Definition{Options: Options{HasStream: true}}
+	if extended && !d.readExtension(r) || r.Err() != nil {
+		return nil, r.Fail("a fence has bad options, fields or vertices")
+	}
+	f, err := d.decode(name, encoded)
 	if err != nil {
 		return nil, r.Fail("a fence: " + err.Error())
 	}
 	return f, nil
+}
+
+func (d *Definition) readExtension(r *codec.Reader) (valid bool) {
+	flags := r.Byte()
+	d.HasStream, d.Follows = flags&flagStream != 0, flags&flagFollows != 0
+	d.Moves, d.Crossings, d.WithFields = flags&flagMoves != 0, flags&flagCrossings != 0, flags&flagWithFields != 0
+	d.Deadline, d.Anchor = r.Int(), r.Bytes()
+	if r.Bool() {
+		d.Margin, d.MarginUnit = r.Float(), r.Float()
+	}
+	fields := members.EncodedFields(r.Bytes())
+	if !fields.Valid() {
+		return false
+	}
+	d.Fields = fields.Decode()
+	if vertices := r.Count(); vertices > 0 {
+		d.Plan.Loop = make(polygon.Loop, vertices)
+	}
+	for i := range d.Plan.Loop {
+		d.Plan.Loop[i] = polygon.Vertex(sphere.Unpack(r.Fixed64()))
+	}
+	return flags <= knownFlags && (d.HasStream || flags <= flagFollows && d.Margin == 0) && d.Deadline >= 0 &&
+		d.Deadline < math.MaxInt64 && isLength(d.Margin) && isLength(d.MarginUnit)
 }
 
 func (d *Definition) encode(w *codec.Writer) {
@@ -43,13 +113,18 @@ func (d *Definition) encode(w *codec.Writer) {
 		w.Byte(byte(p.Precision)).Int(p.Rings)
 	case sphere.ByBounds:
 		w.Fixed64(p.SouthWest.Pack()).Fixed64(p.NorthEast.Pack())
-	case sphere.ByPolygon:
+	case sphere.ByPolygon, sphere.ByPath:
 		w.Uint(uint64(len(p.Vertices)))
 		for _, v := range p.Vertices {
 			w.Float(v[0]).Float(v[1])
 		}
-	case sphere.ByGeoJSON:
+	case sphere.ByGeoJSON, sphere.ByBufferedGeoJSON:
 		w.Bytes(p.GeoJSON)
+	case sphere.ByLoop:
+		w.Bool(p.Closed).Bytes(p.GeoJSON).Uint(uint64(p.RingAt))
+	}
+	if p.HasBuffer() {
+		w.Float(p.Radius).Float(p.Unit)
 	}
 	for clause := range d.Filter.Clauses {
 		writeClause(w, clause)
@@ -78,34 +153,77 @@ func writeClause(w *codec.Writer, clause members.Clause) {
 	}
 }
 
-func decode(name, encoded []byte, maxVertices int) (*Fence, error) {
-	f := &Fence{Name: string(name), encoded: bytes.Clone(encoded)}
-	var r codec.Reader
-	r.Reset(f.encoded)
-	f.Stream, f.MaxLen, f.Dwell, f.Plan.Form = r.Bytes(), r.Int(), r.Int(), sphere.Form(r.Byte())
-	if f.Plan.NeedsOrigin() {
-		f.Origin = sphere.Unpack(r.Fixed64())
-	}
-	if !readPlan(&r, &f.Plan) || f.MaxLen < 0 || f.Dwell < 0 || f.Dwell > MaxDwell {
-		return nil, r.Fail("a value is out of range")
-	}
-	for alternative := false; r.Len() > 0; {
-		alternative = readClause(&r, &f.Filter, alternative)
-	}
-	if r.Err() != nil {
-		return nil, r.Err()
-	}
-	if form := f.Plan.Form; form == sphere.ByShortRing || form == sphere.ByShortGeoJSON {
-		if err := f.Plan.Upgrade(); err != nil {
-			return nil, err
-		}
-		return New(name, &f.Definition, maxVertices)
-	}
-	if err := f.Plan.Prepare(maxVertices); err != nil {
+// decode completes a definition that has its extension, and prepares the fence.
+func (d *Definition) decode(name, encoded []byte) (*Fence, error) {
+	f, stored, err := assemble(name, encoded, d)
+	if err != nil {
 		return nil, err
 	}
-	f.Shape = f.Plan.Around(f.Origin)
+	plan := &stored.Plan
+	switch {
+	case (plan.Form == sphere.ByLoop) != (plan.Loop != nil), plan.Loop != nil && !plan.Loop.Valid():
+		return nil, errors.New("its loop is not valid")
+	case f.Follows && plan.Form != sphere.ByRadius:
+		return nil, errors.New("only a circle can follow a member")
+	case plan.Form == sphere.ByShortRing || plan.Form == sphere.ByShortGeoJSON:
+		if err := plan.Upgrade(); err != nil {
+			return nil, err
+		}
+		var w codec.Writer
+		stored.encode(&w)
+		return d.decode(name, w.Buf)
+	}
+	if err := plan.Prepare(math.MaxInt32); err != nil {
+		return nil, err
+	}
+	f.prepare(plan, stored.Origin)
 	return f, nil
+}
+
+// assemble copies a fence's bytes into one array, and reads its definition from there. The rest comes from extension. The
+// fence has no shape yet.
+func assemble(name, encoded []byte, extension *Definition) (*Fence, Definition, error) {
+	values := extension.Fields.Values()
+	array := slices.Concat(name, values, encoded)
+	f := &Fence{Name: raw.String(array[:len(name)]), Options: noOptions, encoded: array[len(name)+len(values):]}
+	f.Fields, _ = extension.Fields.WithValues(array[len(name):][:len(values):len(values)])
+	d := Definition{Options: extension.Options, Plan: sphere.Plan{Loop: extension.Plan.Loop}}
+	d.Filter, d.Anchor = members.Filter{}, bytes.Clone(d.Anchor)
+	var r codec.Reader
+	r.Reset(f.encoded)
+	if !d.readUpToFilter(&r) {
+		return nil, d, r.Fail("a value is out of range")
+	}
+	for alternative := false; r.Len() > 0; {
+		alternative = readClause(&r, &d.Filter, alternative)
+	}
+	if !d.isPlain() {
+		f.Options = new(d.Options)
+	}
+	return f, d, r.Err()
+}
+
+func (d *Definition) readUpToFilter(r *codec.Reader) (valid bool) {
+	d.Stream, d.MaxLen, d.Dwell, d.Plan.Form = r.Bytes(), r.Int(), r.Int(), sphere.Form(r.Byte())
+	if d.Plan.NeedsOrigin() {
+		d.Origin = sphere.Unpack(r.Fixed64())
+	}
+	valid = readPlan(r, &d.Plan)
+	if d.Plan.HasBuffer() {
+		d.Plan.Radius, d.Plan.Unit = r.Float(), r.Float()
+		valid = isLength(d.Plan.Radius) && isLength(d.Plan.Unit) && d.Plan.Unit > 0
+	}
+	return valid && d.MaxLen >= 0 && d.Dwell >= 0 && d.Dwell <= MaxDwell
+}
+
+// Plan returns the shape as it was stated, which is not prepared, and its origin.
+func (f *Fence) Plan() (sphere.Plan, sphere.Point) {
+	d := Definition{Plan: sphere.Plan{Loop: f.loop}}
+	var r codec.Reader
+	r.Reset(f.encoded)
+	d.readUpToFilter(&r)
+	d.Plan.Expand()
+	return d.Plan, d.Origin
 }
 
 func isLength(f float64) bool { return f >= 0 && f <= math.MaxFloat64 }
@@ -124,15 +242,18 @@ func readPlan(r *codec.Reader, p *sphere.Plan) (valid bool) {
 	case sphere.ByBounds:
 		p.SouthWest, p.NorthEast = sphere.Unpack(r.Fixed64()), sphere.Unpack(r.Fixed64())
 		return p.SouthWest.Y <= p.NorthEast.Y
-	case sphere.ByPolygon, sphere.ByShortRing:
+	case sphere.ByPolygon, sphere.ByShortRing, sphere.ByPath:
 		p.Vertices = make([][2]float64, r.Count())
 		for i := range p.Vertices {
 			p.Vertices[i] = [2]float64{r.Float(), r.Float()}
 		}
 		return true
-	case sphere.ByGeoJSON, sphere.ByShortGeoJSON:
+	case sphere.ByGeoJSON, sphere.ByShortGeoJSON, sphere.ByBufferedGeoJSON:
 		p.GeoJSON = r.Bytes()
 		return true
+	case sphere.ByLoop:
+		p.Closed, p.GeoJSON, p.RingAt = r.Bool(), r.Bytes(), int(r.Uint())
+		return 0 <= p.RingAt && p.RingAt <= len(p.GeoJSON)
 	}
 	return false
 }

@@ -51,7 +51,7 @@ func (a *rectIndex) bucketOf(cell uint64) int {
 
 // tiles yields a fence's tiles, each with its level.
 func (f *Fence) tiles(yield func(tile, int) bool) {
-	for _, r := range f.Shape.Cover() {
+	for _, r := range f.area.Watched().Cover() {
 		level := max(minLevel, (bits.Len32(max(r.MaxX-r.MinX, r.MaxY-r.MinY))+1)&^1)
 		last := uint64(1)<<level - 1
 		for x := uint64(r.MinX); x <= uint64(r.MaxX); x = x | last + 1 {

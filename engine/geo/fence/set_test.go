@@ -24,10 +24,11 @@ func randomDefinition(random *rand.Rand) *Definition {
 	a, b := awkwardPoint(random), awkwardPoint(random)
 	a.Y, b.Y = min(a.Y, b.Y), max(a.Y, b.Y)
 	forms := []sphere.Form{sphere.ByRadius, sphere.ByBox, sphere.ByCell, sphere.ByBounds, sphere.ByPolygon}
-	d := &Definition{Origin: a, Stream: []byte(strconv.Itoa(random.IntN(300))), Plan: sphere.Plan{
+	d := &Definition{Origin: a, Plan: sphere.Plan{
 		Form: forms[random.IntN(len(forms))], Radius: length(), Width: length(), Height: length(), Unit: 1,
 		Precision: 1 + random.IntN(sphere.MaxPrecision), Rings: random.Int64N(3), SouthWest: a, NorthEast: b,
 	}}
+	d.HasStream, d.Stream = true, []byte(strconv.Itoa(random.IntN(300)))
 	for range 3 {
 		lon, lat := awkwardPoint(random).Centre()
 		d.Plan.Vertices = append(d.Plan.Vertices, [2]float64{lon, lat})
@@ -38,7 +39,7 @@ func randomDefinition(random *rand.Rand) *Definition {
 func checkSet(t *testing.T, set *Set, model map[string]*Fence, random *rand.Rand) {
 	for range 300 {
 		p := awkwardPoint(random)
-		outside := func(f *Fence) bool { return !f.Shape.Contains(p) }
+		outside := func(f *Fence) bool { return !f.contains(p) }
 		got := slices.DeleteFunc(set.AppendAround(nil, p), outside)
 		want := slices.DeleteFunc(slices.Collect(set.All()), outside)
 		slices.SortFunc(got, (*Fence).Compare)
@@ -66,10 +67,11 @@ func TestSetEqualsAScanAsItGrowsAndShrinks(t *testing.T) {
 		for range 4000 {
 			name := strconv.Itoa(random.IntN(1000))
 			if random.IntN(100) < putsInHundred {
-				f, err := New([]byte(name), randomDefinition(random), 3)
-				if err != nil {
+				d := randomDefinition(random)
+				if d.Plan.Prepare(3) != nil {
 					continue // two vertices coincide, or the ring is ambiguous
 				}
+				f := New([]byte(name), d)
 				set.Put(f)
 				model[name] = f
 			} else if f := model[name]; f != nil {
@@ -89,23 +91,26 @@ func FuzzRead(f *testing.F) {
 		d.Filter.WhereNumber([]byte("b"), members.Less, 2)
 		var definition, w codec.Writer
 		d.encode(&definition)
-		f.Add(w.String("name").Bytes(definition.Buf).Buf)
+		f.Add(w.String("name").Bytes(definition.Buf).Buf, false)
+		var extended codec.Writer
+		randomZone(random, "name", awkwardPoint(random), 1e5).WriteExtended(&extended)
+		f.Add(extended.Buf, true)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(func(t *testing.T, data []byte, extended bool) {
 		var r codec.Reader
 		r.Reset(data)
-		read, err := Read(&r)
+		read, err := Read(&r, extended)
 		if err != nil {
 			return
 		}
 		var set Set
 		set.Put(read)
-		if p := read.Origin; read.Shape.Contains(p) && len(set.AppendAround(nil, p)) != 1 {
-			t.Errorf("%+v is not found once at %v", read.Definition, p)
+		if _, p := read.Plan(); read.HasStream && !read.Follows && read.contains(p) && len(set.AppendAround(nil, p)) != 1 {
+			t.Errorf("%+v is not found once at %v", read, p)
 		}
 		set.Delete(read)
-		if set.Size() != 0 || set.rectIndex.levels != 0 {
-			t.Errorf("%+v leaves something behind", read.Definition)
+		if set.Size() != 0 || set.watching.levels != 0 || set.places.count != 0 {
+			t.Errorf("%+v leaves something behind", read)
 		}
 	})
 }

@@ -18,6 +18,12 @@ type Fields struct{ names, values []byte }
 // A Field is a name with its value.
 type Field struct{ Name, Value []byte }
 
+// FieldsOf returns a copy of normalized fields.
+func FieldsOf(list []Field) Fields {
+	f, _ := Fields{}.merge(Fields{}, list, false)
+	return f
+}
+
 // Empty reports that there are no fields.
 func (f Fields) Empty() bool { return len(f.names) == 0 }
 

@@ -1,6 +1,7 @@
 package sphere
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -96,6 +97,10 @@ func closeRing(ring []polygon.Position, holdsSouth, holdsNorth bool) orb.Polygon
 	ring = slices.Concat(ring[start:], ring[:start+1])
 	for i := 1; i < len(ring); i++ {
 		ring[i].X = ring[i-1].X + int64(int32(ring[i].X-ring[i-1].X))
+	}
+	shift := slices.MinFunc(ring, func(a, b polygon.Position) int { return cmp.Compare(a.X, b.X) }).X >> 32 << 32
+	for i := range ring {
+		ring[i].X -= shift // so that its western end is on the map
 	}
 	first, last := ring[0], ring[len(ring)-1]
 	switch {

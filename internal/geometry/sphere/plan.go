@@ -56,6 +56,9 @@ type Plan struct {
 // NeedsOrigin reports whether the shape depends on what Around is given.
 func (p *Plan) NeedsOrigin() bool { return ByRadius <= p.Form && p.Form <= ByCell }
 
+// HasBuffer reports whether the shape is all that lies within Radius of a geometry.
+func (p *Plan) HasBuffer() bool { return p.Form == ByPath || p.Form == ByBufferedGeoJSON }
+
 // SetBounds makes the plan a rectangle whose corners have passed polygon.CheckVertex. It runs east from west, on a map
 // that repeats the globe.
 func (p *Plan) SetBounds(west, south, east, north float64) {

@@ -2,6 +2,7 @@ package sphere
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
@@ -110,6 +111,18 @@ func (s *Shape) Cover() []Rect {
 		return s.geometry.Bounds()
 	}
 	return s.cover[:s.pieces]
+}
+
+// IsGlobe reports that this is the zero Shape.
+func (s *Shape) IsGlobe() bool { return s.kind == globe }
+
+// Size estimates the bytes held.
+func (s *Shape) Size() int {
+	size := int(unsafe.Sizeof(*s))
+	if s.kind == outline || s.kind == buffered {
+		size += s.geometry.Size()
+	}
+	return size
 }
 
 // Contains reports whether p is inside.

@@ -22,33 +22,34 @@ type Distance struct {
 func (d Distance) Float() float64 { return float64(d.Scaled) / math.Pow10(d.Decimals) }
 
 // DistanceOf returns the Distance of a haversine, in a unit of that many metres.
-func DistanceOf(haversine, unit float64) Distance { return scaleOf(unit).distance(haversine) }
+func DistanceOf(haversine, unit float64) Distance { return ScaleOf(unit).Distance(haversine) }
 
-// A scale turns haversines into the distances of one unit.
-type scale struct {
+// A Scale turns haversines into the distances of one unit.
+type Scale struct {
 	perMetre float64
 	decimals int
 }
 
-// scaleOf takes the metres in a unit, which is at most 10 km.
-func scaleOf(unit float64) scale {
+// ScaleOf takes the metres in a unit, which is at most 10 km.
+func ScaleOf(unit float64) Scale {
 	decimals := 8
 	if unit <= 1 {
 		decimals = 4
 	} else if unit <= 1000 {
 		decimals = 7
 	}
-	return scale{math.Pow10(decimals) / unit, decimals}
+	return Scale{math.Pow10(decimals) / unit, decimals}
 }
 
-func (s scale) distance(haversine float64) Distance {
+// Distance rounds up.
+func (s Scale) Distance(haversine float64) Distance {
 	exact := sphere.Metres(haversine) * s.perMetre
 	scaled := int64(exact)
 	return Distance{scaled + int64(oneIf(float64(scaled) < exact)), s.decimals}
 }
 
-// roundUp rounds a distance that a client gives. One that came from a row stays as it is.
-func (s scale) roundUp(distance float64) Distance {
+// RoundUp rounds a distance that a client gives. One that came from a row stays as it is.
+func (s Scale) RoundUp(distance float64) Distance {
 	exact := min(distance*math.Pow10(s.decimals), 1<<62)
 	rounded := Distance{int64(math.Round(exact)), s.decimals}
 	if rounded.Float() < distance {

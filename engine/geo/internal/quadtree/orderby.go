@@ -47,7 +47,7 @@ func (s *Search) compareByField(a, b row) int {
 		order = by.Compare(s.fieldsOf(a.Handle), s.fieldsOf(b.Handle))
 	}
 	if order == 0 && by.TiesByDistance {
-		order = cmp.Compare(s.distance(s.origin.Haversine(a.Point)).Scaled, s.distance(s.origin.Haversine(b.Point)).Scaled)
+		order = cmp.Compare(s.scale.Distance(s.haversineOf(a.Point)).Scaled, s.scale.Distance(s.haversineOf(b.Point)).Scaled)
 	}
 	if order == 0 {
 		order = s.tree.store.Compare(a.Handle, b.Handle)

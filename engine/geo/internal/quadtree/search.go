@@ -35,8 +35,10 @@ type Query struct {
 	// Shape is the whole globe if it is zero.
 	Shape  sphere.Shape
 	Origin sphere.Point
-	Order  Order
-	Field  FieldOrder // for ByField
+	// Route, if set, measures distances in place of Origin. Its line is the Shape.
+	Route *sphere.Route
+	Order Order
+	Field FieldOrder // for ByField
 	// Limit is the most rows, or 0 for all.
 	Limit int
 	// Unit is the metres in a unit of distance; 0 stands for 1.
@@ -422,7 +424,7 @@ func (s *Search) ReportTime(i int) (ts int64, has bool) {
 func (s *Search) Distance(i int) Distance {
 	haversine := math.Abs(s.rows[i].key)
 	if s.sign == 0 {
-		haversine = s.origin.Haversine(s.rows[i].Point)
+		haversine = s.haversineOf(s.rows[i].Point)
 	}
-	return s.distance(haversine)
+	return s.scale.Distance(haversine)
 }

@@ -62,7 +62,7 @@ func (s *Search) listParts(v *view, n *node, sq square) {
 // reaches reports that a square's place allows it to hold rows.
 func (s *Search) reaches(sq square) bool {
 	r := sq.rect()
-	if s.sign == 0 {
+	if !s.fromOrigin {
 		return s.touches(sq, r)
 	}
 	return s.leastKey(r) <= s.bound && s.wanted(r)
@@ -77,15 +77,15 @@ func (s *Search) scanParts() (afforded bool) {
 	turns := make([]turn, len(s.view.parts))
 	for i := range turns {
 		turns[i].part = &s.view.parts[i]
-		if s.sign != 0 {
+		if s.fromOrigin {
 			turns[i].key = s.leastKey(turns[i].part.region.square().rect())
 		}
 	}
-	if s.sign != 0 {
+	if s.fromOrigin {
 		slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.key, b.key) })
 	}
 	for i, turn := range turns {
-		if s.sign != 0 && turn.key > s.bound || s.full() || s.budget < 0 {
+		if s.fromOrigin && turn.key > s.bound || s.full() || s.budget < 0 {
 			break
 		}
 		inside := s.sign == 0 && s.query.Shape.Engulfs(turn.part.region.square().rect())
@@ -108,6 +108,9 @@ func (s *Search) collectAll(entries []Entry, inside bool) {
 	for run := range slices.Chunk(entries, leafSize) {
 		if s.full() {
 			return
+		}
+		if s.sign != 0 && !s.fromOrigin {
+			s.query.Route.Focus(boundsOf(run))
 		}
 		s.collect(run, inside)
 		s.prune()

@@ -143,7 +143,7 @@ func (s *Search) breakTies() {
 
 func (s *Search) compareExactly(a, b row) int {
 	order := cmp.Compare(a.key, b.key)
-	if order != 0 && (s.sign == 0 || s.distance(math.Abs(a.key)) != s.distance(math.Abs(b.key))) {
+	if order != 0 && (s.sign == 0 || s.scale.Distance(math.Abs(a.key)) != s.scale.Distance(math.Abs(b.key))) {
 		return order
 	}
 	if s.nameSign < 0 {

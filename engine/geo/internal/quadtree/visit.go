@@ -16,10 +16,12 @@ import (
 type ranking struct {
 	origin sphere.Origin
 	home   coords // the origin's
-	scale
+	scale  Scale
 	// sign turns a haversine into a key; it is 0 if distance does not rank.
 	sign float64
-	// nameSign does so for the start of a name.
+	// fromOrigin says that it does, and from the origin, so that squares can be ranked too.
+	fromOrigin bool
+	// nameSign turns the start of a name into a key.
 	nameSign float64
 	// Haversines up to inner are in the shape, and those beyond outer are not.
 	inner, outer float64
@@ -46,7 +48,7 @@ type ranking struct {
 func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 	unit := cmp.Or(q.Unit, 1)
 	*r = ranking{
-		origin: sphere.From(q.Origin), home: coordsOf(q.Origin), scale: scaleOf(unit),
+		origin: sphere.From(q.Origin), home: coordsOf(q.Origin), scale: ScaleOf(unit),
 		bound: 2, afterLow: -2, limit: q.Limit, self: self, budget: budget,
 	}
 	if q.Limit == 0 || q.Limit > math.MaxInt/4 {
@@ -66,8 +68,13 @@ func (r *ranking) prepare(q *Query, self members.Handle, budget int) {
 	case LastNameFirst:
 		r.nameSign, r.bound = -1, math.Inf(1)
 	}
+	r.fromOrigin = r.sign != 0 && q.Route == nil
+	if q.Route != nil {
+		unit /= q.Route.Shrinkage()
+		r.scale.perMetre *= q.Route.Shrinkage()
+	}
 	if q.HasAfter && r.sign != 0 {
-		r.after = r.roundUp(q.AfterDistance)
+		r.after = r.scale.RoundUp(q.AfterDistance)
 		key := r.sign * sphere.HaversineOf(r.after.Float()*unit)
 		r.afterLow, r.afterHigh = key-tolerance(key), widen(key)
 	}
@@ -83,7 +90,7 @@ func (s *Search) full() bool { return len(s.rows) >= s.limit && s.query.Order ==
 // reach returns the most steps, on each axis, between the origin and a row.
 func (s *Search) reach() (dx, dy uint32) {
 	haversine := s.outer
-	if s.sign > 0 {
+	if s.sign > 0 && s.fromOrigin {
 		haversine = s.bound
 	}
 	if haversine != s.reached || s.reachY == 0 {
@@ -124,7 +131,7 @@ func (s *Search) visit(n *node, sq square) {
 	case s.counts != nil && s.countSubtree(n, sq, false):
 	case n.children == nil:
 		s.visitLeaf(n, sq)
-	case s.sign == 0:
+	case !s.fromOrigin:
 		for i := range uint32(4) {
 			if child := sq.child(i); s.touches(child, child.rect()) {
 				s.visit(n.child(i), child)
@@ -216,6 +223,9 @@ func (s *Search) visitLeaf(n *node, sq square) {
 		s.batch.Flush()
 		r := sq.rect()
 		inside := s.sign == 0 && s.query.Shape.Engulfs(r)
+		if s.sign != 0 && !s.fromOrigin {
+			s.query.Route.Focus(r)
+		}
 		plain := !inside && s.isPlain(r)
 		had := len(s.rows)
 		for from := 0; from < n.count; from += blockSize {
@@ -237,7 +247,7 @@ func (s *Search) visitLeaf(n *node, sq square) {
 // so the rest rank after those collected.
 func (s *Search) visitCoincident(p *coincidentSet, count int) {
 	q, at := s.query, p.runs[0][0].Point
-	if !q.Shape.Contains(at) || s.sign != 0 && s.sign*s.origin.Haversine(at) > s.bound {
+	if !q.Shape.Contains(at) || s.sign != 0 && s.sign*s.haversineOf(at) > s.bound {
 		return
 	}
 	if work := min(count, s.limit) * (1 + workPerRow); work > s.budget && !s.selective { // it is sure to run out
@@ -246,7 +256,7 @@ func (s *Search) visitCoincident(p *coincidentSet, count int) {
 	}
 	first, from := 0, 0
 	if q.HasAfter {
-		ahead := s.pastPage(s.origin.Haversine(at))
+		ahead := s.pastPage(s.haversineOf(at))
 		if ahead < 0 {
 			return
 		}
@@ -358,6 +368,9 @@ func (s *Search) measure(found []row, entries []Entry) (count int) {
 		}
 		return count
 	}
+	if s.query.Route != nil {
+		return s.measureOnRoute(found, entries)
+	}
 	low, high := 0.0, s.outer
 	if s.sign > 0 {
 		high = s.bound
@@ -412,7 +425,7 @@ func (s *Search) onPage(r *row) bool {
 
 // pastPage is positive for a haversine that comes after the last page's, and 0 for one that ties with it.
 func (s *Search) pastPage(haversine float64) int {
-	return int(s.sign) * cmp.Compare(s.distance(haversine).Scaled, s.after.Scaled)
+	return int(s.sign) * cmp.Compare(s.scale.Distance(haversine).Scaled, s.after.Scaled)
 }
 
 func (s *Search) followsName(h members.Handle) bool {
