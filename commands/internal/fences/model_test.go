@@ -27,10 +27,13 @@ type visitLedger struct {
 	t      *testing.T
 	open   map[visitKey]openVisit
 	events int
+	kinds  map[string]int
+	// passing lists the move and cross events.
+	passing []string
 }
 
 func newVisitLedger(t *testing.T) *visitLedger {
-	return &visitLedger{t: t, open: map[visitKey]openVisit{}}
+	return &visitLedger{t: t, open: map[visitKey]openVisit{}, kinds: map[string]int{}}
 }
 
 func (l *visitLedger) read(c *commandtest.Client, streams ...string) {
@@ -39,11 +42,19 @@ func (l *visitLedger) read(c *commandtest.Client, streams ...string) {
 			key := visitKey{stream, e.fence, e.member}
 			visit, inside := l.open[key]
 			l.events++
-			if inside == (e.event == "enter") || visit.dwelled && e.event == "dwell" {
+			l.kinds[e.event]++
+			if inside == (e.event == "enter" || e.event == "cross" || e.event == "end") || visit.dwelled && e.event == "dwell" {
 				l.t.Fatalf("%+v follows %+v, inside: %v", e, visit, inside)
 			}
-			if e.event == "exit" {
+			switch e.event {
+			case "exit":
 				delete(l.open, key)
+				continue
+			case "end":
+				maps.DeleteFunc(l.open, func(k visitKey, _ openVisit) bool { return k.stream == stream && k.fence == e.fence })
+				continue
+			case "move", "cross":
+				l.passing = append(l.passing, e.event+" "+e.fence+" "+e.member)
 				continue
 			}
 			visit.dwelled = inside
