@@ -66,14 +66,16 @@ func (p *population) updateAmongFences(t *harness.Trial) (report.Figures, error)
 	if firing < leastFiringShare {
 		return nil, fmt.Errorf("only %.1f%% of the moves fired an event", 100*firing)
 	}
-	start = harness.CommandPrefix(1, "FENCE.DEL", usersKey)
-	err = forEachFence(t, len(centres), func(out []byte, i int) []byte {
-		return harness.AppendNumber(append(out, start...), i, 0)
-	})
 	return append(done.Figures(),
 		report.Figure{Name: "of the rate without fences", Unit: report.Multiple, Value: done.Rate() / unfenced[0].Value},
 		report.Figure{Name: "% of moves fire", Unit: report.Plain, Value: 100 * firing},
-	), cmp.Or(err, t.Expect(1, "DEL", eventsKey), p.audit(t))
+	), cmp.Or(removeFences(t, len(centres)), p.audit(t))
+}
+
+func removeFences(t *harness.Trial, count int) error {
+	start := harness.CommandPrefix(1, "FENCE.DEL", usersKey)
+	err := forEachFence(t, count, func(out []byte, i int) []byte { return harness.AppendNumber(append(out, start...), i, 0) })
+	return cmp.Or(err, t.Expect(1, "DEL", eventsKey))
 }
 
 func forEachFence(t *harness.Trial, count int, encode func(out []byte, i int) []byte) error {
@@ -85,41 +87,54 @@ func forEachFence(t *harness.Trial, count int, encode func(out []byte, i int) []
 	})
 }
 
-// auditEvents checks that all events alternate, and that they leave the right members in a sample of the fences. It
-// counts the moves that fired any.
-func (p *population) auditEvents(t *harness.Trial, centres []place) (moves int, err error) {
-	inside := map[string]map[string]bool{}
+// An eventLog sums up the stream of events.
+type eventLog struct {
+	inside map[string]map[string]bool // the members, by fence
+	// moves counts the moves that fired any event.
+	count, moves int
+}
+
+// readEvents checks that every event comes in its turn.
+func readEvents(t *harness.Trial) (eventLog, error) {
+	log := eventLog{inside: map[string]map[string]bool{}}
 	var lastMove [3]string
 	for from := "-"; ; {
 		page, err := t.Do("XRANGE", eventsKey, from, "+", "COUNT", eventsReadAtOnce)
-		if err != nil {
-			return 0, err
-		} else if len(page.Elems) == 0 {
-			break
+		if err != nil || len(page.Elems) == 0 {
+			return log, err
 		}
 		for _, entry := range page.Elems {
 			f := entry.Elems[1].Strings()
-			if len(f) != eventFieldsLength || inside[f[3]][f[5]] == (f[1] == "enter") {
-				return 0, fmt.Errorf("wrong answer: event %q is malformed or out of turn", f)
+			if len(f) != eventFieldsLength || log.inside[f[3]][f[5]] == (f[1] == "enter") {
+				return log, fmt.Errorf("wrong answer: event %q is malformed or out of turn", f)
 			}
-			if event, fence, member := f[1], f[3], f[5]; event != "enter" {
-				delete(inside[fence], member)
-			} else if inside[fence] == nil {
-				inside[fence] = map[string]bool{member: true}
+			if event, fence, member := f[1], f[3], f[5]; event == "exit" {
+				delete(log.inside[fence], member)
+			} else if log.inside[fence] == nil {
+				log.inside[fence] = map[string]bool{member: true}
 			} else {
-				inside[fence][member] = true
+				log.inside[fence][member] = true
 			}
 			if move := [3]string{f[5], f[7], f[9]}; f[11] == "move" && move != lastMove {
-				moves, lastMove = moves+1, move
+				log.moves, lastMove = log.moves+1, move
 			}
+			log.count++
 			from = "(" + entry.Elems[0].Text
 		}
 	}
+}
+
+// auditEvents checks that the events leave the right members in a sample of the fences. It counts the moves that fired any.
+func (p *population) auditEvents(t *harness.Trial, centres []place) (moves int, err error) {
+	log, err := readEvents(t)
+	if err != nil {
+		return 0, err
+	}
 	for i, centre := range centres[:min(len(centres), fencesChecked)] {
-		members := slices.Collect(maps.Keys(inside[strconv.Itoa(i)]))
+		members := slices.Collect(maps.Keys(log.inside[strconv.Itoa(i)]))
 		if err := p.check(question{origin: centre, radius: fenceRadius}, members, ninegridSlack); err != nil {
 			return 0, fmt.Errorf("wrong events for fence %d: %w", i, err)
 		}
 	}
-	return moves, nil
+	return log.moves, nil
 }

@@ -24,6 +24,8 @@ const (
 	queryConnections = 8
 	queryDepth       = 16
 
+	cpuEachRow = "CPU ÷ (rows + 50)"
+
 	// How far a stored position may be from the one sent, in metres: Redis keeps 52 bits and ninegrid 64.
 	redisSlack    = 0.4
 	ninegridSlack = 0.02
@@ -217,7 +219,14 @@ func (p *population) search(t *harness.Trial, ask func(place) query) (report.Fig
 }
 
 func (p *population) searchFrom(t *harness.Trial, connections, depth int, ask func(place) query) (report.Figures, error) {
-	queries := p.queries(ask)
+	return measureQueries(t, p.queries(ask), connections, depth, func(q query, answer resp.Value) error {
+		return p.verify(t, q, answer)
+	})
+}
+
+func measureQueries(
+	t *harness.Trial, queries []query, connections, depth int, verify func(query, resp.Value) error,
+) (report.Figures, error) {
 	samplers, rounds := make([]*sampler, connections), make([]harness.Round, connections)
 	for i := range samplers {
 		samplers[i] = &sampler{queries: queries, rng: t.Random(), depth: depth}
@@ -229,14 +238,14 @@ func (p *population) searchFrom(t *harness.Trial, connections, depth int, ask fu
 	}
 	for _, s := range samplers {
 		for i, q := range s.asked {
-			if err := p.verify(t, *q, s.answers[i]); err != nil {
+			if err := verify(*q, s.answers[i]); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return append(done.Figures(),
 		report.Figure{Name: "rows", Unit: report.Plain, Value: float64(done.Rows) / float64(done.Operations)},
-		report.Figure{Name: "CPU ÷ (rows + 50)", Unit: report.Seconds, Value: done.CPU / float64(done.Rows+50*done.Operations)},
+		report.Figure{Name: cpuEachRow, Unit: report.Seconds, Value: done.CPU / float64(done.Rows+50*done.Operations)},
 	), nil
 }
 
