@@ -71,7 +71,7 @@ func TestImportIsAllOrNothing(t *testing.T) {
 
 func TestImportedPolygonsAreFences(t *testing.T) {
 	b := newFileBench(t)
-	b.prints("k: 2 members added, 0 updated, 1 fence set\n", `{"type":"FeatureCollection","features":[
+	b.prints("k: 2 members added, 0 updated, 1 fence set, 1 event added to {k}:events\n", `{"type":"FeatureCollection","features":[
 		{"type":"Feature","properties":{"name":"in"},"geometry":{"type":"Point","coordinates":[1,1]}},
 		{"type":"Feature","properties":{"name":"hole"},"geometry":{"type":"Point","coordinates":[5,5]}},
 		{"type":"Feature","properties":{"name":"park"},"geometry":{"type":"Polygon","coordinates":

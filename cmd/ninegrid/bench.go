@@ -129,18 +129,27 @@ func (f *benchFlags) readTowns() error {
 	if f.towns == "" {
 		return nil
 	}
-	file, err := readPlaces(f.towns, nil, importer.Options{NumberRows: true})
+	input, err := os.Open(f.towns)
 	if err != nil {
 		return fmt.Errorf("--towns: %w", err)
 	}
-	if len(file.Bad) > 0 {
-		return fmt.Errorf("--towns: line %d: %w", file.Bad[0].Line, file.Bad[0].Cause)
+	defer input.Close()
+	file, err := importer.Open(input, importer.Options{NumberRows: true})
+	if err != nil {
+		return fmt.Errorf("--towns: %w", err)
 	}
-	if len(file.Members) == 0 {
+	defer file.Close()
+	if file.Members+file.Bad == 0 {
 		return errors.New("--towns: the file holds no point")
 	}
-	for _, town := range file.Members {
-		f.Towns = append(f.Towns, [2]float64{town.Lon, town.Lat})
-	}
-	return nil
+	var bad error
+	err = file.Each(func(town importer.Place) bool {
+		if town.Err != nil {
+			bad = fmt.Errorf("--towns: line %d: %w", town.Line, town.Err)
+		} else if town.Shape == "" {
+			f.Towns = append(f.Towns, [2]float64{town.Lon, town.Lat})
+		}
+		return bad == nil
+	})
+	return errors.Join(err, bad)
 }

@@ -44,6 +44,7 @@ In CSV, text that a spreadsheet would take for a formula gets an apostrophe, whi
 	flags.StringVar(&f.Period, "by", "", "a statistic's `period`: minute, hour, day, week or month (default: day)")
 	flags.StringVar(&f.From, "from", "", "a statistic's first `time`, such as 2026-03-01, in its zone")
 	flags.StringVar(&f.To, "to", "", "the `time` before which a statistic's rows end")
+	flags.BoolVar(&f.NoFences, "no-fences", false, "write only a geo key's members")
 	f.server.AddFlags(flags)
 	return cmd
 }
@@ -69,6 +70,10 @@ func (f *exportFlags) export(cmd *cobra.Command, key string) error {
 		err = write(cmd.OutOrStdout())
 	} else if err = replaceFile(f.output, write); err == nil {
 		cmd.PrintErrf("%s: %s\n", f.output, counted(outcome.Rows, "row"))
+	}
+	if err == nil && outcome.Fences > 0 {
+		cmd.PrintErrf("wrote the shapes and fields of %s; filters, streams and other options are not exported\n",
+			counted(outcome.Fences, "fence"))
 	}
 	if err == nil && outcome.Inexact > 0 && f.Format == exporter.CSV {
 		cmd.PrintErrf("import would not read %s back exactly: it leaves out empty cells, trims spaces, "+

@@ -19,9 +19,9 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import (KEY FILE | --from URL)",
 		Short: "Load places from a file, or the keys of a Redis, into a running server",
-		Long: `Reads CSV, TSV, JSON Lines or GeoJSON (FILE - is standard input) into the geo key KEY. Points become
-members, their other columns fields, and polygons fences. The whole file is checked first: if a row
-is bad, nothing is imported.
+		Long: `Reads CSV, TSV, JSON Lines, GeoJSON, WKT or GPX (FILE - is standard input) into the geo key KEY.
+Points become members, lines and polygons fences, and the other columns their fields. The whole file
+is checked first: if a row is bad, nothing is imported. --dry-run shows how it is understood.
 
 With --from, copies the keys of a running Redis or Valkey with their deadlines, and names all that
 it could not copy. The source is only read.`,

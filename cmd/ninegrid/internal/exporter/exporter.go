@@ -28,25 +28,41 @@ type Options struct {
 	Format Format
 	// Period, From and To choose a statistic's rows, and are empty for their defaults.
 	Period, From, To string
+	NoFences         bool // write only a geo key's members
 }
 
 // Outcome is what was written.
 type Outcome struct {
 	Rows int
+	// Fences counts the rows that are fences.
+	Fences int
 	// Inexact counts the texts of a geo key that import will trim or leave out.
 	Inexact int
 }
 
-// A cell is one value of a row. A number's text is valid JSON.
+// A cell is one value of a row. If isJSON is set, a JSON file has its text without quotes.
 type cell struct {
 	column, text string
-	number       bool
+	isJSON       bool
+}
+
+// A record is a row.
+type record struct {
+	cells []cell
+	fence *fence // if it is one; the cells are then for CSV
+}
+
+func (r record) name() string {
+	if r.fence != nil {
+		return r.fence.name
+	}
+	return r.cells[0].text
 }
 
 // A table is a key as rows. Each row starts with the fixed columns; any others follow.
 type table struct {
 	fixed []string
-	rows  func(yield func([]cell) error) error
+	rows  func(yield func(record) error) error
 }
 
 // A source is a key on a server.
@@ -91,7 +107,7 @@ func (s *source) open(options Options) (table, error) {
 	case kind.Text != "stat" && options.Period+options.From+options.To != "":
 		return table{}, errors.New("--by, --from and --to are for statistics")
 	case kind.Text == "zset":
-		return s.members(), nil
+		return s.geoKey(options), nil
 	case options.Format == GeoJSON:
 		return table{}, fmt.Errorf("only a geo key can be written as GeoJSON, and %q is a %s", s.key, kind.Text)
 	case kind.Text == "stream":
@@ -106,11 +122,11 @@ func (s *source) open(options Options) (table, error) {
 
 // checked counts rows, and refuses bytes that a text file would change.
 func (s *source) checked(t table) table {
-	return table{t.fixed, func(yield func([]cell) error) error {
-		return t.rows(func(row []cell) error {
-			for _, c := range row {
+	return table{t.fixed, func(yield func(record) error) error {
+		return t.rows(func(row record) error {
+			for _, c := range row.cells {
 				if !utf8.ValidString(c.column) || !utf8.ValidString(c.text) {
-					return fmt.Errorf("%.40q in the row of %.40q is not UTF-8 text", c.column, row[0].text)
+					return fmt.Errorf("%.40q in the row of %.40q is not UTF-8 text", c.column, row.name())
 				}
 			}
 			s.outcome.Rows++

@@ -13,32 +13,42 @@ import (
 
 const pageRows = 1000
 
-// members lists a geo key in order of name. A member that exists throughout appears once.
-func (s *source) members() table {
-	return table{[]string{"id", "lon", "lat"}, func(yield func([]cell) error) error {
-		names, err := s.memberNames()
+// reservedTitles are the titles that mean something to import in a geo key's row.
+var reservedTitles = []string{"id", "lon", "lng", "long", "longitude", "lat", "latitude", "geometry"}
+
+// geoKey lists the members and then the fences, each in order of name. One that exists throughout appears once.
+func (s *source) geoKey(options Options) table {
+	return table{[]string{"id", "lon", "lat"}, func(yield func(record) error) error {
+		if err := s.members(yield); err != nil || options.NoFences {
+			return err
+		}
+		return s.fences(options.Format, yield)
+	}}
+}
+
+func (s *source) members(yield func(record) error) error {
+	names, err := s.memberNames()
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(names, pageRows) {
+		commands := make([][]string, len(page))
+		for i, name := range page {
+			commands[i] = []string{"GEOGET", s.key, name}
+		}
+		replies, err := endpoint.Batch(s.ctx, s.client, commands)
+		for i := 0; i < len(replies) && err == nil; i++ {
+			if err = replies[i].Err(); err != nil {
+				err = fmt.Errorf("member %.40q: %w", page[i], err)
+			} else if replies[i].Kind != resp.KindNull {
+				err = yield(record{cells: s.memberRow(page[i], endpoint.Fields(replies[i]))})
+			}
+		}
 		if err != nil {
 			return err
 		}
-		for page := range slices.Chunk(names, pageRows) {
-			commands := make([][]string, len(page))
-			for i, name := range page {
-				commands[i] = []string{"GEOGET", s.key, name}
-			}
-			replies, err := endpoint.Batch(s.ctx, s.client, commands)
-			for i := 0; i < len(replies) && err == nil; i++ {
-				if err = replies[i].Err(); err != nil {
-					err = fmt.Errorf("member %.40q: %w", page[i], err)
-				} else if replies[i].Kind != resp.KindNull {
-					err = yield(s.memberRow(page[i], endpoint.Fields(replies[i])))
-				}
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
+	}
+	return nil
 }
 
 func (s *source) memberNames() (names []string, err error) {
@@ -59,16 +69,18 @@ func (s *source) memberNames() (names []string, err error) {
 func (s *source) memberRow(name string, member map[string]resp.Value) []cell {
 	row := []cell{{"id", name, false}, {"lon", member["lon"].Text, true}, {"lat", member["lat"].Text, true}}
 	for pair := range slices.Chunk(member["fields"].Strings(), 2) {
-		// These are the names that mean something to import.
-		column := sheet.Column(pair[0], "id", "lon", "lng", "long", "longitude", "lat", "latitude", "geometry")
-		row = append(row, cell{column, pair[1], false})
+		row = append(row, cell{sheet.Column(pair[0], reservedTitles...), pair[1], false})
 	}
-	for _, c := range row {
+	s.countInexact(row)
+	return row
+}
+
+func (s *source) countInexact(cells []cell) {
+	for _, c := range cells {
 		if !survivesCSV(c.column) || !survivesCSV(c.text) {
 			s.outcome.Inexact++
 		}
 	}
-	return row
 }
 
 func survivesCSV(text string) bool {

@@ -18,7 +18,7 @@ import (
 
 // entries lists a stream up to the entry that is last at the start, so that it ends however fast the stream grows.
 func (s *source) entries() table {
-	return table{[]string{"id"}, func(yield func([]cell) error) error {
+	return table{[]string{"id"}, func(yield func(record) error) error {
 		last, err := s.do("XREVRANGE", s.key, "+", "-", "COUNT", "1")
 		if err != nil || len(last.Elems) == 0 {
 			return err
@@ -30,7 +30,7 @@ func (s *source) entries() table {
 			}
 			for _, entry := range page.Elems {
 				id = entry.Elems[0].Text
-				if err := yield(entryRow(id, entry.Elems[1].Strings())); err != nil {
+				if err := yield(record{cells: entryRow(id, entry.Elems[1].Strings())}); err != nil {
 					return err
 				}
 			}
@@ -57,7 +57,7 @@ func entryRow(id string, fields []string) []cell {
 
 // edges lists a relation from one DUMP, since no command lists its nodes.
 func (s *source) edges() table {
-	return table{[]string{"from", "to", "time"}, func(yield func([]cell) error) error {
+	return table{[]string{"from", "to", "time"}, func(yield func(record) error) error {
 		payload, err := s.do("DUMP", s.key)
 		if err != nil {
 			return err
@@ -70,7 +70,8 @@ func (s *source) edges() table {
 		for _, from := range slices.Sorted(edges.Nodes) {
 			list := edges.List([]byte(from), relation.Out)
 			list.Each(0, func(e relation.Edge) bool {
-				err = yield([]cell{{"from", from, false}, {"to", string(e.Name()), false}, integer("time", e.Time)})
+				row := []cell{{"from", from, false}, {"to", string(e.Name()), false}, integer("time", e.Time)}
+				err = yield(record{cells: row})
 				return err == nil
 			})
 			if err != nil {
@@ -109,7 +110,7 @@ func (s *source) totals(options Options) (table, error) {
 	query := append([]string{
 		"STAT.QUERY", s.key, from, to, "BY", cmp.Or(options.Period, "day"), "GROUPBY", strconv.Itoa(len(dims)),
 	}, dims...)
-	return table{slices.Concat(columns, figures), func(yield func([]cell) error) error {
+	return table{slices.Concat(columns, figures), func(yield func(record) error) error {
 		totals, err := s.do(query...)
 		for i := 0; i < len(totals.Elems) && err == nil; i++ {
 			t := totals.Elems[i].Elems
@@ -117,8 +118,8 @@ func (s *source) totals(options Options) (table, error) {
 			for j, value := range t[1].Strings() {
 				row = append(row, cell{columns[1+j], value, false})
 			}
-			err = yield(append(row,
-				integer("count", t[2].Int), double("sum", t[3]), double("min", t[4]), double("max", t[5])))
+			row = append(row, integer("count", t[2].Int), double("sum", t[3]), double("min", t[4]), double("max", t[5]))
+			err = yield(record{cells: row})
 		}
 		return err
 	}}, nil

@@ -1,56 +1,149 @@
 package importer
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/sheet"
-	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 )
 
 // axis is the longitude or the latitude.
 type axis struct {
 	what, flag string
-	names      []string
+	names      []string // the usual titles
+	planar     []string // the titles that GIS tools give, which count only if there is no usual one
 	limit      float64
 }
 
-type columns struct{ lon, lat axis }
+var (
+	longitude = axis{"longitude", "--lon", []string{"lon", "lng", "long", "longitude"}, []string{"x", "point_x"}, 180}
+	latitude  = axis{"latitude", "--lat", []string{"lat", "latitude"}, []string{"y", "point_y"}, 90}
 
-func newColumns(options Options) columns {
-	c := columns{
-		lon: axis{"longitude", "--lon", []string{"lon", "lng", "long", "longitude"}, 180},
-		lat: axis{"latitude", "--lat", []string{"lat", "latitude"}, 90},
+	// geometryTitles are the usual titles of a column of WKT, best first.
+	geometryTitles = []string{
+		"geometry", "wkt", "geom", "the_geom", "wkt_geom", "geom_wkt", "geometry_wkt", "wkt_geometry", "st_astext",
+		"geography", "shape",
 	}
-	if options.Lon != "" {
-		c.lon.names = []string{options.Lon}
-	}
-	if options.Lat != "" {
-		c.lat.names = []string{options.Lat}
-	}
-	return c
+)
+
+// projectedAdvice is for coordinates that are not degrees.
+const projectedAdvice = "convert the file to WGS 84 degrees, as with GDAL's ogr2ogr -t_srs EPSG:4326"
+
+// A layout says which cells of a row place it. An index is -1 if there is no such cell.
+type layout struct {
+	lon, lat, geometry int
+	usual              bool   // lon and lat have the usual titles, or those that the user gave
+	idTitle            string // the title of the names that goes with theirs, as stop_id does with stop_lat
+	err                error  // why the row has no position
 }
 
-func (a axis) matches(c cell) bool {
-	return slices.ContainsFunc(a.names, func(name string) bool { return strings.EqualFold(name, c.name) })
+func (l layout) placed() bool { return l.lon >= 0 && l.lat >= 0 || l.geometry >= 0 }
+
+func named(name string) func(cell) bool {
+	return func(c cell) bool { return strings.EqualFold(c.name, name) }
 }
 
-// find returns the index of the axis's cell.
-func (a axis) find(cells []cell) (int, error) {
-	at := slices.IndexFunc(cells, a.matches)
-	if at < 0 {
-		return 0, fmt.Errorf("no %s (%s); name its column with %s", a.what, strings.Join(a.names, ", "), a.flag)
+func findLayout(cells []cell, options Options) layout {
+	l := layout{lon: -1, lat: -1, geometry: -1}
+	if options.Geometry != "" {
+		l.geometry = slices.IndexFunc(cells, named(options.Geometry))
+		if l.geometry < 0 {
+			l.err = fmt.Errorf("no column %q, which --geometry names", options.Geometry)
+		}
+		return l
 	}
-	if next := slices.IndexFunc(cells[at+1:], a.matches); next >= 0 {
-		return 0, fmt.Errorf("both %q and %q could be the %s; choose with %s",
-			cells[at].name, cells[at+1+next].name, a.what, a.flag)
+	var lonErr, latErr error
+	l.lon, lonErr = longitude.find(cells, options.Lon)
+	l.lat, latErr = latitude.find(cells, options.Lat)
+	l.usual, l.err = l.lon >= 0 && l.lat >= 0, cmp.Or(lonErr, latErr)
+	if l.err != nil {
+		return l
+	}
+	if options.Lon == "" && options.Lat == "" {
+		if !l.usual {
+			l.findPair(cells)
+		}
+		for i := 0; i < len(geometryTitles) && l.geometry < 0; i++ {
+			l.geometry = slices.IndexFunc(cells, named(geometryTitles[i]))
+		}
+	}
+	if l.err == nil && !l.placed() {
+		l.err = latitude.missing(options.Lat)
+		if l.lon < 0 {
+			l.err = longitude.missing(options.Lon)
+		}
+	}
+	return l
+}
+
+// findPair looks for two titles that differ only in the axis, such as stop_lat and stop_lon, and then for X and Y.
+func (l *layout) findPair(cells []cell) {
+	lon, lat, byTitle := -1, -1, make(map[string]int)
+	for i, c := range cells {
+		byTitle[strings.ToLower(c.name)] = i
+	}
+	for i, c := range cells {
+		prefix, partner := longitudeFor(c.name, byTitle)
+		if partner < 0 {
+			continue
+		}
+		if lat >= 0 {
+			l.err = fmt.Errorf("both %q and %q could be the latitude; choose with --lon and --lat",
+				cells[lat].name, c.name)
+			break
+		}
+		lon, lat, l.idTitle = partner, i, prefix+"id"
+	}
+	for i := 0; i < len(latitude.planar) && (lon < 0 || lat < 0); i++ {
+		lon = slices.IndexFunc(cells, named(longitude.planar[i]))
+		lat = slices.IndexFunc(cells, named(latitude.planar[i]))
+	}
+	if lon >= 0 && lat >= 0 {
+		l.lon, l.lat = lon, lat
+	}
+}
+
+// longitudeFor returns the index of the longitude that goes with a title, or -1 if the title is no latitude's.
+func longitudeFor(title string, byTitle map[string]int) (prefix string, at int) {
+	title = strings.ToLower(title)
+	for _, lat := range latitude.names {
+		start := strings.LastIndex(title, lat)
+		for i := 0; i < len(longitude.names) && start >= 0; i++ {
+			if at, found := byTitle[title[:start]+longitude.names[i]+title[start+len(lat):]]; found {
+				return title[:start], at
+			}
+		}
+	}
+	return "", -1
+}
+
+func (a axis) titles(given string) []string {
+	if given != "" {
+		return []string{given}
+	}
+	return a.names
+}
+
+// find returns the index of the axis's cell, or -1. It fails if there are two.
+func (a axis) find(cells []cell, given string) (int, error) {
+	at := -1
+	for i, c := range cells {
+		if !slices.ContainsFunc(a.titles(given), func(title string) bool { return strings.EqualFold(title, c.name) }) {
+			continue
+		}
+		if at >= 0 {
+			return at, fmt.Errorf("both %q and %q could be the %s; choose with %s",
+				cells[at].name, c.name, a.what, a.flag)
+		}
+		at = i
 	}
 	return at, nil
+}
+
+func (a axis) missing(given string) error {
+	return fmt.Errorf("no %s (%s); name its column with %s", a.what, strings.Join(a.titles(given), ", "), a.flag)
 }
 
 // parse reads degrees. A comma can only be a decimal mark, as no coordinate reaches a thousand.
@@ -60,161 +153,29 @@ func (a axis) parse(text string) (float64, error) {
 	}
 	plain := strings.Replace(strings.Replace(strings.TrimSuffix(text, "°"), ",", ".", 1), "−", "-", 1)
 	degrees, err := strconv.ParseFloat(plain, 64)
-	if err != nil || math.IsNaN(degrees) || strings.ContainsAny(plain, "_xX") {
-		return 0, fmt.Errorf("%s %.40q is not a number of degrees", a.what, text)
-	}
-	if math.Abs(degrees) > a.limit {
+	switch {
+	case err != nil || math.IsNaN(degrees) || math.IsInf(degrees, 0) || strings.ContainsAny(plain, "_xX"):
+		return 0, fmt.Errorf("%s %.40q is not a number of degrees, such as -12.5", a.what, text)
+	case math.Abs(degrees) >= 1000:
+		return 0, fmt.Errorf("%s %.40s is outside -%v..%[3]v; if it is projected, %s",
+			a.what, text, a.limit, projectedAdvice)
+	case math.Abs(degrees) > a.limit:
 		return 0, fmt.Errorf("%s %.40s is outside -%v..%[3]v", a.what, text, a.limit)
 	}
 	return degrees, nil
 }
 
-func named(name string) func(cell) bool {
-	return func(c cell) bool { return strings.EqualFold(c.name, name) }
-}
-
-// chooseID returns the best column for members' names that any row has, or nothing if rows are to be numbered.
-func chooseID(rows iter.Seq[row], options Options) (string, error) {
-	if options.NumberRows {
-		return "", nil
-	}
-	candidates := []string{"id", "member", "name"}
-	if options.ID != "" {
-		candidates = []string{options.ID}
-	}
-	chosen := ""
-	for r := range rows {
-		for i, name := range candidates {
-			if slices.ContainsFunc(r.cells, named(name)) {
-				chosen, candidates = name, candidates[:i]
-				break
-			}
-		}
-		if len(candidates) == 0 {
-			break
-		}
-	}
-	if chosen == "" && options.ID != "" {
-		return "", fmt.Errorf("no row has the column %q that --id names", options.ID)
-	}
-	return chosen, nil
-}
-
-// collector turns rows into members.
-type collector struct {
-	columns
-	File
-	memberLines, fenceLines map[string]int // by name
-	idGiven                 bool           // an option chose the IDColumn
-	decimalCommas           bool           // some coordinate had one
-}
-
-func collect(rows iter.Seq[row], columns columns, id string, idGiven bool) *File {
-	c := collector{columns: columns, File: File{IDColumn: id}, idGiven: idGiven,
-		memberLines: make(map[string]int), fenceLines: make(map[string]int)}
-	for r := range rows {
-		if err := c.add(r); err != nil {
-			if r.item != 0 {
-				err = fmt.Errorf("item %d: %w", r.item, err)
-			}
-			c.Bad = append(c.Bad, BadRow{r.line, err})
-		}
-	}
-	if c.decimalCommas {
-		useDecimalPoints(c.Members)
-	}
-	c.dropTotals()
-	c.Notes = noteSpelledNumbers(c.Members)
-	return &c.File
-}
-
-func (c *collector) add(r row) error {
-	if r.err != nil {
-		return r.err
-	}
-	if r.area != "" {
-		return c.addFence(r)
-	}
-	m := Member{Line: r.line}
-	lonAt, latAt, err := c.locate(r, &m)
-	if err != nil {
-		return err
-	}
-	var idAt int
-	m.Name, idAt, err = c.name(r, c.IDColumn, c.memberLines)
-	if err != nil {
-		return err
-	}
-	for i, field := range r.cells {
-		if i != idAt && i != lonAt && i != latAt && field.value != "" {
-			m.Fields = append(m.Fields, sheet.Field(field.name), field.value)
-		}
-	}
-	c.Members = append(c.Members, m)
-	return nil
-}
-
-func (c *collector) addFence(r row) error {
-	// The limit on vertices is a setting of the server.
-	if _, err := polygon.ParseGeoJSON([]byte(r.area), math.MaxInt32); err != nil {
-		return err
-	}
-	column := c.IDColumn
-	if at := slices.IndexFunc(r.cells, named("name")); !c.idGiven && at >= 0 && r.cells[at].value != "" {
-		column = "name" // events show it, and files of areas often lack some ids
-	}
-	name, _, err := c.name(r, column, c.fenceLines)
-	if err == nil {
-		c.Fences = append(c.Fences, Fence{r.line, name, r.area})
-	}
-	return err
-}
-
-// locate sets a member's position, and returns the cells that it came from, or -1.
-func (c *collector) locate(r row, m *Member) (lonAt, latAt int, err error) {
-	lonAt, latAt = -1, -1
-	point := r.point
-	if point == nil {
-		lonAt, err = c.lon.find(r.cells)
-		if err != nil {
-			return 0, 0, err
-		}
-		latAt, err = c.lat.find(r.cells)
-		if err != nil {
-			return 0, 0, err
-		}
-		point = &[2]string{r.cells[lonAt].value, r.cells[latAt].value}
-	}
-	m.Lon, err = c.lon.parse(point[0])
+// degrees reads a point's position.
+func (p point) degrees() (lon, lat float64, err error) {
+	lon, err = longitude.parse(p.lon)
 	if err != nil {
 		return 0, 0, err
 	}
-	m.Lat, err = c.lat.parse(point[1])
+	lat, err = latitude.parse(p.lat)
 	if err != nil {
-		if _, asLon := c.lon.parse(point[1]); asLon == nil && math.Abs(m.Lon) <= c.lat.limit {
+		if _, asLon := longitude.parse(p.lat); asLon == nil && math.Abs(lon) <= latitude.limit {
 			err = fmt.Errorf("%w; are longitude and latitude swapped?", err)
 		}
-		return 0, 0, err
 	}
-	c.decimalCommas = c.decimalCommas || strings.Contains(point[0], ",") || strings.Contains(point[1], ",")
-	return lonAt, latAt, nil
-}
-
-// name returns a row's name and the cell that it came from, or -1. Bad rows use up a number too, so that mending one
-// does not rename the rest.
-func (c *collector) name(r row, column string, taken map[string]int) (name string, at int, err error) {
-	if column == "" {
-		return strconv.Itoa(len(c.Members) + len(c.Fences) + len(c.Bad) + 1), -1, nil
-	}
-	at = slices.IndexFunc(r.cells, named(column))
-	if at < 0 || r.cells[at].value == "" {
-		return "", 0, errors.New("the " + column + " is missing; name another column with --id, or use --number-rows")
-	}
-	name = r.cells[at].value
-	if line, seen := taken[name]; seen {
-		return "", 0, fmt.Errorf("%s %.40q is already on line %d; name a column of unique values with --id, "+
-			"or use --number-rows", column, name, line)
-	}
-	taken[name] = r.line
-	return name, at, nil
+	return lon, lat, err
 }

@@ -1,125 +1,149 @@
-// Package importer reads places from CSV, TSV, JSON Lines and GeoJSON, and stores them in a geo key. A whole file is
-// read and checked before anything is sent.
+// Package importer reads points, lines and polygons from CSV, TSV, JSON, GeoJSON, WKT and GPX, and stores them in a geo
+// key. A file is read more than once: first to check it, and then to send it. Between the passes only a hash of each
+// name stays in memory.
 package importer
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Options says how to read a file. The zero value suits most.
 type Options struct {
-	ID, Lon, Lat string // column names, in place of the usual ones
-	NumberRows   bool   // name members 1, 2, 3 and so on
-	Encoding     string // empty for UTF-8
+	ID, Lon, Lat, Geometry string   // column names, in place of the usual ones
+	Columns                []string // the titles for a table that has no header; "-" leaves a column out
+	NumberRows             bool     // name rows 1, 2, 3 and so on
+	Encoding               string   // empty for UTF-8
 }
 
-// Member is a good row.
-type Member struct {
+// A Place is a member or a fence, or else a bad row.
+type Place struct {
 	Line     int
 	Name     string
 	Lon, Lat float64
+	Shape    string   // a fence's GeoJSON; empty for a member
 	Fields   []string // names and values in turn
+	Err      error    // why the row is bad; only Line is set with it
 }
 
-// Fence is a good row that holds a polygon.
-type Fence struct {
-	Line     int
-	Name     string
-	Geometry string // GeoJSON
+// A Column is a column or a property, and what import makes of it.
+type Column struct {
+	Title string
+	Role  Role
 }
 
-// BadRow is a row that cannot be imported.
-type BadRow struct {
-	Line  int
-	Cause error
-}
-
-// File is what a file holds.
+// A File is a file that has been checked. It must be closed.
 type File struct {
-	Members  []Member
-	Fences   []Fence
-	Bad      []BadRow
-	Notes    []string // of what is imported, but perhaps not as meant
-	IDColumn string   // where the members' names came from; empty if the rows were numbered
+	Format               string // in words
+	Members, Fences, Bad int
+	Columns              []Column // in order of appearance
+	Notes                []string // of what is left out, or imported but perhaps not as meant
+
+	source       *source
+	options      Options
+	rows         rowReader
+	longestShape int // in bytes
+	learned
 }
+
+// learned is what one pass over the file finds out for the next.
+type learned struct {
+	requiredName [kinds]string   // the column that names some rows of the kind, so that one without a name is bad
+	repeated     []uint64        // the sorted hashes that more than one name has
+	commaColumns map[string]bool // the fields whose decimal commas become points
+	totalsRow    int             // the number of a row that only adds up the others, or 0
+}
+
+// A rowReader reads the file from its start. Its error is for a fault of the whole file.
+type rowReader func(notes *notes, yield func(row) bool) error
 
 // row is a record of any format. Its cells are valid only until the next row.
 type row struct {
-	line  int
-	item  int // its number in an array, if it shares its line with the one before
-	cells []cell
-	point *[2]string // longitude and latitude, if the format keeps them apart from the cells
-	area  string     // a polygon's GeoJSON, in place of a position
-	err   error
+	line     int
+	item     int // its number in an array, if it shares its line with the one before
+	cells    []cell
+	geometry *geometry // if the format keeps it apart from the cells
+	byID     bool      // a shape is named by its id even though it has a name
+	fallback string    // its name if no cell has one, in a format where names are optional
+	err      error
 }
 
 type cell struct{ name, value string }
 
-// Read reads a file, telling its format by its content. The error is for a fault of the whole file.
-func Read(r io.Reader, options Options) (*File, error) {
-	text, err := decode(r, options.Encoding)
+// Open checks a file, telling its format by its content. The error is for a fault of the whole file. A regular file
+// must stay open and unchanged until Close; any other input is copied.
+func Open(r io.Reader, options Options) (*File, error) {
+	source, err := newSource(r, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	if strings.TrimSpace(text) == "" {
-		return nil, errors.New("the file is empty")
+	f := &File{source: source, options: options}
+	if err := f.check(); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n") // lines as Excel for Mac ends them
-	}
-	columns := newColumns(options)
-	var rows iter.Seq[row]
-	if looksLikeJSON(text) {
-		rows, err = jsonRows(text)
-	} else {
-		rows, err = delimitedRows(text, columns)
-	}
-	if err != nil {
-		return nil, err
-	}
-	id, err := chooseID(rows, options)
-	if err != nil {
-		return nil, err
-	}
-	return collect(rows, columns, id, options.ID != "" || options.NumberRows), nil
+	return f, nil
 }
 
-func decode(r io.Reader, name string) (string, error) {
-	from := encoding.Nop
-	if name != "" {
-		var err error
-		from, err = htmlindex.Get(name)
-		if err != nil {
-			return "", fmt.Errorf("unknown encoding %q; some known ones are windows-1252, utf-16le and gbk", name)
-		}
+// Close removes the copy of the input, if there is one.
+func (f *File) Close() error { return f.source.close() }
+
+func (f *File) check() error {
+	if err := f.chooseFormat(); err != nil {
+		return err
 	}
-	if from == unicode.UTF8 {
-		from = encoding.Nop // the decoder would replace bad bytes in silence
-	}
-	data, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(from.NewDecoder())))
+	first := f.newPass()
+	first.hashes = new(nameHashes)
+	found, err := first.survey()
 	if err != nil {
-		return "", err
+		return err
 	}
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		if bytes.IndexByte(line, 0) >= 0 {
-			return "", fmt.Errorf("line %d has a NUL byte; if the file is UTF-16, say --encoding utf-16le", number)
-		} else if !utf8.Valid(line) {
-			return "", fmt.Errorf("line %d is not UTF-8 text; name the file's encoding, as in --encoding windows-1252",
-				number)
+	if f.options.ID != "" && first.nameColumn == [kinds]string{} && first.unnamed != [kinds]int{} {
+		return fmt.Errorf("no row has a value in the column %q that --id names", f.options.ID)
+	}
+	f.repeated, first.hashes = first.hashes.repeated(), nil
+	f.totalsRow = found.totals.row()
+	recount := len(f.repeated) > 0 || f.totalsRow != 0
+	for kind := range kinds {
+		f.requiredName[kind] = cmp.Or(f.options.ID, first.nameColumn[kind])
+		recount = recount || f.requiredName[kind] != "" && first.unnamed[kind] > 0
+	}
+	if recount { // some rows that seemed good are not
+		found, err = f.newPass().survey()
+		if err != nil {
+			return err
 		}
 	}
-	return string(data), nil
+	f.Members, f.Fences, f.Bad, f.Columns = found.members, found.fences, found.bad, found.columns
+	f.commaColumns, f.Notes, f.longestShape = found.commaColumns, found.notes, found.longestShape
+	return nil
 }
+
+func (f *File) chooseFormat() error {
+	head, err := f.source.head()
+	if err != nil {
+		return err
+	}
+	if looksLikeXML(head) {
+		f.Format, f.rows = "GPX", f.source.gpxRows // XML declares its own encoding
+	} else if err := f.source.checkHead(head); err != nil {
+		return err
+	} else if looksLikeJSON(head) {
+		f.Format, f.rows = f.source.jsonReader(head)
+	} else {
+		t, err := findTable(f.source, head, f.options)
+		if err != nil {
+			return err
+		}
+		f.Format, f.rows = t.describe(), t.rows
+		return nil
+	}
+	if len(f.options.Columns) > 0 {
+		return fmt.Errorf("--columns is for CSV and TSV, and this file is %s", f.Format)
+	}
+	return nil
+}
+
+// Each reads the file again, and yields its members, fences and bad rows in order until yield returns false.
+func (f *File) Each(yield func(Place) bool) error { return f.newPass().run(yield) }

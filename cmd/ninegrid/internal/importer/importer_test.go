@@ -15,31 +15,42 @@ const clean = "id,name,height,lat,lon\n" +
 	"007,\"Pier 1, North\",3,-33.9,-70.25\n" +
 	"c,Pole,,90,180\n"
 
-func describe(f *File) []string {
-	var lines []string
-	for _, m := range f.Members {
-		lines = append(lines, fmt.Sprintf("%s %v %v %s", m.Name, m.Lon, m.Lat, strings.Join(m.Fields, "|")))
+// describe lists the members, the fences, the bad rows and the notes.
+func describe(t *testing.T, f *File) []string {
+	t.Helper()
+	var members, fences, bad []string
+	err := f.Each(func(p Place) bool {
+		switch fields := strings.Join(p.Fields, "|"); {
+		case p.Err != nil:
+			bad = append(bad, fmt.Sprintf("line %d: %v", p.Line, p.Err))
+		case p.Shape != "":
+			fences = append(fences, strings.TrimSpace(p.Name+" "+p.Shape+" "+fields))
+		default:
+			members = append(members, fmt.Sprintf("%s %v %v %s", p.Name, p.Lon, p.Lat, fields))
+		}
+		return true
+	})
+	if err != nil || len(members) != f.Members || len(fences) != f.Fences || len(bad) != f.Bad {
+		t.Errorf("the check counted %d members, %d fences and %d bad rows, but there are %d, %d and %d: %v",
+			f.Members, f.Fences, f.Bad, len(members), len(fences), len(bad), err)
 	}
-	for _, fence := range f.Fences {
-		lines = append(lines, fence.Name+" "+fence.Geometry)
-	}
-	for _, bad := range f.Bad {
-		lines = append(lines, fmt.Sprintf("line %d: %v", bad.Line, bad.Cause))
-	}
-	return append(lines, f.Notes...)
+	return slices.Concat(members, fences, bad, f.Notes)
 }
 
-// expect compares the members and then the bad rows, of which want gives only the start.
+const numbered = "no column is called id, member or name, so rows are numbered from 1; --id names another"
+
+// expect compares what describe lists. Of a bad row, want gives only the start.
 func expect(t *testing.T, text string, options Options, want ...string) {
 	t.Helper()
-	f, err := Read(strings.NewReader(text), options)
+	f, err := Open(strings.NewReader(text), options)
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer f.Close()
 	same := func(got, want string) bool {
 		return got == want || strings.HasPrefix(want, "line ") && strings.HasPrefix(got, want)
 	}
-	if got := describe(f); !slices.EqualFunc(got, want, same) {
+	if got := describe(t, f); !slices.EqualFunc(got, want, same) {
 		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
@@ -53,7 +64,7 @@ func TestEveryWayOfSavingGivesTheSameMembers(t *testing.T) {
 		`{"name":"Pole","height":null,"lat":90,"lon":180,"id":"c"}`,
 	}
 	features := []string{
-		`{"type":"Feature","id":"a","geometry":{"type":"Point","coordinates":[2.3522,48.8566,35]},` +
+		`{"type":"Feature","id":"a","geometry":{"type":"Point","coordinates":[2.3522,48.8566]},` +
 			`"properties":{"name":"Café Noir","height":12.5}}`,
 		`{"properties":{"id":"007","name":"Pier 1, North","height":3},"type":"Feature",` +
 			`"geometry":{"coordinates":[-70.25,-33.9],"type":"Point"}}`,
@@ -73,16 +84,29 @@ func TestEveryWayOfSavingGivesTheSameMembers(t *testing.T) {
 		"bars":           {text: replace(", ", ", ", ",", "|")},
 		"decimal commas": {text: "sep=;\n" + replace(`"`, "", ", ", ", ", ",", ";", ".", ",")},
 		"spaces":         {text: replace(", ", ", ", ",", ", ", "Noir", "Noir ")},
-		"titles":         {text: "[Draft] Places; by lat\n\"6 inch, unclosed\n,,,,\n\n" + clean},
 		"empty rows":     {text: replace("\n", "\n\n,,,,\n  \n")},
 		"empty columns":  {text: replace("\n", ",,\n")},
 		"header again":   {text: replace("c,Pole", "id,name,height,lat,lon\nc,Pole")},
 		"typography":     {text: replace("-33.9", "−33.9°")},
 		"other names":    {text: replace("id,", "ID,", "lat,lon", " LATITUDE ,Long")},
 		"own names":      {replace("id,", "ref,", "lat,lon", "Y,X"), Options{ID: "ref", Lon: "x", Lat: "y"}},
-		"JSON Lines":     {text: "\n" + strings.Join(objects, "\r\n\r\n")},
-		"JSON array":     {text: " [\n" + strings.Join(objects, ",\n") + "]"},
-		"feature lines":  {text: strings.Join(features, "\n")},
+		"GTFS":           {text: replace("id,", "stop_id,", "lat,lon", "stop_lat,stop_lon")},
+		"units":          {text: replace("lat,lon", "latitude_deg,longitude_deg")},
+		"Darwin Core":    {text: replace("lat,lon", "decimalLatitude,decimalLongitude")},
+		"X and Y":        {text: replace("lat,lon", "Y,X")},
+		"no header":      {replace("id,name,height,lat,lon\n", ""), Options{Columns: strings.Split("id,name,height,lat,lon", ",")}},
+		"WKT": {text: replace("lat,lon", "WKT", "48.8566,2.3522", "POINT (2.3522 48.8566)",
+			"-33.9,-70.25", "point(-70.25 -33.9)", "90,180", "SRID=4326;POINT(180 90)")},
+		"sequence":          {text: "\x1e" + strings.Join(features, "\n\x1e") + "\n"},
+		"indented sequence": {text: "\x1e" + strings.ReplaceAll(strings.Join(features, "\n\x1e"), "{", "{\n")},
+		"untyped features":  {text: strings.ReplaceAll(strings.Join(features, "\n"), `"Feature"`, `"feature"`)},
+		"two collections": {text: `{"type":"FeatureCollection","features":[` + features[0] + "]}\n" +
+			`{"type":"FeatureCollection","features":[` + features[1] + "," + features[2] + "]}"},
+		"crs": {text: `{"type":"FeatureCollection","crs":{"properties":{"name":"urn:ogc:def:crs:OGC:1.3:CRS84"}},` +
+			`"features":[` + strings.Join(features, ",") + "]}"},
+		"JSON Lines":    {text: "\n" + strings.Join(objects, "\r\n\r\n")},
+		"JSON array":    {text: " [\n" + strings.Join(objects, ",\n") + "]"},
+		"feature lines": {text: strings.Join(features, "\n")},
 		"GeoJSON": {text: "\n{\"features\":[\n" + strings.Join(features, ",\n") +
 			`],"type":"FeatureCollection"}`},
 	} {
@@ -120,7 +144,8 @@ l,5,6,last
 		`line 10: id "a" is already on line 4`,
 		"line 11: the id is missing", "line 12: it has 6 cells, but the header has 4", "line 13: it has 2 cells",
 		"line 14: a quoted cell is not closed", "line 16: longitude 181 is outside -180..180",
-		"line 17: a quoted cell is not closed", `line 18: latitude "0x1p2" is not a number`)
+		"line 17: a quoted cell is not closed", `line 18: latitude "0x1p2" is not a number`,
+		"left out: text above the header (line 1)")
 }
 
 func TestBadJSONRows(t *testing.T) {
@@ -140,7 +165,7 @@ func TestBadJSONRows(t *testing.T) {
 		{"type": "Feature", "geometry": {"type": "Point", "coordinates": [1]}},
 		{"type": "Point", "coordinates": [1, 2]}
 	]}`, Options{}, "4 1 2 ", "line 3: the feature has no geometry",
-		`line 4: the geometry is "LineString"`, "line 6: a Point needs")
+		"line 4: invalid GeoJSON", "line 6: a Point needs", numbered)
 }
 
 func TestPolygonsBecomeFences(t *testing.T) {
@@ -151,14 +176,14 @@ func TestPolygonsBecomeFences(t *testing.T) {
 	expect(t, feature("a", strings.ReplaceAll(triangle, ",", ", "))+
 		feature("a", `{"type":"Point","coordinates":[1,2]}`)+
 		feature("a", triangle)+feature("b", strings.Replace(triangle, "[1,1]", "[1,91]", 1)),
-		Options{}, "a 1 2 ", "a "+triangle, `line 3: name "a" is already on line 1`, "line 4: ")
+		Options{}, "a 1 2 ", "a "+triangle+" name|a", `line 3: name "a" is already on line 1`, "line 4: ")
 
 	collection := `{"type":"FeatureCollection","features":[` +
 		strings.Replace(feature("a", triangle), "{", `{"id":7,`, 1) +
 		"," + feature("b", triangle) + "]}"
 	collection = strings.ReplaceAll(collection, "\n", "")
-	expect(t, collection, Options{}, "a "+triangle, "b "+triangle)
-	expect(t, collection, Options{ID: "id"}, "7 "+triangle, "line 1: item 2: the id is missing")
+	expect(t, collection, Options{}, "a "+triangle+" id|7|name|a", "b "+triangle+" name|b")
+	expect(t, collection, Options{ID: "id"}, "7 "+triangle+" name|a", "line 1: item 2: the id is missing")
 }
 
 func TestImportReadsPolygonsAsTheServerDoes(t *testing.T) {
@@ -166,23 +191,33 @@ func TestImportReadsPolygonsAsTheServerDoes(t *testing.T) {
 		`{"type":"MultiPolygon","Type":"zone","coordinates":[[],[[[170,0],[190,0],[190,90.00000000000003]]]]}]}`
 	const ambiguous = `{"type":"Polygon","coordinates":[[[120,0],[-120,0],[-120,9],[120,9]]]}`
 	expect(t, collection+"\n"+`{"type":"Feature","geometry":`+collection+"}\n"+ambiguous, Options{},
-		"1 "+collection, "2 "+collection, "line 3: invalid GeoJSON: the edge from vertex 1 (120 0) to vertex 2 (-120 0)")
+		"1 "+collection, "2 "+collection, "line 3: invalid GeoJSON: the edge from vertex 1 (120 0) to vertex 2 (-120 0)",
+		numbered)
 }
 
 func TestMembersNames(t *testing.T) {
 	expect(t, "name,lat,lon\nx,1,2\n", Options{}, "x 2 1 ")
 	expect(t, "name,lat,lon\nx,1,2\nx,3,4\n", Options{NumberRows: true}, "1 2 1 name|x", "2 4 3 name|x")
-	expect(t, ",lat,lon\nx,1,2\ny,,\nz,3,4\n", Options{}, "1 2 1 column1|x", "3 4 3 column1|z", "line 3:")
+	expect(t, ",lat,lon\nx,1,2\ny,,\nz,3,4\n", Options{}, "1 2 1 column1|x", "3 4 3 column1|z", "line 3:", numbered)
+	expect(t, `{"type":"Feature","id":null,"properties":{"id":null,"name":"x"},"geometry":{"type":"Point","coordinates":[1,2]}}`,
+		Options{}, "x 1 2 ")
+	expect(t, `[{"id":7,"name":"x","lat":1,"lon":2},{"id":null,"name":"y","lat":3,"lon":4}]`, Options{},
+		"7 2 1 name|x", "y 4 3 ", `a row is named by its "name", where the first is named by its "id" (line 1)`)
+	expect(t, "id,lat,lon\n,1,2\nb,3,4\n", Options{}, "b 4 3 ", "line 2: the id is missing")
 }
 
 func TestDecimalCommasChangeOnlyColumnsOfNumbers(t *testing.T) {
 	expect(t, "id;lat;lon;n;gates\n1,5;1,5;2;-0,25;1,2\nb;3;4;7;1,2,3\n", Options{},
 		"1,5 2 1.5 n|-0.25|gates|1,2", "b 4 3 n|7|gates|1,2,3")
 	expect(t, "id;lat;lon;n\na;1.5;2;1,234\n", Options{}, "a 2 1.5 n|1,234", `line 2: n "1,234" stays text`)
+	for _, number := range []string{"1.200,5", "1\u00a0200,5"} {
+		expect(t, "id;lat;lon;n\na;1,5;2;20.500\nb;3;4;"+number+"\n", Options{}, "a 2 1.5 n|20500", "b 4 3 n|1200.5")
+	}
+	expect(t, "id;lat;lon;n\na;1,5;2;20.500\n", Options{}, "a 2 1.5 n|20.500", `line 2: the point in n "20.500" counts`)
 }
 
 func TestGroupedDigitsAreKeptAndNamed(t *testing.T) {
-	for _, number := range []string{"1,200.5", "1.200,5", "1\u00a0200,5", "1'200"} {
+	for _, number := range []string{"1,200.5", "1 200", "1'200"} {
 		expect(t, "id;lat;lon;n;phone\na;1,5;2;7;555 123\nb;3;4;"+number+";none\n", Options{},
 			"a 2 1.5 n|7|phone|555 123", "b 4 3 n|"+number+"|phone|none", "line 3: n ")
 	}
@@ -207,14 +242,29 @@ func TestFaultsOfTheWholeFile(t *testing.T) {
 		{"i\x00d\x00", Options{}, "--encoding"},
 		{clean, Options{Encoding: "morse"}, `unknown encoding "morse"`},
 		{clean, Options{ID: "ref"}, `"ref" that --id names`},
-		{"a,1,2\n", Options{}, "found no header"},
+		{"// places\n{\"lat\":1,\"lon\":2}", Options{}, "is not JSON, but the next is"},
+		{"a,1,2\n", Options{}, "its 3 columns in order, as in --columns"},
+		{"a,1,2\n", Options{Columns: []string{"id", "lat"}}, "in --columns: no longitude"},
+		{"ort,breite,länge\na,1,2\n", Options{}, "name the columns with --lon and --lat"},
+		{"from_lat,from_lon,to_lat,to_lon\n", Options{}, `both "from_lat" and "to_lat"`},
+		{`{"type":"FeatureCollection","features":[],"crs":{"properties":{"name":"urn:ogc:def:crs:EPSG::28992"}}}`,
+			Options{}, `EPSG::28992"; convert the file to WGS 84 degrees, as with GDAL's ogr2ogr`},
+		{"\x00\x00\x27\x0a" + strings.Repeat("\x00", 24) + "\xe8\x03\x00\x00" + strings.Repeat("\x00", 80),
+			Options{}, "shapefile; convert it with GDAL"},
+		{"REDIS0012\xfa\x09redis-ver", Options{}, "ninegrid import --from FILE"},
+		{"\x1f\x8b\x08\x00", Options{}, "gunzip -c"},
+		{`<?xml version="1.0"?><kml/>`, Options{}, "root <kml>, not GPX"},
+		{"<gpx>\n<wpt>", Options{}, "line 2: invalid XML"},
+		{`{"type":"Topology","arcs":[]}`, Options{}, "TopoJSON"},
+		{"{\"type\":\"FeatureCollection\",\"features\":[\n{\"lat\":1,\"lon\":2}\n", Options{}, "invalid JSON: unexpected EOF"},
+		{"lat,lon\n" + strings.Repeat("1,2\n", headBytes/4) + "\xe9\n", Options{}, "line 262146 is not UTF-8"},
 		{"id,lat,x\n", Options{}, "name its column with --lon"},
 		{"lat,latitude,lon\n", Options{}, `both "lat" and "latitude"`},
 		{"a,a,lat,lon\n", Options{}, `two columns named "a"`},
 		{"{\n\"features\": [\n}", Options{}, "line 3: invalid JSON"},
 	} {
-		if _, err := Read(strings.NewReader(c.text), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%q: got %v, want %q", c.text, err, c.want)
+		if _, err := Open(strings.NewReader(c.text), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.80q: got %v, want %q", c.text, err, c.want)
 		}
 	}
 }
@@ -223,16 +273,21 @@ func FuzzRead(f *testing.F) {
 	f.Add(clean)
 	f.Add(" {\"type\":\"FeatureCollection\",\"features\":[\n{\"type\":\"Point\",\"coordinates\":[1,2]}]}")
 	f.Add("{\"lat\":1,\"lon\":2}\n [{\"lat\":1},3]")
+	f.Add("id\tlat\tlon\n\"a\t1\t2\nb\"\t3\t4\n")
+	f.Add("id,wkt\na,\"GEOMETRYCOLLECTION(POINT M(1 2 3),LINESTRING M(1 2 3,4 5 6))\"\n")
+	f.Add(walk)
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Read(strings.NewReader(text), Options{})
+		file, err := Open(strings.NewReader(text), Options{})
 		if err != nil {
 			return
 		}
-		for _, m := range file.Members {
-			if m.Name == "" || m.Line < 1 || !(math.Abs(m.Lon) <= 180 && math.Abs(m.Lat) <= 90) ||
-				len(m.Fields)%2 != 0 {
-				t.Errorf("accepted %+v", m)
+		describe(t, file)
+		_ = file.Each(func(p Place) bool {
+			isSound := p.Name != "" && math.Abs(p.Lon) <= 180 && math.Abs(p.Lat) <= 90 && len(p.Fields)%2 == 0
+			if p.Line < 1 || p.Err == nil && !isSound {
+				t.Errorf("accepted %+v", p)
 			}
-		}
+			return true
+		})
 	})
 }

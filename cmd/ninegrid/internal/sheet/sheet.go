@@ -1,10 +1,17 @@
-// Package sheet holds the two escapes that export writes and import undoes.
+// Package sheet holds what export and import must agree on: escapes, and names with a meaning.
 package sheet
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+)
+
+const (
+	// Altitude is the field that holds a point's third coordinate.
+	Altitude = "alt"
+	// NamedByID, set to true in a GeoJSON feature, says that its id names the fence although it has a property "name".
+	NamedByID = "ninegrid:namedById"
 )
 
 // formula matches text that a spreadsheet may evaluate, after any apostrophes that Guard has added.
