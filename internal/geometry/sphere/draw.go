@@ -48,12 +48,19 @@ func (s *Shape) Drawing() (areas orb.MultiPolygon, lines orb.MultiLineString, po
 	return areas, lines, points
 }
 
+// degreesOf halves each edge of more than 180 degrees, which a reader could take to run the other way round the globe.
 func degreesOf(path []polygon.Position) []orb.Point {
 	const scale = 1e8 // of Decimals
-	points := make([]orb.Point, len(path))
+	points := make([]orb.Point, 0, len(path))
 	for i, p := range path {
 		lon, lat := pointAt(p).Decimals()
-		points[i] = orb.Point{float64(lon+p.X>>32*360*scale) / scale, float64(lat) / scale}
+		next := orb.Point{float64(lon+p.X>>32*360*scale) / scale, float64(lat) / scale}
+		if i > 0 {
+			if last := points[len(points)-1]; math.Abs(next.Lon()-last.Lon()) > 180 {
+				points = append(points, orb.Point{(last.Lon() + next.Lon()) / 2, (last.Lat() + next.Lat()) / 2})
+			}
+		}
+		points = append(points, next)
 	}
 	return points
 }
