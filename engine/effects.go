@@ -250,6 +250,18 @@ func (fx *Effects) expire() {
 	fx.tx.ks.expired.Add(1)
 }
 
+// expireOrLapse removes a key that is past its deadline, or whose value time has emptied.
+func (fx *Effects) expireOrLapse() {
+	t := fx.entry.Type()
+	if t.LapseEvent == "" || fx.tx.pastDeadline(fx.entry) {
+		fx.expire()
+		return
+	}
+	fx.remove(opExpired)
+	fx.Notify(t.Class, t.LapseEvent)
+	fx.Notify(classGeneric, "del")
+}
+
 func (fx *Effects) remove(op Op) bool {
 	fx.expired = op == opExpired
 	fx.noteEnding(fx.expired)

@@ -43,6 +43,9 @@ func (s *stripe) scheduleAlarm(sh *shard, e *Entry) {
 		return
 	}
 	alarm := timed.Alarm()
+	if alarm == nil {
+		return
+	}
 	if due, filed := alarm.Due(), alarm.scheduled.Load(); due == 0 || filed != 0 && filed <= due {
 		return
 	}
@@ -54,7 +57,7 @@ func (s *stripe) scheduleAlarm(sh *shard, e *Entry) {
 // fileAlarm files e under its alarm, if it has one. The caller holds sideMu.
 func (s *stripe) fileAlarm(sh *shard, e *Entry) {
 	timed, ok := e.value.(Timed)
-	if !ok {
+	if !ok || timed.Alarm() == nil {
 		return
 	}
 	sh.unscheduleAlarm(e)
@@ -66,7 +69,7 @@ func (s *stripe) fileAlarm(sh *shard, e *Entry) {
 }
 
 func (sh *shard) unscheduleAlarm(e *Entry) {
-	if timed, ok := e.value.(Timed); ok {
+	if timed, ok := e.value.(Timed); ok && timed.Alarm() != nil {
 		if filed := timed.Alarm().scheduled.Swap(0); filed != 0 {
 			sh.alarms.Delete(timer{filed, e})
 		}

@@ -122,7 +122,11 @@ func (tx *Tx) lapsed(e *Entry) bool {
 	if !ok {
 		return false
 	}
-	due := timed.Alarm().Due()
+	alarm := timed.Alarm()
+	if alarm == nil {
+		return false
+	}
+	due := alarm.Due()
 	return due != 0 && due <= tx.Now() && timed.Lapsed(tx.Now())
 }
 
@@ -225,7 +229,7 @@ func (tx *Tx) write(key []byte, mode Mode) (Value, *Effects, error) {
 		if err := fx.NeedLinks(); err != nil {
 			return nil, nil, err
 		}
-		fx.expire()
+		fx.expireOrLapse()
 	}
 	if fx.entry == nil {
 		return nil, fx, nil

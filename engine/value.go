@@ -27,6 +27,8 @@ type Type struct {
 	Class byte
 	// Events gives the keyspace event of each Op, by index. An Op without one is silent.
 	Events []string
+	// LapseEvent, if set, is announced with "del" in place of "expired" when a write finds that time has emptied a value.
+	LapseEvent string
 	// Ordered says that the order of Encode's ops is part of the value, as in a list.
 	Ordered bool
 	// Concurrent says that the value locks inside itself and takes writes while its key is held shared.
@@ -89,6 +91,7 @@ type Linked interface {
 
 // A Timed value changes by itself as time passes, as when its members expire.
 type Timed interface {
+	// Alarm may return nil until the value first needs one.
 	Alarm() *Alarm
 	// Tick makes a bounded share of the changes that are due at tx.Now, with the key held exclusively on a primary,
 	// and resets the alarm: to the past if more is due.

@@ -72,9 +72,14 @@ type generator struct {
 // the final data. -run TestDifferential/list picks a family. NINEGRID_DIFF_ROUNDS makes the search longer, and
 // NINEGRID_DIFF_SEED sets the first round's seed.
 func TestDifferential(t *testing.T) {
-	redis, ninegrid := startPeer(t, peer.Redis72), startNinegrid(t)
+	compareFamilies(t, peer.Redis72, diffFamilies(), "mixed")
+	compareFamilies(t, peer.Redis88, newerFamilies(), "newer")
+}
+
+// compareFamilies has a subtest for each family, and one of the last name for all of them together.
+func compareFamilies(t *testing.T, release peer.Release, families []diffFamily, together string) {
+	redis, ninegrid := startPeer(t, release), startNinegrid(t)
 	first, rounds := numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12)
-	families := diffFamilies()
 	run := func(name string, chosen []diffFamily) {
 		t.Run(name, func(t *testing.T) {
 			author := newScriptAuthor(families, chosen)
@@ -94,7 +99,7 @@ func TestDifferential(t *testing.T) {
 	for i, family := range families {
 		run(family.name, families[i:i+1])
 	}
-	run("mixed", families)
+	run(together, families)
 }
 
 func numberFromEnv(t *testing.T, name string, fallback uint64) uint64 {
@@ -146,9 +151,9 @@ func historyOf(script []step, args []string) string {
 }
 
 func TestEveryRedisDataCommandHasAGenerator(t *testing.T) {
-	redis, ninegrid := dial(t, startPeer(t, peer.Redis72).Addr), dial(t, startNinegrid(t).Addr)
+	redis, ninegrid := dial(t, startPeer(t, peer.Redis88).Addr), dial(t, startNinegrid(t).Addr)
 	covered := map[string]bool{}
-	for _, family := range diffFamilies() {
+	for _, family := range append(diffFamilies(), newerFamilies()...) {
 		for _, g := range family.generators {
 			words := append(strings.Fields(strings.ToLower(g.pattern)), "")
 			covered[words[0]], covered[words[0]+"|"+words[1]] = true, true

@@ -18,6 +18,25 @@ const (
 	AtMillisecond
 )
 
+// ExpiryFormNamed returns the form of an option, or 0. A command that sets values takes KEEPTTL, and another PERSIST.
+func ExpiryFormNamed(word string, isSet bool) ExpiryForm {
+	switch {
+	case word == "EX":
+		return InSeconds
+	case word == "PX":
+		return InMilliseconds
+	case word == "EXAT":
+		return AtSecond
+	case word == "PXAT":
+		return AtMillisecond
+	case word == "KEEPTTL" && isSet:
+		return KeepDeadline
+	case word == "PERSIST" && !isSet:
+		return DropDeadline
+	}
+	return 0
+}
+
 func (form ExpiryForm) TakesTime() bool { return form >= InSeconds }
 
 // Unit is in milliseconds.

@@ -16,7 +16,7 @@ import (
 // Family returns the rows of this package for the command table.
 func Family() call.Family {
 	const read, grow = call.FlagReadOnly, call.FlagWrite | call.FlagDenyOOM | call.FlagFast
-	return call.Family{Group: "hash", Types: []*engine.Type{hash.Type}, Specs: []call.Spec{
+	return call.Family{Group: "hash", Types: []*engine.Type{hash.Type}, Specs: append([]call.Spec{
 		{Name: "hset", Arity: -4, Flags: grow, Keys: call.FirstKey(call.Writes), Run: runHSet,
 			Syntax: "key field value [field value ...]", Summary: "Sets fields and counts the new ones.",
 			Prefetch: call.ElementAt(2)},
@@ -58,8 +58,9 @@ func Family() call.Family {
 		{Name: "hrandfield", Arity: -2, Flags: read, Keys: call.FirstKey(call.Reads), Run: runHRandField,
 			Syntax: "key [count [WITHVALUES]]", Summary: "Returns fields at random."},
 		{Name: "hscan", Arity: -3, Flags: read, Keys: call.FirstKey(call.Reads), Run: runHScan,
-			Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Lists fields and values, a few at each call."},
-	}}
+			Syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
+			Summary: "Lists fields and values, a few at each call."},
+	}, deadlineSpecs()...)}
 }
 
 func runHSet(c *call.Call) error {
@@ -84,6 +85,7 @@ func putHashFields(c *call.Call) (added int64, err error) {
 	if err != nil {
 		return 0, err
 	}
+	h.Reclaim(fx, pairs, 2)
 	h.Reserve(size)
 	for i := 0; i < len(pairs); i += 2 {
 		if h.Put(fx, pairs[i], pairs[i+1]) {
@@ -93,9 +95,22 @@ func putHashFields(c *call.Call) (added int64, err error) {
 	return added, nil
 }
 
+// writeField opens or creates a hash in order to change one field.
+func writeField(c *call.Call, key, field []byte) (*hash.Hash, *engine.Effects, error) {
+	h, fx, err := engine.Create[*hash.Hash](c.Tx, key, hash.Type)
+	h.Reclaim(fx, [][]byte{field}, 1)
+	return h, fx, err
+}
+
+// readHash returns the fields that are live. A missing key has none.
+func readHash(c *call.Call, key []byte) (hash.View, error) {
+	h, err := engine.Read[*hash.Hash](c.Tx, key)
+	return h.Live(c.Tx), err
+}
+
 func runHSetNX(c *call.Call) error {
 	key, field, value := c.Bytes(), c.Bytes(), c.Bytes()
-	h, fx, err := engine.Create[*hash.Hash](c.Tx, key, hash.Type)
+	h, fx, err := writeField(c, key, field)
 	if err != nil {
 		return err
 	}
@@ -104,7 +119,7 @@ func runHSetNX(c *call.Call) error {
 	return nil
 }
 
-func replyHashField(c *call.Call, h *hash.Hash, field []byte) {
+func replyHashField(c *call.Call, h hash.View, field []byte) {
 	if value, found := h.Get(field); found {
 		c.Out.Bulk(value)
 	} else {
@@ -113,13 +128,13 @@ func replyHashField(c *call.Call, h *hash.Hash, field []byte) {
 }
 
 func runHGet(c *call.Call) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	replyHashField(c, h, c.Bytes())
 	return err
 }
 
 func runHMGet(c *call.Call) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	c.Out.Array(c.Remaining())
 	for _, field := range c.Rest() {
 		replyHashField(c, h, field)
@@ -132,16 +147,13 @@ func runHKeys(c *call.Call) error   { return replyWholeHash(c, true, false) }
 func runHVals(c *call.Call) error   { return replyWholeHash(c, false, true) }
 
 func replyWholeHash(c *call.Call, fields, values bool) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	if fields && values {
 		c.Out.Map(h.Len())
 	} else {
 		c.Out.Array(h.Len())
 	}
-	if h == nil {
-		return err
-	}
-	for field, value := range h.All() {
+	for field, value := range h.All {
 		if fields {
 			c.Out.Bulk(field)
 		}
@@ -149,11 +161,12 @@ func replyWholeHash(c *call.Call, fields, values bool) error {
 			c.Out.Bulk(value)
 		}
 	}
-	return nil
+	return err
 }
 
 func runHDel(c *call.Call) error {
 	h, fx, err := engine.Write[*hash.Hash](c.Tx, c.Bytes())
+	h.Reclaim(fx, c.Args[c.Next:], 1)
 	var removed int64
 	for h != nil && c.More() {
 		if h.Delete(fx, c.Bytes()) {
@@ -165,20 +178,20 @@ func runHDel(c *call.Call) error {
 }
 
 func runHLen(c *call.Call) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	c.Out.Int(int64(h.Len()))
 	return err
 }
 
 func runHExists(c *call.Call) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	_, found := h.Get(c.Bytes())
 	c.Out.Bool(found)
 	return err
 }
 
 func runHStrlen(c *call.Call) error {
-	h, err := engine.Read[*hash.Hash](c.Tx, c.Bytes())
+	h, err := readHash(c, c.Bytes())
 	value, _ := h.Get(c.Bytes())
 	c.Out.Int(int64(len(value)))
 	return err
@@ -197,7 +210,7 @@ func runHIncrBy(c *call.Call) error {
 	if err := c.Done(); err != nil {
 		return err
 	}
-	h, fx, err := engine.Create[*hash.Hash](c.Tx, key, hash.Type)
+	h, fx, err := writeField(c, key, field)
 	if err != nil {
 		return err
 	}
@@ -210,7 +223,7 @@ func runHIncrBy(c *call.Call) error {
 		return call.ErrIncrOverflow
 	}
 	var digits [decimal.MaxIntLength]byte
-	h.Put(fx.Named("hincrby"), field, strconv.AppendInt(digits[:0], n, 10))
+	h.Update(fx.Named("hincrby"), field, strconv.AppendInt(digits[:0], n, 10))
 	c.Out.Int(n)
 	return nil
 }
@@ -224,7 +237,7 @@ func runHIncrByFloat(c *call.Call) error {
 	if amount.IsInf() {
 		return call.Errorf("value is NaN or Infinity")
 	}
-	h, fx, err := engine.Create[*hash.Hash](c.Tx, key, hash.Type)
+	h, fx, err := writeField(c, key, field)
 	if err != nil {
 		return err
 	}
@@ -236,24 +249,16 @@ func runHIncrByFloat(c *call.Call) error {
 	if !ok {
 		return call.ErrIncrNotFinite
 	}
-	h.Put(fx.Named("hincrbyfloat"), field, sum)
+	h.Update(fx.Named("hincrbyfloat"), field, sum)
 	c.Out.Bulk(sum)
 	return nil
-}
-
-func readHashDict(c *call.Call, key []byte) (*dict.Dict, error) {
-	h, err := engine.Read[*hash.Hash](c.Tx, key)
-	if h == nil {
-		return nil, err
-	}
-	return &h.Dict, nil
 }
 
 func runHRandField(c *call.Call) error {
 	key := c.Bytes()
 	if !c.More() {
-		d, err := readHashDict(c, key)
-		query.ReplyRandomEntry(c, d)
+		h, err := readHash(c, key)
+		query.ReplyRandomEntry(c, h.ForSampling())
 		return err
 	}
 	count, withValues := c.IntegerBetween(-math.MaxInt64, math.MaxInt64), c.Accept("WITHVALUES")
@@ -263,11 +268,11 @@ func runHRandField(c *call.Call) error {
 	if withValues && max(count, -count) > math.MaxInt64/2 {
 		return call.Errorf("value is out of range")
 	}
-	d, err := readHashDict(c, key)
+	h, err := readHash(c, key)
 	if err != nil {
 		return err
 	}
-	return query.ReplyDictSample(c, d, count, withValues)
+	return query.ReplyDictSample(c, h.ForSampling(), count, withValues)
 }
 
-func runHScan(c *call.Call) error { return query.ScanDict(c, true, readHashDict) }
+func runHScan(c *call.Call) error { return query.ScanDict(c, true, readHash) }

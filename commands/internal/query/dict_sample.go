@@ -1,16 +1,25 @@
 package query
 
 import (
+	"math/rand/v2"
+
 	"github.com/ninegrid/ninegrid/commands/internal/call"
-	"github.com/ninegrid/ninegrid/engine/store/dict"
 )
+
+// A Dict is the members of a set, or the fields of a hash. See dict.Dict for its methods. A missing key's is empty.
+type Dict interface {
+	Len() int
+	Random(random *rand.Rand) (key, value []byte)
+	Sample(random *rand.Rand, n int, visit func(key, value []byte))
+	Scan(cursor uint32, count int, visit func(key, value []byte)) (next uint32)
+}
 
 // MaxRandomRepeats bounds a negative count, whose reply does not depend on the size of the value.
 const MaxRandomRepeats = 1 << 20
 
-// ReplyRandomEntry writes the key of one entry of d, or null if d is nil.
-func ReplyRandomEntry(c *call.Call, d *dict.Dict) {
-	if d == nil {
+// ReplyRandomEntry writes the key of one entry of d, or null if it is empty.
+func ReplyRandomEntry[D Dict](c *call.Call, d D) {
+	if d.Len() == 0 {
 		c.Out.Null()
 		return
 	}
@@ -18,9 +27,9 @@ func ReplyRandomEntry(c *call.Call, d *dict.Dict) {
 	c.Out.Bulk(key)
 }
 
-// ReplyDictSample writes up to count distinct entries of d, which may be nil, or -count entries that may repeat.
-func ReplyDictSample(c *call.Call, d *dict.Dict, count int64, withValues bool) error {
-	if d == nil {
+// ReplyDictSample writes up to count distinct entries of d, or -count entries that may repeat.
+func ReplyDictSample[D Dict](c *call.Call, d D, count int64, withValues bool) error {
+	if d.Len() == 0 {
 		c.Out.Array(0)
 		return nil
 	}

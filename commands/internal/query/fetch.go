@@ -54,7 +54,7 @@ func (f *Fetcher) fetch(c *call.Call, keys [][]byte, patterns []*KeyPattern, cel
 		}
 		for column, p := range patterns {
 			from := len(f.held.Buf)
-			if !f.settle(&row[column], f.hold(p, v), from) {
+			if !f.settle(&row[column], f.hold(c.Tx, p, v), from) {
 				return wrongJoinedType(keys[i], p)
 			}
 			if int64(len(f.held.Buf)) > limit {
@@ -91,7 +91,7 @@ func wrongJoinedType(key []byte, p *KeyPattern) error {
 }
 
 // hold copies what p reads of v.
-func (f *Fetcher) hold(p *KeyPattern, v engine.Value) valueKind {
+func (f *Fetcher) hold(tx *engine.Tx, p *KeyPattern, v engine.Value) valueKind {
 	switch v := v.(type) {
 	case nil:
 		return NoValue
@@ -101,17 +101,18 @@ func (f *Fetcher) hold(p *KeyPattern, v engine.Value) valueKind {
 			return stringValue
 		}
 	case *hash.Hash:
+		live := v.Live(tx)
 		switch p.reads {
 		case fieldValue:
-			value, found := v.Get(p.field)
+			value, found := live.Get(p.field)
 			f.held.Buf = append(f.held.Buf, value...)
 			if !found {
 				return NoValue
 			}
 			return fieldValue
 		case hashValue:
-			f.held.Uint(uint64(v.Len()))
-			for field, value := range v.All() {
+			f.held.Uint(uint64(live.Len()))
+			for field, value := range live.All {
 				f.held.Bytes(field).Bytes(value)
 			}
 			return hashValue

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
-	"github.com/ninegrid/ninegrid/engine/store/dict"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 	"github.com/ninegrid/ninegrid/internal/glob"
 )
@@ -17,6 +16,8 @@ type ScanPage struct {
 	Count    int
 	TypeName []byte // nil for any
 	Found    []string
+	// withValues says that the page is of a hash, and noValues that the client wants its fields alone.
+	withValues, noValues bool
 }
 
 // ReadScanCursor reads a cursor as C's strtoul does, so that clients which keep it in a signed integer work.
@@ -49,6 +50,10 @@ func (p *ScanPage) Parse(c *call.Call, takesType bool) error {
 			}
 		case word == "TYPE" && takesType:
 			p.TypeName = append([]byte{}, c.Bytes()...)
+		case word == "NOVALUES" && p.withValues:
+			p.noValues = true
+		case word == "NOVALUES":
+			return call.Errorf("NOVALUES option can only be used in HSCAN")
 		default:
 			return call.ErrSyntax
 		}
@@ -65,16 +70,16 @@ func (p *ScanPage) Reply(c *call.Call, next uint64) {
 	}
 }
 
-// ScanDict runs HSCAN or SSCAN. open returns nil for a missing key.
-func ScanDict(c *call.Call, withValues bool, open func(c *call.Call, key []byte) (*dict.Dict, error)) error {
+// ScanDict runs HSCAN or SSCAN.
+func ScanDict[D Dict](c *call.Call, withValues bool, open func(c *call.Call, key []byte) (D, error)) error {
 	key := c.Bytes()
 	position, err := ReadScanCursor(c)
 	if err != nil {
 		return err
 	}
-	var page ScanPage
+	page := ScanPage{withValues: withValues}
 	d, err := open(c, key)
-	if d == nil {
+	if d.Len() == 0 {
 		page.Reply(c, 0)
 		return err
 	}
@@ -85,7 +90,7 @@ func ScanDict(c *call.Call, withValues bool, open func(c *call.Call, key []byte)
 	next := d.Scan(uint32(min(position, math.MaxUint32)), page.Count, func(name, value []byte) {
 		if glob.Match(page.Pattern, raw.String(name)) {
 			page.Found = append(page.Found, raw.String(name))
-			if withValues {
+			if withValues && !page.noValues {
 				page.Found = append(page.Found, raw.String(value))
 			}
 		}

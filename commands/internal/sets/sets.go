@@ -180,7 +180,7 @@ func runSMIsMember(c *call.Call) error {
 func readSetDict(c *call.Call, key []byte) (*dict.Dict, error) {
 	s, err := engine.Read[*set.Set](c.Tx, key)
 	if s == nil {
-		return nil, err
+		return new(dict.Dict), err
 	}
 	return s.Dict(), nil
 }

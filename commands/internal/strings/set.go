@@ -34,7 +34,7 @@ func (o *setOptions) parse(c *call.Call, isSet bool) error {
 		case isSet && word == "GET":
 			o.get = true
 		default:
-			form := expiryFormNamed(word, isSet)
+			form := call.ExpiryFormNamed(word, isSet)
 			if form == 0 || o.expiry != 0 && o.expiry != form {
 				return call.ErrSyntax
 			}
@@ -45,24 +45,6 @@ func (o *setOptions) parse(c *call.Call, isSet bool) error {
 		}
 	}
 	return c.Done()
-}
-
-func expiryFormNamed(word string, isSet bool) call.ExpiryForm {
-	switch {
-	case word == "EX":
-		return call.InSeconds
-	case word == "PX":
-		return call.InMilliseconds
-	case word == "EXAT":
-		return call.AtSecond
-	case word == "PXAT":
-		return call.AtMillisecond
-	case word == "KEEPTTL" && isSet:
-		return call.KeepDeadline
-	case word == "PERSIST" && !isSet:
-		return call.DropDeadline
-	}
-	return 0
 }
 
 // deadline returns the Unix millisecond that the options give, or 0 if they give none.

@@ -109,9 +109,10 @@ func (d *Dict) Delete(key []byte) bool {
 }
 
 // All yields every entry. The Dict must not change meanwhile.
-func (d *Dict) All() iter.Seq2[[]byte, []byte] { return d.each }
+func (d *Dict) All() iter.Seq2[[]byte, []byte] { return d.Each }
 
-func (d *Dict) each(yield func(key, value []byte) bool) {
+// Each is All as a plain call, through which yield does not escape to the heap.
+func (d *Dict) Each(yield func(key, value []byte) bool) {
 	if d.form == Table {
 		for e := range d.large().table.All() {
 			if !yield(e.split()) {
