@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/metrics"
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/usage"
 )
 
 // A streak is consecutive calls of one command that a session has yet to add to its metrics.Counters.
@@ -13,6 +15,9 @@ type streak struct {
 	spec  *call.Spec
 	calls int64
 	took  time.Duration
+	// The last inBucket calls that took over a microsecond fell in this bucket of the histogram.
+	bucket   int
+	inBucket int64
 }
 
 func (s *Session) count(sp *call.Spec, took time.Duration) {
@@ -22,10 +27,25 @@ func (s *Session) count(sp *call.Spec, took time.Duration) {
 	}
 	s.streak.calls++
 	s.streak.took += took
+	if took > time.Microsecond {
+		if bucket := metrics.BucketOf(took); bucket != s.streak.bucket {
+			s.flushBucket()
+			s.streak.bucket = bucket
+		}
+		s.streak.inBucket++
+	}
+}
+
+func (s *Session) flushBucket() {
+	if s.streak.inBucket > 0 {
+		s.counters.Commands[s.streak.spec.ID].AddToBucket(s.streak.bucket, s.streak.inBucket)
+		s.streak.inBucket = 0
+	}
 }
 
 func (s *Session) flushStreak() {
 	if s.streak.calls > 0 {
+		s.flushBucket()
 		command := &s.counters.Commands[s.streak.spec.ID]
 		command.Calls.Add(s.streak.calls)
 		command.Nanos.Add(int64(s.streak.took))
@@ -54,6 +74,7 @@ func addIfAny(counter *atomic.Int64, n int64) {
 func (inst *Instance) Sample() {
 	inst.clientMemory.Enforce()
 	inst.metrics.Sample(inst.host.Traffic())
+	inst.metrics.NoteHeap(usage.ReadMemory().Heap)
 }
 
 // HeldBytes is what the data and the clients hold. It waits for a command that is slow, and holds up no other.

@@ -189,6 +189,9 @@ func (s *Session) conclude(c *execution, began time.Duration, err error) {
 	if limit := s.inst.Settings().SlowlogLogSlowerThan; took >= limit && limit >= 0 {
 		s.inst.slowlog.Add(&c.Call, &s.client, s.inst.keyspace.Now(), took)
 	}
+	if limit := s.inst.Settings().LatencyMonitorThreshold; limit > 0 && took >= limit {
+		s.inst.spikes.Add(c.Spec, s.inst.keyspace.Now(), took)
+	}
 	if s.inst.monitors.Active.Load() {
 		s.inst.monitors.Show(&c.Call, &s.client, s.inst.keyspace.Now())
 	}

@@ -59,6 +59,7 @@ type Instance struct {
 	pause    atomic.Pointer[pause]
 	monitors monitor.Monitors
 	slowlog  monitor.Slowlog
+	spikes   monitor.Spikes
 	hub      pubsub.Hub
 	tracking tracking.Table
 	evictor  evictor

@@ -48,6 +48,7 @@ func (c *execution) Storage() host.Storage         { return c.inst.storage }
 func (c *execution) Replication() host.Replication { return c.inst.replication }
 func (c *execution) Cluster() host.Cluster         { return c.inst.cluster }
 func (c *execution) Hub() *pubsub.Hub              { return &c.inst.hub }
+func (c *execution) Spikes() *monitor.Spikes       { return &c.inst.spikes }
 func (c *execution) Slowlog() *monitor.Slowlog     { return &c.inst.slowlog }
 func (c *execution) Rules() *rules.Runners         { return c.inst.rules }
 func (c *execution) Users() *users.Store           { return c.inst.access }

@@ -28,6 +28,7 @@ func TestClusterServesClients(t *testing.T) {
 	cluster := startCluster(t, 3, 1)
 	for name, test := range map[string]func(*testing.T, *testCluster){
 		"routing": testRouting, "messages": testMessages, "joins": testJoinsAcrossNodes, "slots": testSlotsMatchRedis,
+		"replicas": testClusterReplicas,
 		"go-redis": testGoRedisCluster, "redis-py": testClusterSnippet, "ioredis": testClusterSnippet,
 		"redis-cli": testRedisCLICluster,
 	} {
@@ -127,6 +128,21 @@ func testJoinsAcrossNodes(t *testing.T, cluster *testCluster) {
 	wantReply(t, home, "GEOUPDATE {top}geo 1 1 "+remote, "1")
 	wantReply(t, home, "NEARBY {top}geo 1 1 GET *", "(error) NOPERM")
 	wantReply(t, home, "NEARBY {top}geo 1 1 PHASES 1 "+remote, "(error) NOPERM")
+}
+
+func testClusterReplicas(t *testing.T, cluster *testCluster) {
+	c := dial(t, cluster.nodes[0].Addr)
+	for line := range strings.Lines(mustDo(t, c, "CLUSTER", "NODES").Text) {
+		words := strings.Fields(line)
+		if id, primary := words[0], words[3]; primary != "-" {
+			wantReply(t, c, "CLUSTER REPLICAS "+id, "(error) ERR The specified node is not a master")
+			got := mustDo(t, c, "CLUSTER", "REPLICAS", primary).Strings()
+			if len(got) != 1 || !strings.HasPrefix(got[0], id+" "+words[1]) {
+				t.Errorf("the replicas of %s are %q, want %q", primary, got, line)
+			}
+		}
+	}
+	wantReply(t, c, "CLUSTER SLAVES nobody", "(error) ERR Unknown node nobody")
 }
 
 func testSlotsMatchRedis(t *testing.T, cluster *testCluster) {

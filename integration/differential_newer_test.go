@@ -9,7 +9,7 @@ import (
 
 // newerFamilies make the commands that came after Redis 7.2. They are compared with Redis 8.8.
 func newerFamilies() []diffFamily {
-	return []diffFamily{hashDeadlineGenerators()}
+	return []diffFamily{hashDeadlineGenerators(), comparisonGenerators(), streamDeletionGenerators()}
 }
 
 // The two servers' clocks differ, so a time is either past or far ahead. Only absolute times are compared exactly, and
@@ -62,4 +62,49 @@ func hasShortRelativeTime(args []string) bool {
 		}
 	}
 	return false
+}
+
+// A digest of the wrong length is never sent to SET with GET, to which Redis 8.8 then gives two replies.
+func comparisonGenerators() diffFamily {
+	g := timeGrammar()
+	g["value"] = `3: x | 3: y | 1 | "" | ` + strings.Repeat("long", 10000)
+	g["digest"] = "3: 272b57e6d7c0a9e5 | 272B57E6D7C0A9E5 | 0000000000000000 | zzzzzzzzzzzzzzzz" // the first is that of y
+	g["test"] = "3: IFEQ <value> | 2: IFNE <value> | IFDEQ <digest> | IFDNE <digest>"
+	g["expiry"] = "EX <later> | PX <later> | EXAT <date> | PXAT <date> | 2: KEEPTTL"
+	return diffFamily{name: "compare", seed: []string{"SET compare:0 y"}, grammar: g, generators: []generator{
+		{pattern: "SET <key> <value> (4: <test> | (<test> | NX | XX | <expiry>)...)", weight: 6, skip: storesABriefKey},
+		{pattern: "SET <key> <value> <test> GET", intact: true},
+		{pattern: "DELEX <key> (| 6: <test>)", weight: 3},
+		{pattern: "DIGEST <key>", weight: 2},
+		{pattern: "MSETEX (4: 1 <key> x | 4: 2 <key> y <key> <value> | <count> <key> x) [NX | XX | 2: <expiry>]...",
+			weight: 4, skip: storesABriefKey},
+		{pattern: "PERSIST <key>"},
+	}}
+}
+
+// Redis 8.8 describes streams and pending entries with more fields than 7.2, so these are read by XRANGE and XPENDING.
+func streamDeletionGenerators() diffFamily {
+	return diffFamily{
+		name: "deletion",
+		seed: []string{
+			"XADD deletion:0 1-1 a 1", "XADD deletion:0 1-2 a 2", "XGROUP CREATE deletion:0 g 0",
+			"XGROUP CREATE deletion:0 h 0", "XGROUP CREATE deletion:1 g 0 MKSTREAM",
+		},
+		grammar: grammar{
+			"key":    "12: deletion:0 | 6: deletion:1 | deletion:2 | <anykey>",
+			"id":     "20: 1-<small> | 10: (1-6|1-7|1-8|1-9) | 2 | x | +",
+			"ids":    "12: IDS #( <id>... ) | IDS <count> <id>",
+			"policy": "| KEEPREF | 2: DELREF | 3: ACKED",
+		},
+		generators: []generator{
+			{pattern: "XADD <key> 1-* a <small>", weight: 4, intact: true},
+			{pattern: "XREADGROUP GROUP (g|h) c COUNT 2 STREAMS <key> (9: > | +)", weight: 3, intact: true, blocks: true},
+			{pattern: "XACK <key> (g|h) <id>...", unwatched: true},
+			{pattern: "XDELEX <key> (6: <policy> <ids> | <policy> <ids> <policy>)", weight: 3, unwatched: true},
+			{pattern: "XACKDEL <key> (4: g | 4: h | i) <policy> <ids>", weight: 4, unwatched: true},
+			{pattern: "XREAD [COUNT 2] STREAMS (<key> + | <key> <key> + <id>)", weight: 2, intact: true},
+			{pattern: "XRANGE <key> - +"},
+			{pattern: "XPENDING <key> (g|h)", intact: true},
+		},
+	}
 }

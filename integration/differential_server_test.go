@@ -17,10 +17,12 @@ const endOfStep = "__keyevent@end"
 type diffServer struct {
 	t                *testing.T
 	client, listener *resp.Client
+	// newer says that the comparison is with a Redis after 7.2.
+	newer bool
 }
 
-func newDiffServer(t *testing.T, addr, protocol string) *diffServer {
-	c := &diffServer{t, dial(t, addr), dial(t, addr)}
+func newDiffServer(t *testing.T, addr, protocol string, newer bool) *diffServer {
+	c := &diffServer{t, dial(t, addr), dial(t, addr), newer}
 	mustDo(t, c.client, "HELLO", protocol)
 	mustDo(t, c.client, "CONFIG", "SET", "notify-keyspace-events", "EAn")
 	mustDo(t, c.listener, "PSUBSCRIBE", "__keyevent@*")
@@ -97,6 +99,9 @@ func (c *diffServer) value(kind, key string) string {
 	case "zset":
 		return spell(withPlainScores(do("ZRANGE", key, "0", "-1", "WITHSCORES")))
 	case "stream":
+		if c.newer { // Redis 8 describes a stream with more fields
+			return spell(do("XRANGE", key, "-", "+"))
+		}
 		return spell(withoutStreamTimes(do("XINFO", "STREAM", key, "FULL", "COUNT", "0")))
 	}
 	text := do("GET", key)

@@ -44,9 +44,9 @@ func streamGenerators() diffFamily {
 			{pattern: "XTRIM <key> (20: <trim> | <trim> <trim> | LIMIT <small>)"},
 			{pattern: "XSETID <key> <id> [ENTRIESADDED (<small> | 20 | -1 | x)] [MAXDELETEDID <id>]", unwatched: true},
 			{pattern: "XREAD [<read> | GROUP g x] STREAMS (<key> (4: <id> | $) | <key> <key> <id> <id>)",
-				blocks: true, weight: 2},
+				blocks: true, weight: 2, skip: readsLastEntry},
 			{pattern: "XREADGROUP GROUP <group> <consumer> [<read>]... STREAMS (4: <key> (3: > | 0 | <id>) | " +
-				"<key> <key> (> | <id>) >)", blocks: true, weight: 8},
+				"<key> <key> (> | <id>) >)", blocks: true, weight: 8, skip: readsLastEntry},
 			{pattern: "XACK <key> <group> <id>...", unwatched: true, weight: 2},
 			{pattern: "XPENDING <key> <group> [[IDLE <idle>] <start> <stop> <count> [<consumer>]]", weight: 3,
 				same: sameAfter(withoutIdleTimes), skip: hasShortIdleTime},
@@ -66,6 +66,9 @@ func streamGenerators() diffFamily {
 		},
 	}
 }
+
+// readsLastEntry finds the ID +, which Redis 7.2 refuses.
+func readsLastEntry(args []string) bool { return slices.Contains(args, "+") }
 
 // hasShortIdleTime finds an idle time of a few milliseconds, which damage can make of an ID or a count.
 func hasShortIdleTime(args []string) bool {

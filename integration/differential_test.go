@@ -79,12 +79,13 @@ func TestDifferential(t *testing.T) {
 // compareFamilies has a subtest for each family, and one of the last name for all of them together.
 func compareFamilies(t *testing.T, release peer.Release, families []diffFamily, together string) {
 	redis, ninegrid := startPeer(t, release), startNinegrid(t)
+	newer := release != peer.Redis72
 	first, rounds := numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12)
 	run := func(name string, chosen []diffFamily) {
 		t.Run(name, func(t *testing.T) {
 			author := newScriptAuthor(families, chosen)
 			for _, protocol := range []string{"2", "3"} {
-				ours, theirs := newDiffServer(t, ninegrid.Addr, protocol), newDiffServer(t, redis.Addr, protocol)
+				ours, theirs := newDiffServer(t, ninegrid.Addr, protocol, newer), newDiffServer(t, redis.Addr, protocol, newer)
 				reported := map[string]bool{}
 				for seed := first; seed < first+rounds; seed++ {
 					culprit, report := playRound(ours, theirs, author.write(seed, protocol))

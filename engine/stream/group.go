@@ -59,6 +59,21 @@ func (s *Stream) Group(name []byte) *Group {
 	return s.groups.At(rank)
 }
 
+// Needs reports that some group has yet to read or acknowledge an ID, or that some rule has yet to run or post it.
+func (s *Stream) Needs(id ID) bool {
+	for g := range s.Groups() {
+		if _, pending := g.Pending(id); pending || g.position.LastID.Less(id) {
+			return true
+		}
+	}
+	for _, r := range s.Rules() {
+		if _, unposted := r.outbox.Get(id); unposted || r.status.Place.Less(id) {
+			return true
+		}
+	}
+	return false
+}
+
 // CreateGroup adds a group, unless the name is taken.
 func (s *Stream) CreateGroup(fx *engine.Effects, name []byte, at Position) bool {
 	if s.Group(name) != nil {

@@ -94,8 +94,10 @@ type Settings struct {
 	NotifyKeyspaceEvents EventClasses
 	SlowlogLogSlowerThan time.Duration // negative: off
 	SlowlogMaxLen        int
-	LogLevel             LogLevel
-	LogFile              string
+	// LatencyMonitorThreshold is 0 for off.
+	LatencyMonitorThreshold time.Duration
+	LogLevel                LogLevel
+	LogFile                 string
 }
 
 // Fsync says when the log is forced to the disk.

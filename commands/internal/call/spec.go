@@ -149,10 +149,10 @@ func (sp *Spec) FindKeys(args [][]byte, found []KeyRef) []KeyRef {
 		first, last := r.First, r.Last
 		if r.Counted && first < len(args) {
 			n, ok := decimal.ParseInt(args[first])
-			if !ok || n < 0 || n >= int64(len(args)-first) {
+			if !ok || n < 0 || n > int64((len(args)-first-1)/r.Step) {
 				continue
 			}
-			first, last = first+1, first+int(n)
+			first, last = first+1, first+int(n)*r.Step
 		} else if last < 0 {
 			last += len(args)
 		}

@@ -43,6 +43,10 @@ func Family() call.Family {
 			row("slots", 2, call.Anytime, runClusterSlots, "", "Lists the ranges of slots, each with its nodes."),
 			row("shards", 2, call.Anytime, runClusterShards, "", "Lists the shards, each with its slots and nodes."),
 			row("nodes", 2, call.Anytime, runClusterNodes, "", "Describes each node on a line."),
+			row("replicas", 3, call.FlagAdmin|call.FlagStale, runClusterReplicas, "node-id",
+				"Returns the lines of CLUSTER NODES for the replicas of a primary."),
+			row("slaves", 3, call.FlagAdmin|call.FlagStale, runClusterReplicas, "node-id",
+				"Is the old name of CLUSTER REPLICAS."),
 			row("myid", 2, call.Anytime, runClusterMyID, "", "Returns this node's id."),
 			row("keyslot", 3, call.Anytime, runClusterKeySlot, "name", "Returns the slot of a key."),
 			row("countkeysinslot", 3, call.FlagStale, runCountKeysInSlot, "slot", "Counts this node's keys in a slot."),
@@ -184,8 +188,36 @@ func runClusterNodes(c *call.Call, srv Server, view *topology.View) error {
 		port := srv.Host().Port()
 		fmt.Fprintf(&text, "%s :%d@%d myself,master - 0 0 0 connected\n", view.Self, port, port)
 	}
+	for _, line := range describeNodes(srv, view, view.Nodes) {
+		text.WriteString(line + "\n")
+	}
+	c.Out.Verbatim(text.String())
+	return nil
+}
+
+func runClusterReplicas(c *call.Call, srv Server, view *topology.View) error {
+	id := string(c.Bytes())
+	at := slices.IndexFunc(view.Nodes, func(n topology.Node) bool { return n.ID == id })
+	switch {
+	case at < 0 && id == view.Self: // it has joined no cluster yet
+		c.Out.Array(0)
+		return nil
+	case at < 0:
+		return call.Errorf("Unknown node %s", c.Previous())
+	}
+	shard := view.Shard(view.Nodes[at].Shard)
+	if shard.Primary != id {
+		return call.Errorf("The specified node is not a master")
+	}
+	replicas := slices.DeleteFunc(view.NodesOf(shard), func(n topology.Node) bool { return n.ID == id })
+	call.WriteTexts(c.Out, describeNodes(srv, view, replicas))
+	return nil
+}
+
+// describeNodes returns a line of CLUSTER NODES for each.
+func describeNodes(srv Server, view *topology.View, nodes []topology.Node) (lines []string) {
 	health := srv.Cluster().Health()
-	for _, n := range view.Nodes {
+	for _, n := range nodes {
 		s := view.Shard(n.Shard)
 		flags, primary, link, slots := "slave", s.Primary, "connected", ""
 		if n.ID == s.Primary {
@@ -199,10 +231,9 @@ func runClusterNodes(c *call.Call, srv Server, view *topology.View) error {
 		_, port := config.SplitAddress(n.Addr)
 		line := fmt.Sprintf("%s %s@%d %s %s 0 0 %d %s %s", n.ID, host.RedisAddress(n.Addr), port, flags, primary, s.Epoch,
 			link, slots)
-		text.WriteString(strings.TrimSpace(line) + "\n")
+		lines = append(lines, strings.TrimSpace(line))
 	}
-	c.Out.Verbatim(text.String())
-	return nil
+	return lines
 }
 
 func runClusterMyID(c *call.Call, srv Server, view *topology.View) error {

@@ -170,11 +170,17 @@ func infoMemory(c *call.Call, srv Server, t *infoText) error {
 	memory := usage.ReadMemory()
 	t.bytes("used_memory", memory.Heap)
 	t.bytes("used_memory_rss", memory.Resident)
+	t.bytes("used_memory_peak", srv.Metrics().NoteHeap(memory.Heap))
+	t.int("used_memory_overhead", max(memory.Heap-dataset, 0))
 	t.int("used_memory_dataset", dataset)
 	t.int("used_memory_clients", srv.Figures().ClientMemory)
 	t.bytes("maxmemory", c.Server.Settings().MaxMemory)
 	t.text("maxmemory_policy", string(c.Server.Settings().MaxMemoryPolicy))
 	t.decimal("mem_fragmentation_ratio", float64(memory.Resident)/float64(memory.Heap), 2)
+	t.int("mem_fragmentation_bytes", memory.Resident-memory.Heap)
+	t.int("mem_clients_normal", srv.Figures().ClientMemory)
+	t.int("mem_replication_backlog", srv.Replication().Status().BacklogBytes)
+	t.int("mem_aof_buffer", srv.Storage().Status().PendingBytes)
 	t.text("mem_allocator", "go")
 	t.int("gc_cycles", memory.Collections)
 	return nil
@@ -206,6 +212,8 @@ func infoStats(c *call.Call, srv Server, t *infoText) error {
 	t.count("pubsub_patterns", figures.Patterns)
 	t.count("pubsubshard_channels", figures.ShardChannels)
 	t.count("tracking_total_keys", figures.TrackedKeys)
+	t.int("total_forks", 0) // a snapshot needs none
+	t.int("latest_fork_usec", 0)
 	t.int("total_error_replies", errorReplies)
 	t.int("client_query_buffer_limit_disconnections", traffic.InputDrops)
 	t.int("client_output_buffer_limit_disconnections", traffic.OutputDrops+counts.SlowSubscribers.Load())
@@ -216,6 +224,8 @@ func infoCPU(_ *call.Call, srv Server, t *infoText) error {
 	user, system := usage.ProcessorTime()
 	t.decimal("used_cpu_sys", system.Seconds(), 6)
 	t.decimal("used_cpu_user", user.Seconds(), 6)
+	t.decimal("used_cpu_sys_children", 0, 6) // the server starts no process
+	t.decimal("used_cpu_user_children", 0, 6)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package info_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -58,4 +59,16 @@ func TestPauseHoldsWritesAndExpiry(t *testing.T) {
 	admin.WantInfo(map[string]string{"expired_keys": "0"})
 	admin.Advance(time.Minute)
 	writer.WantNext("OK")
+}
+
+func TestThePeakOfMemoryOutlastsTheData(t *testing.T) {
+	const size = 8 << 20
+	c := commandtest.NewClient(t)
+	c.Do("SET", "large", strings.Repeat("x", size))
+	c.Instance.Sample()
+	c.Run("DEL large")
+	_, rest, _ := strings.Cut(c.Run("INFO memory").Text, "used_memory_peak:")
+	if peak, _ := strconv.Atoi(strings.Fields(rest)[0]); peak < size {
+		t.Errorf("the peak is %d bytes", peak)
+	}
 }

@@ -21,6 +21,7 @@ type Metrics struct {
 	started     time.Time
 	gauges      gauges
 	EvictedKeys atomic.Int64
+	peakHeap    atomic.Int64
 	shards      []Counters
 	// SlowSubscribers counts the sessions dropped with a full mailbox.
 	SlowSubscribers atomic.Int64
@@ -37,6 +38,7 @@ type Counters struct {
 
 type commandCounters struct {
 	Calls, Nanos, Rejected, Failed atomic.Int64
+	buckets                        atomic.Pointer[[bucketCount]atomic.Int64]
 }
 
 // New returns zero counts for a table with that many rows.
@@ -98,10 +100,21 @@ func (m *Metrics) ErrorsByCode() map[string]int64 {
 	return maps.Clone(m.errors)
 }
 
+// NoteHeap takes a reading of the heap, and returns the highest so far.
+func (m *Metrics) NoteHeap(bytes int64) (peak int64) {
+	for {
+		peak = m.peakHeap.Load()
+		if bytes <= peak || m.peakHeap.CompareAndSwap(peak, bytes) {
+			return max(peak, bytes)
+		}
+	}
+}
+
 // Reset clears every figure but the changes, which say how much is unsaved.
 func (m *Metrics) Reset(keyspace *engine.Keyspace) {
 	m.gauges.reset(keyspace)
 	m.EvictedKeys.Store(0)
+	m.peakHeap.Store(0)
 	m.SlowSubscribers.Store(0)
 	for i := range m.shards {
 		shard := &m.shards[i]
@@ -109,6 +122,7 @@ func (m *Metrics) Reset(keyspace *engine.Keyspace) {
 		shard.Misses.Store(0)
 		for j := range shard.Commands {
 			command := &shard.Commands[j]
+			command.buckets.Store(nil)
 			for _, counter := range [...]*atomic.Int64{&command.Calls, &command.Nanos, &command.Rejected, &command.Failed} {
 				counter.Store(0)
 			}

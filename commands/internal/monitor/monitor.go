@@ -10,6 +10,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/commands/internal/client"
 	"github.com/ninegrid/ninegrid/commands/internal/container"
+	"github.com/ninegrid/ninegrid/commands/internal/metrics"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -18,6 +19,10 @@ type Server interface {
 	// StartMonitoring sends the caller every command from now on.
 	StartMonitoring()
 	Slowlog() *Slowlog
+	Spikes() *Spikes
+	// Metrics includes all that the caller has done so far.
+	Metrics() *metrics.Metrics
+	Table() *call.Table
 }
 
 // Family returns the rows of this package for the command table.
@@ -26,6 +31,7 @@ func Family() call.Family {
 	return call.Family{Group: "server", Specs: []call.Spec{
 		{Name: "monitor", Arity: 1, Flags: admin, Run: call.With(runMonitor),
 			Summary: "Streams the commands of every connection, without their secrets."},
+		latencySpec(),
 		{Name: "slowlog", Arity: -2, Summary: "Inspects the log of slow commands.", Sub: []call.Spec{
 			{Name: "get", Arity: -2, Flags: admin, Run: call.With(runSlowlogGet), Syntax: "[count]",
 				Summary: "Returns the latest slow commands: 10 by default, all for -1."},

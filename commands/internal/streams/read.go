@@ -120,10 +120,12 @@ func (r *streamRead) open(c *call.Call, key, id []byte) (s streamSource, err err
 	case err != nil:
 	case r.grouped && s.group == nil:
 		err = noSuchGroup(key, r.group, " in XREADGROUP with GROUP option")
-	case string(id) == "$" && r.grouped:
-		err = call.Errorf("The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this " +
-			"consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would just return an " +
-			"empty result set.")
+	case (string(id) == "$" || string(id) == "+") && r.grouped:
+		err = call.Errorf("The %s ID is meaningless in the context of XREADGROUP: you want to read the history of this "+
+			"consumer by specifying a proper ID, or use the > ID to get new messages. The %[1]s ID would just return an "+
+			"empty result set.", id)
+	case string(id) == "+":
+		s.after = beforeLastEntry(s.stream)
 	case string(id) == ">" && !r.grouped:
 		err = call.Errorf("The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> " +
 			"option.")
@@ -136,6 +138,17 @@ func (r *streamRead) open(c *call.Call, key, id []byte) (s streamSource, err err
 		s.after = s.stream.Marks().LastID
 	}
 	return s, err
+}
+
+// beforeLastEntry returns the ID after which only the newest entry follows, or 0-0 if there is none.
+func beforeLastEntry(s *stream.Stream) (id stream.ID) {
+	if s == nil {
+		return id
+	}
+	if last, found := s.Last(); found {
+		id, _ = last.ID.Previous()
+	}
+	return id
 }
 
 func runXRead(c *call.Call) error {
@@ -178,7 +191,7 @@ func runXRead(c *call.Call) error {
 	return nil
 }
 
-// wait pins each $ to the ID that it stands for now.
+// wait pins each $ and + to the ID that it stands for now.
 func (r *streamRead) wait(c *call.Call, sources []streamSource) call.Wait {
 	w := call.Wait{Keys: r.keys, Timeout: r.timeout, OnDelete: r.grouped}
 	if !r.grouped && c.Mode == call.Direct {

@@ -38,7 +38,7 @@ func Family() call.Family {
 		xgroupSpec(),
 	}
 	return call.Family{Group: "stream", Types: []*engine.Type{stream.Type},
-		Specs: slices.Concat(specs, streamReadSpecs(), streamPendingSpecs())}
+		Specs: slices.Concat(specs, streamReadSpecs(), streamPendingSpecs(), streamDeleteSpecs())}
 }
 
 // trimOptions are the options that XADD and XTRIM share.

@@ -1,6 +1,8 @@
 package strings
 
 import (
+	"math"
+
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/str"
@@ -15,23 +17,40 @@ func storeString(s *str.String, fx *engine.Effects, value []byte) {
 	s.Set(fx, value)
 }
 
-// setOptions are the options of SET and GETEX.
+// setOptions are the options of SET, MSETEX and GETEX.
 type setOptions struct {
 	ifMissing, ifExists, get bool
+	comparison               comparison
 	// expiry is how the time in expiryArg is given, or call.KeepDeadline or call.DropDeadline, or 0.
 	expiry    call.ExpiryForm
 	expiryArg []byte
 }
 
-// parse reads the options of SET, or those of GETEX. An option may be repeated, but not contradicted.
-func (o *setOptions) parse(c *call.Call, isSet bool) error {
+// A setCommand is one of the commands that take setOptions.
+type setCommand uint8
+
+const (
+	forSet setCommand = iota
+	forMSetEx
+	forGetEx
+)
+
+// parse reads the options that the command has. An option may be repeated, but not contradicted.
+func (o *setOptions) parse(c *call.Call, command setCommand) error {
+	isSet := command != forGetEx
 	for c.More() {
-		switch word := c.Keyword(); {
+		word := c.Keyword()
+		switch kind := comparisonNamed(word); {
+		case command == forSet && kind != 0:
+			if o.ifMissing || o.ifExists || o.comparison.kind != 0 && o.comparison.kind != kind {
+				return call.ErrSyntax
+			}
+			o.comparison = comparison{kind, c.Bytes()}
 		case isSet && word == "NX" && !o.ifExists:
 			o.ifMissing = true
 		case isSet && word == "XX" && !o.ifMissing:
 			o.ifExists = true
-		case isSet && word == "GET":
+		case command == forSet && word == "GET":
 			o.get = true
 		default:
 			form := call.ExpiryFormNamed(word, isSet)
@@ -65,10 +84,10 @@ func (o *setOptions) deadline(c *call.Call) (int64, error) {
 func runSet(c *call.Call) error {
 	key, value := c.Bytes(), c.Bytes()
 	var options setOptions
-	if err := options.parse(c, true); err != nil {
+	if err := options.parse(c, forSet); err != nil {
 		return err
 	}
-	if options.get {
+	if options.get || options.comparison.kind != 0 { // a comparison tells of the value too
 		if err := c.Server.NeedReadRight(key); err != nil {
 			return err
 		}
@@ -97,18 +116,13 @@ func (o *setOptions) set(c *call.Call, key, value []byte) error {
 	if err != nil {
 		return err
 	}
-	if o.ifMissing && held != nil || o.ifExists && held == nil {
+	if allowed, err := o.allow(held); !allowed {
 		if !o.get {
 			c.Out.Null()
 		}
-		return nil
+		return err
 	}
-	if o.expiry == call.KeepDeadline && held != nil {
-		deadline = fx.Entry().Deadline()
-	}
-	s, _ := held.(*str.String)
-	storeString(s, fx, value)
-	fx.SetDeadline(deadline)
+	o.store(held, fx, value, deadline)
 	if o.expiry.TakesTime() {
 		fx.Notify(call.ClassKeyspace, "expire")
 	}
@@ -118,10 +132,71 @@ func (o *setOptions) set(c *call.Call, key, value []byte) error {
 	return nil
 }
 
+// allow reports whether the conditions let a key be written. held is its value, or nil.
+func (o *setOptions) allow(held engine.Value) (bool, error) {
+	if o.ifMissing && held != nil || o.ifExists && held == nil {
+		return false, nil
+	}
+	if o.comparison.kind == 0 {
+		return true, nil
+	}
+	s, isString := held.(*str.String)
+	if held != nil && !isString {
+		return false, engine.ErrWrongType
+	}
+	return o.comparison.holds(s)
+}
+
+func (o *setOptions) store(held engine.Value, fx *engine.Effects, value []byte, deadline int64) {
+	if o.expiry == call.KeepDeadline && held != nil {
+		deadline = fx.Entry().Deadline()
+	}
+	s, _ := held.(*str.String)
+	storeString(s, fx, value)
+	fx.SetDeadline(deadline)
+}
+
+func runMSetEx(c *call.Call) error {
+	n := 2 * c.IntegerIn(1, math.MaxInt32, call.Error("ERR invalid numkeys value"))
+	if n > int64(c.Remaining()) {
+		c.Fail(call.Errorf("wrong number of key-value pairs"))
+	}
+	pairs := c.Take(n)
+	var options setOptions
+	if err := options.parse(c, forMSetEx); err != nil {
+		return err
+	}
+	deadline, err := options.deadline(c)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(pairs) && (options.ifMissing || options.ifExists); i += 2 {
+		held, _, err := c.Tx.Write(pairs[i])
+		if err != nil || (held != nil) != options.ifExists {
+			c.Out.Int(0)
+			return err
+		}
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		held, fx, err := c.Tx.Write(pairs[i])
+		if err != nil {
+			return err
+		}
+		// Unlike SET, this command announces the deadline before the value.
+		options.store(held, fx.Named(engine.Silent), pairs[i+1], deadline)
+		if options.expiry.TakesTime() {
+			fx.Notify(call.ClassKeyspace, "expire")
+		}
+		fx.Notify(str.Type.Class, "set")
+	}
+	c.Out.Int(1)
+	return nil
+}
+
 func runGetEx(c *call.Call) error {
 	key := c.Bytes()
 	var options setOptions
-	if err := options.parse(c, false); err != nil {
+	if err := options.parse(c, forGetEx); err != nil {
 		return err
 	}
 	s, err := engine.Read[*str.String](c.Tx, key)
