@@ -47,6 +47,7 @@ func (c *execution) Reset() {
 	s.client.Profile.Change(func(p *client.Traits) { p.Name, p.NoEvict, p.NoTouch = "", false, false })
 	s.client.Memory.SetExempt(false)
 	s.tx.NoTouch, s.modes, s.readsReplicas = false, 0, false
+	s.tx.HoldTime(0)
 	s.logOut()
 }
 

@@ -128,6 +128,7 @@ func (s *Session) Close() {
 	s.endTransaction()
 	s.stopListening()
 	s.tx.Release()
+	s.tx.HoldTime(0)
 	s.closeAccount()
 	s.inst.mu.Lock()
 	defer s.inst.mu.Unlock()

@@ -65,6 +65,7 @@ type Keyspace struct {
 	snapshotTurn sync.Mutex
 	sweepTurn    sync.RWMutex // held exclusively by a Sweep that must leave nothing due
 	sweepFrom    atomic.Uint32
+	timeHolds    timeHolds
 
 	randomMu sync.Mutex
 	random   rand.PCG

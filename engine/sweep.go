@@ -22,7 +22,8 @@ func (ks *Keyspace) Sweep(budget time.Duration) (more bool) {
 	}
 	turn.Lock()
 	defer turn.Unlock()
-	now, start := ks.readClock(), time.Now()
+	hold := ks.timeHolds.earliest.Load()
+	now, start := heldBack(ks.readClock(), hold), time.Now()
 	replica := ks.replica.Load()
 	overBudget := func() bool { return budget > 0 && time.Since(start) > budget }
 	var tx *Tx
@@ -43,6 +44,7 @@ func (ks *Keyspace) Sweep(budget time.Duration) (more bool) {
 		}
 		if tx == nil {
 			tx = ks.NewTx()
+			tx.heldAt = hold
 		}
 		if replica {
 			// What is due stays due until the primary removes it, so each stripe gets one visit.

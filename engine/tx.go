@@ -45,6 +45,8 @@ type Tx struct {
 
 	ks  *Keyspace
 	now int64
+	// heldAt is the time beyond which Now does not go, or 0. See HoldTime.
+	heldAt int64
 	// replaying says that the changes come from a record, which also says when a key goes.
 	replaying bool
 	// uncheckedPrefetches counts down the calls of PrefetchKeys that take the database to be large without checking.
@@ -74,7 +76,7 @@ func (tx *Tx) Keyspace() *Keyspace { return tx.ks }
 // Now is the time in Unix milliseconds. It is read at first use, under the locks, and stands still until Commit.
 func (tx *Tx) Now() int64 {
 	if tx.now == 0 {
-		tx.now = tx.ks.clock()
+		tx.now = heldBack(tx.ks.clock(), tx.heldAt)
 	}
 	return tx.now
 }

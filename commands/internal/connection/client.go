@@ -60,6 +60,8 @@ func clientRows() []call.Spec {
 			Summary: "Keeps this connection's commands from changing the last access of keys."},
 		{Name: "no-evict", Arity: 3, Flags: admin, Run: call.With(runClientNoEvict), Syntax: "<ON|OFF>",
 			Summary: "Marks the connection as one to keep; ninegrid evicts none to save memory."},
+		{Name: "import-time", Arity: 3, Flags: admin | call.FlagNoMulti, Run: runClientImportTime, Syntax: "unix-milliseconds",
+			Summary: "Stops this connection's clock, and the removal of expired data, at a time; 0 or disconnecting ends that."},
 		call.HelpRow(),
 	}
 }
@@ -157,6 +159,20 @@ func runClientSetInfo(c *call.Call, all Clients) error {
 func runClientNoTouch(c *call.Call, all Clients) error {
 	on := c.Either("ON", "OFF")
 	return setTraits(c, all, func(p *client.Traits) { p.NoTouch, c.Tx.NoTouch = on, on })
+}
+
+// runClientImportTime serves `ninegrid import --follow`, whose writes arrive later than Redis made them.
+func runClientImportTime(c *call.Call) error {
+	at := c.Integer()
+	if err := c.Done(); err != nil {
+		return err
+	}
+	if at < 0 {
+		return call.Errorf("the time must not be negative")
+	}
+	c.Tx.HoldTime(at)
+	c.Out.OK()
+	return nil
 }
 
 func runClientNoEvict(c *call.Call, all Clients) error {
