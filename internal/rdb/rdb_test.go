@@ -18,7 +18,8 @@ import (
 )
 
 // The files were written by the real servers, and the tests in integration compare what they load with those servers.
-// `go test ./integration -run 'LoadEqual|OnlyRedisHas' -record-rdb` writes them again.
+// `go test ./integration -run 'LoadEqual|OnlyRedisHas' -record-rdb` writes them again, but for that of Redis 7.0, which
+// CI does not install.
 func realFiles(t testing.TB) map[string][]byte {
 	paths, _ := filepath.Glob("testdata/*.rdb")
 	files := map[string][]byte{}
@@ -84,7 +85,7 @@ func TestTheFilesHoldEveryEncodingAndAgree(t *testing.T) {
 		}
 		digests[string(key.Name)] = digest
 	}
-	want := []byte{0, 2, 4, 5, 7, 11, 12, 13, 14, 15, 16, 17, 18, 20, 21, 22, 24, 25, 27, 28}
+	want := []byte{0, 2, 4, 5, 7, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 24, 25, 27, 28}
 	if got := slices.Sorted(maps.Keys(codes)); !slices.Equal(got, want) {
 		t.Errorf("the files have the types %v, want %v", got, want)
 	}

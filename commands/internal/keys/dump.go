@@ -8,6 +8,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/str"
 	"github.com/ninegrid/ninegrid/internal/base/decimal"
+	"github.com/ninegrid/ninegrid/internal/rdb"
 )
 
 func runDump(c *call.Call) error {
@@ -29,12 +30,38 @@ func runDump(c *call.Call) error {
 func valueOfPayload(c *call.Call, payload []byte) (engine.Value, error) {
 	v, err := c.Tx.Keyspace().Undump(payload)
 	if errors.Is(err, engine.ErrBadPayload) {
-		return nil, err
+		v, err = valueOfRedisPayload(c, payload)
 	} else if err != nil {
-		return nil, call.Errorf("Bad data format")
+		err = call.Errorf("Bad data format")
+	}
+	if err != nil {
+		return nil, err
 	}
 	if s, ok := v.(*str.String); ok && s.Len() > c.MaxStringLength() { // a payload leaves out runs of zeros
 		return nil, call.ErrStringTooLong
+	}
+	return v, nil
+}
+
+func valueOfRedisPayload(c *call.Call, payload []byte) (engine.Value, error) {
+	var refusal error
+	stored, err := rdb.ReadPayload(payload, func(bytes int) error {
+		if !c.Server.Affords(bytes) {
+			refusal = c.Server.OutOfClientMemory("the payload")
+		}
+		return refusal
+	})
+	switch {
+	case refusal != nil:
+		return nil, refusal
+	case errors.Is(err, rdb.ErrNotPayload):
+		return nil, engine.ErrBadPayload
+	case err != nil:
+		return nil, call.Errorf("Bad data format: %v", err)
+	}
+	v, err := stored.Build()
+	if err != nil {
+		return nil, call.Errorf("Bad data format: %v", err)
 	}
 	return v, nil
 }
