@@ -31,3 +31,20 @@ func (inst *Instance) SetReplication(replication host.Replication) { inst.replic
 
 // SetCluster is called before the first session opens.
 func (inst *Instance) SetCluster(cluster host.Cluster) { inst.cluster = cluster }
+
+// PoseAsCluster has a server on its own answer CLUSTER, so that cluster clients can use it. Nothing else changes: keys of
+// any slots go together, and every database exists. It is called before the first session opens.
+func (inst *Instance) PoseAsCluster(cluster host.Cluster) { inst.posedAs = cluster }
+
+// Cluster implements cluster.Server.
+func (c *execution) Cluster() host.Cluster {
+	if c.inst.posedAs == nil {
+		return c.inst.cluster
+	}
+	// These libraries serve both kinds of server, and send CLUSTER to find out which this is. They are told the truth,
+	// since in their cluster mode they would refuse a command whose keys are in several slots.
+	if library := c.Client().Profile.Read().LibName; library == "rueidis" || library == "valkey" {
+		return nil
+	}
+	return c.inst.posedAs
+}

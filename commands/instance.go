@@ -42,6 +42,7 @@ type Instance struct {
 	host     host.Host
 	storage  host.Storage
 	cluster  host.Cluster // nil for a server on its own
+	posedAs  host.Cluster // see PoseAsCluster
 	runID    string
 
 	replication         host.Replication

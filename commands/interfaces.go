@@ -46,7 +46,6 @@ func (c *execution) Table() *call.Table            { return c.inst.table }
 func (c *execution) Host() host.Host               { return c.inst.host }
 func (c *execution) Storage() host.Storage         { return c.inst.storage }
 func (c *execution) Replication() host.Replication { return c.inst.replication }
-func (c *execution) Cluster() host.Cluster         { return c.inst.cluster }
 func (c *execution) Hub() *pubsub.Hub              { return &c.inst.hub }
 func (c *execution) Spikes() *monitor.Spikes       { return &c.inst.spikes }
 func (c *execution) Slowlog() *monitor.Slowlog     { return &c.inst.slowlog }

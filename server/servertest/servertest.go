@@ -27,7 +27,7 @@ type Server struct {
 }
 
 // Start returns a running server, which stops when the test ends. Its clock is frozen at the present time.
-// Settings can be changed with Do("CONFIG", "SET", ...).
+// Cluster clients see one node with all slots. Settings can be changed with Do("CONFIG", "SET", ...).
 func Start(t TB) *Server {
 	t.Helper()
 	return start(t, node.Options{})
@@ -48,7 +48,7 @@ func start(t TB, options node.Options) *Server {
 	settings.Dir, settings.AppendOnly, settings.LogLevel = "", false, "warning"
 	s := new(Server)
 	s.now.Store(time.Now().Truncate(time.Millisecond).UnixNano())
-	options.Settings, options.Addr, options.Clock = settings, "127.0.0.1:0", s.unixMilli
+	options.Settings, options.Addr, options.Clock, options.PosesAsCluster = settings, "127.0.0.1:0", s.unixMilli, true
 	n, err := node.New(options)
 	if err == nil {
 		err = n.Start()

@@ -17,6 +17,7 @@ import (
 
 // Server is what these commands need of the server.
 type Server interface {
+	// Cluster returns the cluster to describe to the caller, or nil.
 	Cluster() host.Cluster
 	Host() host.Host
 	// ReadFromReplicas says whether a replica may answer the caller's reads.
@@ -29,7 +30,7 @@ type Server interface {
 func Family() call.Family {
 	row := func(name string, arity int, flags call.Flag, run func(*call.Call, Server, *topology.View) error, syntax, summary string) call.Spec {
 		return call.Spec{Name: name, Arity: arity, Flags: flags, Syntax: syntax, Summary: summary, Run: call.With(func(c *call.Call, srv Server) error {
-			if !c.InCluster() { // clients probe for this text
+			if srv.Cluster() == nil { // clients probe for this text
 				return call.Errorf("This instance has cluster support disabled")
 			}
 			view, _ := srv.Cluster().View()

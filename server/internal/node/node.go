@@ -31,6 +31,8 @@ type Options struct {
 	Addr string
 	// TLS, if set, is spoken on Addr.
 	TLS *tls.Config
+	// PosesAsCluster lets cluster clients use a server on its own.
+	PosesAsCluster bool
 	// Logger, if set, takes the place of the settings' log file and level.
 	Logger *slog.Logger
 	// Clock, if set, returns Unix milliseconds in place of the system's clock.
@@ -107,6 +109,9 @@ func New(options Options) (*Node, error) {
 	n.Keyspace = engine.New(engine.Options{Types: commands.Types(), Databases: settings.Databases, Clock: options.Clock})
 	n.Instance = commands.NewInstance(commands.Options{Keyspace: n.Keyspace, Settings: settings, Logger: n.logger})
 	n.Instance.SetHost(process{n})
+	if options.PosesAsCluster {
+		n.Instance.PoseAsCluster(newSoloCluster(n))
+	}
 	if err := n.Instance.LoadUsers(); err != nil {
 		return nil, errors.Join(err, n.closeLog())
 	}
