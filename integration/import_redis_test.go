@@ -89,9 +89,8 @@ func TestImportCopiesEveryKeyOfARedis(t *testing.T) {
 func TestImportNamesWhatItCouldNotCopy(t *testing.T) {
 	redis, ninegrid := startPeer(t, peer.Redis88), startNinegrid(t, "--databases", "2", "--proto-max-bulk-len", "1mb")
 	theirs, ours := dial(t, redis.Addr), dial(t, ninegrid.Addr)
-	runLines(t, theirs, "SET plain 1", "SET taken theirs", "ZADD drivers 0.5 a", "HSET session a 1 b 2",
-		"HSET user a 1",
-		"HEXPIRE session 1000 FIELDS 1 b", "XADD jobs 1-1 a 1", "XGROUP CREATE jobs g 0", "SETRANGE huge 2000000 x",
+	runLines(t, theirs, "SET plain 1", "SET taken theirs", "ZADD drivers 0.5 a", "HSET user a 1",
+		"XADD jobs 1-1 a 1", "XGROUP CREATE jobs g 0", "SETRANGE huge 2000000 x",
 		"XREADGROUP GROUP g c STREAMS jobs >", "XDEL jobs 1-1", "SELECT 5", "SET far 1",
 		`FUNCTION LOAD "#!lua name=tools\nredis.register_function('one', function() return 1 end)"`,
 		"CONFIG SET requirepass p@ss")
@@ -100,7 +99,7 @@ func TestImportNamesWhatItCouldNotCopy(t *testing.T) {
 	output, ok := importFromRedis(t, url, ninegrid, "--geo", "drivers")
 	for _, part := range []string{
 		`"taken" in database 0 was not copied: the target has`, `"drivers" in database 0 was copied as a plain`,
-		`"session" in database 0 was not copied: its fields have deadlines`, `1 of the IDs pending in group "g"`,
+		`1 of the IDs pending in group "g"`,
 		`"huge" in database 0 was not copied: it holds 2000001 bytes`, "database 5 was not copied", `library "tools"`,
 		"4 keys copied",
 	} {

@@ -18,21 +18,25 @@ type exportFlags struct {
 	exporter.Options
 	server endpoint.Endpoint
 	output string
+	redis  redisExportFlags
 }
 
 func newExportCommand() *cobra.Command {
 	var f exportFlags
 	cmd := &cobra.Command{
-		Use:   "export KEY",
-		Short: "Write a geo key, stream, relation or statistic to a file",
+		Use:   "export (KEY | --to URL)",
+		Short: "Write a geo key, stream, relation or statistic to a file, or every key to a Redis",
 		Long: `Reads KEY from a running server and writes it as CSV or JSON Lines, or a geo key as GeoJSON too.
 In CSV, text that a spreadsheet would take for a formula gets an apostrophe, which import removes.`,
 		Example: `  ninegrid export places > places.csv
   ninegrid export drivers --output drivers.geojson
   ninegrid export spending --format jsonl --by hour --from 2026-03-01 --to 2026-03-08`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("export takes one key; see ninegrid export --help")
+			if len(args) == 0 && f.To != "" {
+				return f.redis.run(cmd, f.server, f.To)
+			}
+			if len(args) != 1 || f.redis.given() || strings.Contains(f.To, "://") {
+				return errors.New("export takes one key, or else --to with the URL of a Redis; see ninegrid export --help")
 			}
 			return f.export(cmd, args[0])
 		},
@@ -45,6 +49,7 @@ In CSV, text that a spreadsheet would take for a formula gets an apostrophe, whi
 	flags.StringVar(&f.From, "from", "", "a statistic's first `time`, such as 2026-03-01, in its zone")
 	flags.StringVar(&f.To, "to", "", "the `time` before which a statistic's rows end")
 	flags.BoolVar(&f.NoFences, "no-fences", false, "write only a geo key's members")
+	f.redis.addFlags(flags)
 	f.server.AddFlags(flags)
 	return cmd
 }

@@ -1,5 +1,5 @@
-// Package migrate copies the keys of a running Redis with ordinary commands, so it depends on no version's file format
-// and needs no right to replicate.
+// Package migrate moves keys between Redis and ninegrid. It copies a running server in either direction with ordinary
+// commands, loads an RDB file, or follows a Redis as its replica. Each side may be a cluster.
 package migrate
 
 import (
@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/internal/endpoint"
-	"github.com/ninegrid/ninegrid/internal/peer"
-	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 // ParseURL reads a redis:// or rediss:// URL. Its errors do not repeat it, since it may hold a password.
@@ -39,7 +37,10 @@ func ParseURL(text string) (e endpoint.Endpoint, namesDatabase bool, err error) 
 
 // Options describe a copy.
 type Options struct {
+	// Target is ninegrid and Source is Redis, unless Target is Foreign.
 	Source, Target endpoint.Endpoint
+	// File, if set, is an RDB file that takes the place of Source.
+	File string
 	// OneDatabase copies the source's database into the target's. Otherwise every database keeps its number.
 	OneDatabase bool
 	// Geo holds the patterns of the sorted sets to index.
@@ -47,137 +48,132 @@ type Options struct {
 	Replace bool
 }
 
-// A Job is a copy between two open connections.
+// A Job is a copy whose connections are open.
 type Job struct {
+	// Keys is how many the source had at the start.
+	Keys int
 	// Copied counts the keys stored, and Indexed those of them that are geo keys.
 	Copied, Indexed int
 
 	options        Options
-	source, target *resp.Client
-	sourceInfo     map[string]string
-	databases      map[int]census
-	maxBytes       int // of one argument to the target, which hangs up on a longer one
-	db             int // of the source, being copied
-	report         func(problem string)
+	source, target *side // source is nil for a file
+	db             int   // of the source, being copied
+	// refused says, of each database that has been tried, whether the target lacks it.
+	refused map[int]bool
+	// hashDeadlines says that the source can give the fields of a hash deadlines.
+	hashDeadlines bool
+	progress      func(keys int)
+	report        func(problem string)
 }
 
-// A census is a database's line in INFO.
-type census struct{ keys, hashesWithDeadlines int }
-
-// Open connects to both servers and changes nothing.
+// Open connects to both sides, or checks the whole file, and changes nothing.
 func Open(ctx context.Context, options Options) (*Job, error) {
-	j := &Job{options: options, databases: map[int]census{}}
-	var targetInfo map[string]string
-	var err error
-	j.source, j.sourceInfo, err = connect(ctx, options.Source)
+	target, err := openSide(ctx, options.Target)
 	if err != nil {
-		return nil, fmt.Errorf("the source: %w", err)
-	}
-	j.target, targetInfo, err = connect(ctx, options.Target)
-	if err != nil {
-		j.source.Close()
 		return nil, fmt.Errorf("the target: %w", err)
 	}
-	if id := targetInfo["run_id"]; id != "" && id == j.sourceInfo["run_id"] {
-		j.Close()
-		return nil, errors.New("the source and the target are one server; --host and --port name the target")
+	j := &Job{options: options, target: target, refused: map[int]bool{}}
+	if options.File != "" {
+		err = j.checkFile(ctx)
+	} else {
+		err = j.openSource(ctx)
 	}
-	if cluster, err := endpoint.Do(ctx, j.target, "CLUSTER", "INFO"); err == nil &&
-		peer.ParseInfo(cluster.Text)["cluster_size"] != "1" {
+	if err != nil {
 		j.Close()
-		return nil, errors.New("the target is a cluster node without all of the slots; " +
-			"import into a cluster of one primary, then add nodes and rebalance")
-	}
-	limit, _ := endpoint.Do(ctx, j.target, "CONFIG", "GET", "proto-max-bulk-len") // a restricted user is refused
-	j.maxBytes, _ = strconv.Atoi(cmp.Or(column(limit, 1).Text, "536870912"))
-	for name, line := range j.sourceInfo {
-		var db int
-		var c census
-		if n, _ := fmt.Sscanf(name+" "+line, "db%d keys=%d", &db, &c.keys); n == 2 &&
-			(!options.OneDatabase || db == options.Source.Database) {
-			_, count, _ := strings.Cut(line, "subexpiry=")
-			_, _ = fmt.Sscanf(count, "%d", &c.hashesWithDeadlines) // absent before Redis 7.4
-			j.databases[db] = c
-		}
+		return nil, err
 	}
 	return j, nil
 }
 
-func connect(ctx context.Context, to endpoint.Endpoint) (*resp.Client, map[string]string, error) {
-	c, err := to.Dial(ctx)
+func (j *Job) openSource(ctx context.Context) (err error) {
+	j.source, err = openSide(ctx, j.options.Source)
 	if err != nil {
-		return nil, nil, err
+		return fmt.Errorf("the source: %w", err)
 	}
-	info, err := endpoint.Do(ctx, c, "INFO")
-	if err != nil {
-		c.Close()
-		return nil, nil, err
+	if j.source.overlaps(j.target) {
+		return errors.New("the source and the target are one server; --host and --port name ninegrid")
 	}
-	return c, peer.ParseInfo(info.Text), nil
+	for db, keys := range j.source.keyCounts() {
+		if j.wants(db) {
+			j.Keys += keys
+		}
+	}
+	// Valkey's INFO does not tell whether any field has a deadline, so every hash is asked, if the command exists.
+	refusal, err := j.source.broadcast(ctx, "HPTTL")
+	j.hashDeadlines = refusal != nil && !strings.Contains(refusal.Error(), "unknown command")
+	return err
 }
 
-// Close ends both connections.
+// Close ends the connections.
 func (j *Job) Close() {
-	j.source.Close()
-	j.target.Close()
+	j.target.close()
+	if j.source != nil {
+		j.source.close()
+	}
 }
 
-// Keys is how many the source had at the start.
-func (j *Job) Keys() (n int) {
-	for _, c := range j.databases {
-		n += c.keys
+// wants reports that one of the source's databases is to be copied.
+func (j *Job) wants(db int) bool { return !j.options.OneDatabase || db == j.options.Source.Database }
+
+// enter points the target at the place for one of the source's databases. It reports false if there is none.
+func (j *Job) enter(ctx context.Context, db int) (bool, error) {
+	if !j.wants(db) || j.refused[db] {
+		return false, nil
 	}
-	return n
+	if j.options.OneDatabase || db == j.db {
+		j.db = db
+		return true, nil
+	}
+	refusal, err := j.target.broadcast(ctx, "SELECT", strconv.Itoa(db))
+	j.refused[db] = refusal != nil
+	if refusal != nil {
+		j.report(fmt.Sprintf("database %d was not copied: %v", db, refusal))
+		return false, nil
+	}
+	j.db = db
+	return err == nil, err
 }
 
 // Run copies the keys. It gives report whatever it cannot copy, and goes on; an error means that it had to stop.
 func (j *Job) Run(ctx context.Context, progress func(keys int), report func(problem string)) error {
-	j.report = report
-	if j.sourceInfo["cluster_enabled"] == "1" {
-		report("the source is one node of a cluster: run the import for each of the other primaries too")
+	j.progress, j.report = progress, report
+	if j.source == nil {
+		return j.loadFile(ctx)
 	}
-	libraries, _ := endpoint.Do(ctx, j.source, "FUNCTION", "LIST") // an old or restricted source refuses
+	libraries, _ := endpoint.Do(ctx, j.source.nodes[0].client, "FUNCTION", "LIST") // an old or restricted source refuses
 	for _, library := range libraries.Elems {
-		report(fmt.Sprintf("function library %q was not copied: ninegrid runs no Lua",
-			endpoint.Fields(library)["library_name"].Text))
+		j.reportLibrary(endpoint.Fields(library)["library_name"].Text)
 	}
-	for _, j.db = range slices.Sorted(maps.Keys(j.databases)) {
-		if !j.options.OneDatabase && j.db != 0 {
-			if _, err := endpoint.Do(ctx, j.target, "SELECT", strconv.Itoa(j.db)); err != nil {
-				report(fmt.Sprintf("database %d was not copied: %v", j.db, err))
-				continue
-			}
-			if _, err := endpoint.Do(ctx, j.source, "SELECT", strconv.Itoa(j.db)); err != nil {
-				return err
-			}
-		}
-		if err := j.copyDatabase(ctx, progress); err != nil {
+	for _, db := range slices.Sorted(maps.Keys(j.source.keyCounts())) {
+		if err := j.copyDatabase(ctx, db); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (j *Job) copyDatabase(ctx context.Context, progress func(keys int)) error {
-	seen := map[string]bool{} // SCAN may repeat a key
-	for cursor := "0"; ; {
-		page, err := endpoint.Do(ctx, j.source, "SCAN", cursor, "COUNT", "200")
-		if err != nil || len(page.Elems) != 2 {
-			return cmp.Or(err, errors.New("SCAN: malformed reply"))
+func (j *Job) reportLibrary(name string) {
+	j.report(fmt.Sprintf("function library %q was not copied: ninegrid has scripts, but no functions", name))
+}
+
+func (j *Job) copyDatabase(ctx context.Context, db int) error {
+	if entered, err := j.enter(ctx, db); !entered {
+		return err
+	}
+	if !j.options.OneDatabase && db != 0 {
+		refusal, err := j.source.broadcast(ctx, "SELECT", strconv.Itoa(db))
+		if refusal != nil || err != nil {
+			return cmp.Or(err, refusal)
 		}
+	}
+	seen := map[string]bool{} // SCAN may repeat a key
+	return j.source.scan(ctx, func(names []string) error {
 		var keys []*key
-		for _, name := range page.Elems[1].Strings() {
+		for _, name := range names {
 			if !seen[name] {
 				seen[name], keys = true, append(keys, &key{name: name})
 			}
 		}
-		if err := j.copyKeys(ctx, keys); err != nil {
-			return err
-		}
-		progress(len(keys))
-		if page.Elems[0].Text == "0" {
-			return nil
-		}
-		cursor = page.Elems[0].Text
-	}
+		return j.copyKeys(ctx, keys)
+	})
 }

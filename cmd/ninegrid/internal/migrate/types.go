@@ -2,17 +2,19 @@ package migrate
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/ninegrid/ninegrid/internal/endpoint"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-const pageElements = 1000
+const (
+	pageKeys     = 200
+	pageElements = 1000
+	// geoEncoding is what OBJECT ENCODING calls a geo key.
+	geoEncoding = "geoindex"
+)
 
 // request returns the command that reads a key's next page. A list is read at once, since its indexes shift.
 func (k *key) request() []string {
@@ -69,6 +71,11 @@ func (k *key) writes(name string) (commands [][]string) {
 		}
 		commands = append(commands, command)
 	}
+	for i, deadline := range k.fieldDeadlines[:min(len(k.fieldDeadlines), len(k.page)/2)] {
+		if deadline != 0 {
+			commands = append(commands, append(k.expiry("HPEXPIRE", name, deadline), "FIELDS", "1", k.page[2*i]))
+		}
+	}
 	return commands
 }
 
@@ -81,79 +88,4 @@ func (k *key) fieldDeadlineRequest() [][]string {
 		command = append(command, pair[0])
 	}
 	return [][]string{command}
-}
-
-// copyStream takes a stream's marks and groups at one moment, and then its entries up to that moment.
-func (j *Job) copyStream(ctx context.Context, k *key, draft string, send func(...[]string) error) (err error) {
-	ask := func(command ...string) (reply resp.Value) {
-		if err == nil {
-			err = each(ctx, j.source, []*key{k}, func(*key) [][]string { return [][]string{command} },
-				func(_ *key, replies []resp.Value) { reply = replies[0] })
-		}
-		return reply
-	}
-	room := int64(pageElements) // for what becomes pending between the two questions
-	for _, group := range ask("XINFO", "GROUPS", k.name).Elems {
-		room += endpoint.Fields(group)["pending"].Int
-	}
-	state := endpoint.Fields(ask("XINFO", "STREAM", k.name, "FULL", "COUNT", strconv.FormatInt(room, 10)))
-	last := state["last-generated-id"].Text
-	for entries := state["entries"].Elems; len(entries) > 0 && err == nil; {
-		commands, id := make([][]string, len(entries)), ""
-		for i, entry := range entries {
-			id = column(entry, 0).Text
-			commands[i] = append([]string{"XADD", draft, id}, column(entry, 1).Strings()...)
-		}
-		err = send(commands...)
-		if id == last {
-			break
-		}
-		entries = ask("XRANGE", k.name, "("+id, last, "COUNT", strconv.Itoa(pageElements)).Elems
-	}
-	marks := []string{"XSETID", draft, last}
-	if added, known := state["entries-added"]; known { // since Redis 7
-		marks = append(marks, "ENTRIESADDED", added.Text, "MAXDELETEDID", state["max-deleted-entry-id"].Text)
-	}
-	if err == nil {
-		err = send(marks)
-	}
-	for _, group := range state["groups"].Elems {
-		if err == nil {
-			err = j.copyGroup(ctx, k, draft, endpoint.Fields(group))
-		}
-	}
-	return err
-}
-
-func column(row resp.Value, i int) (cell resp.Value) {
-	if i < len(row.Elems) {
-		cell = row.Elems[i]
-	}
-	return cell
-}
-
-func (j *Job) copyGroup(ctx context.Context, k *key, draft string, group map[string]resp.Value) error {
-	name := group["name"].Text
-	commands := [][]string{{"XGROUP", "CREATE", draft, name, group["last-delivered-id"].Text,
-		"ENTRIESREAD", cmp.Or(group["entries-read"].Text, "-1")}}
-	for _, consumer := range group["consumers"].Elems {
-		commands = append(commands,
-			[]string{"XGROUP", "CREATECONSUMER", draft, name, endpoint.Fields(consumer)["name"].Text})
-	}
-	for _, pending := range group["pending"].Elems {
-		commands = append(commands, []string{"XCLAIM", draft, name, column(pending, 1).Text, "0",
-			column(pending, 0).Text, "TIME", column(pending, 2).Text,
-			"RETRYCOUNT", column(pending, 3).Text, "FORCE", "JUSTID"})
-	}
-	ask := func(*key) [][]string { return commands }
-	return each(ctx, j.target, []*key{k}, ask, func(_ *key, replies []resp.Value) {
-		lost := group["pel-count"].Int
-		for _, reply := range replies {
-			lost -= int64(len(reply.Elems))
-		}
-		if lost > 0 {
-			j.remark(k, fmt.Sprintf("was copied, but %d of the IDs pending in group %q were not: "+
-				"their entries are gone", lost, name))
-		}
-	})
 }
