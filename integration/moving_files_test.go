@@ -108,7 +108,8 @@ func TestKeysTooLargeForOnePayloadAreImportedInPieces(t *testing.T) {
 			mustDo(t, theirs, strings.Fields(strings.NewReplacer("#", fmt.Sprint(i), "@", strings.Repeat(fmt.Sprint(i), 250_000)).Replace(line))...)
 		}
 	}
-	runLines(t, theirs, "XGROUP CREATE stream g 0", "XREADGROUP GROUP g ann COUNT 2 STREAMS stream >", "EXPIRE set 9000")
+	runLines(t, theirs, "XGROUP CREATE stream g 0", "XREADGROUP GROUP g ann COUNT 2 STREAMS stream >", "EXPIRE set 9000",
+		"HEXPIRE hash 9000 FIELDS 1 3")
 	_, path := folderWithDump(t, savedDump(t, redis))
 	if output, ok := importFromRedis(t, path, ninegrid); !ok {
 		t.Fatal(output)

@@ -42,7 +42,7 @@ func fillEveryEncoding(t *testing.T, c *resp.Client, release peer.Release) {
 			line = rest
 		}
 		isThis := func(prefix string) bool { return strings.HasPrefix(string(release), prefix) }
-		if line[0] == '#' || !hashDeadlines && strings.Contains(line, "timed-hash") || restricted && !slices.ContainsFunc(strings.Split(releases, ","), isThis) {
+		if line[0] == '#' || restricted && !slices.ContainsFunc(strings.Split(releases, ","), isThis) {
 			continue
 		}
 		runLines(t, c, repetition.ReplaceAllStringFunc(strings.TrimSpace(line), func(word string) string {
@@ -109,7 +109,7 @@ func (how comparison) spellKey(t *testing.T, c *resp.Client, key string) string 
 	if how.source != peer.Redis62 {
 		text += fmt.Sprintln(deadline(mustDo(t, c, "PEXPIRETIME", key).Int))
 	}
-	if kind == "hash" && (how.source == peer.Redis88 || how.source == peer.Valkey91) && hashDeadlines {
+	if kind == "hash" && hasHashDeadlines(how.source) {
 		fields := slices.Sorted(slices.Values(mustDo(t, c, "HKEYS", key).Strings()))
 		for _, at := range mustDo(t, c, append([]string{"HPEXPIRETIME", key, "FIELDS", fmt.Sprint(len(fields))}, fields...)...).Elems {
 			text += fmt.Sprint(deadline(at.Int), " ")
@@ -121,7 +121,9 @@ func (how comparison) spellKey(t *testing.T, c *resp.Client, key string) string 
 	return text + (&diffServer{t: t, client: c}).value(kind, key)
 }
 
-const hashDeadlines = false
+func hasHashDeadlines(release peer.Release) bool {
+	return release == peer.Redis88 || release == peer.Valkey91
+}
 
 // spellStream keeps the parts of XINFO that every release has alike.
 func (how comparison) spellStream(info resp.Value) string {

@@ -105,7 +105,7 @@ func TestFollowingKeepsTheTargetEqualToItsSource(t *testing.T) {
 		ninegrid, theirs := startNinegrid(t), dial(t, redis.Addr)
 		fillEveryEncoding(t, theirs, release)
 		more := []string{"MULTI;INCR count:@;SELECT 2;INCR count:@;SELECT 0;EXEC", "MSET a:@ # b:@ #", "MOVE a:@ 5", "SWAPDB 2 5"}
-		if hashDeadlines && (release == peer.Redis88 || release == peer.Valkey91) {
+		if hasHashDeadlines(release) {
 			more = append(more, "HEXPIRE hash:@ 9000 FIELDS 1 n", "HSETEX hash:@ EX 9000 FIELDS 1 f# #", "HGETDEL hash:@ FIELDS 1 f#",
 				"HINCRBYFLOAT hash:@ f# 0.5", "HGETEX hash:@ PERSIST FIELDS 1 n")
 		}
@@ -133,21 +133,20 @@ func TestFollowingLateLosesNoKeyThatWasRenewedInTime(t *testing.T) {
 	runLines(t, theirs, "SELECT 4", "SET flushed 1")
 	follower := startFollowing(t, "redis://"+redis.Addr+"/4", ninegrid, "--db", "1")
 	follower.await("caught up")
-	runLines(t, theirs, "FLUSHALL", "SET session a PX 1500", "SET abandoned b PX 1500", "WAIT 1 0")
+	runLines(t, theirs, "FLUSHALL", "SET session a PX 1500", "SET abandoned b PX 1500",
+		"HSETEX cart PX 1500 FIELDS 1 item c", "WAIT 1 0")
 	// The renewal is held up until the first deadline has passed.
 	runLines(t, ours, "SELECT 1", "CLIENT PAUSE 600000 WRITE")
 	runLines(t, theirs, "SET other 1")
-	renewed := mustDo(t, theirs, "PEXPIRE", "session", "9000000").Int == 1 // or the machine is very slow
+	runLines(t, theirs, "PEXPIRE session 9000000", "HPERSIST cart FIELDS 1 item") // too late only on a very slow machine
 	follower.await("behind")
-	eventually(t, "the deadline has passed", func() bool { return mustDo(t, ours, "EXISTS", "abandoned").Int == 0 })
+	eventually(t, "the deadline has passed", func() bool { return mustDo(t, ours, "EXISTS", "abandoned", "cart").Int == 0 })
 	runLines(t, ours, "CLIENT UNPAUSE")
 	follower.stop()
-	want := `[nil nil "1" nil]`
-	if renewed {
-		want = `["a" nil "1" nil]`
-	}
-	if got := mustDo(t, ours, "MGET", "session", "abandoned", "other", "flushed").String(); got != want {
-		t.Errorf("got %s, want %s", got, want)
+	for _, read := range [][]string{{"MGET", "session", "abandoned", "other", "flushed"}, {"HGETALL", "cart"}} {
+		if got, want := mustDo(t, ours, read...).String(), mustDo(t, theirs, read...).String(); got != want {
+			t.Errorf("%s: got %s, want %s", read, got, want)
+		}
 	}
 	runLines(t, ours, "SELECT 0")
 	wantParts(t, mustDo(t, ours, "GET", "mine").Text, "1")
@@ -241,13 +240,13 @@ func TestExportNamesWhatRedisCannotHold(t *testing.T) {
 	runLines(t, dial(t, ninegrid.Addr), "SET taken ours", "GEOUPDATE bare 1 2 a",
 		"GEOUPDATE cars 13.4 52.5 a FIELDS 1 kind van", "GEOUPDATE cars 13.5 52.5 b EX 9000 FIELDS 1 kind bus",
 		"GEOUPDATE cars 0 89 c TS 1700000000000", "FENCE.SET cars depot FROMLONLAT 1 2 BYRADIUS 2 km STREAM events",
-		"RULE.SET events count DO 2 INCR seen", "REL.ADD follows lee mei")
+		"RULE.SET events count DO 2 INCR seen", "REL.ADD follows lee mei", "HSETEX cart EX 9000 FIELDS 1 item a")
 	output, ok := exportToRedis(t, ninegrid, "redis://"+redis.Addr)
 	wantParts(t, fmt.Sprint(ok, output), "false", `"taken" in database 0 was not copied: the target has`,
 		`"cars" in database 0 was copied without what Redis cannot hold: fences (1), members' fields (2), `+
 			"members' deadlines (1), members' report times (1), latitudes beyond 85.05 (1)",
 		`"events" in database 0 was copied without what Redis cannot hold: rules (1)`,
-		`"follows" in database 0 was not copied: a Redis has no type "relation"`)
+		`"follows" in database 0 was not copied: a Redis has no type "relation"`, `"cart" in database 0 was not copied`)
 	if strings.Contains(output, "bare") {
 		t.Errorf("a key that Redis can hold is named in:\n%s", output)
 	}

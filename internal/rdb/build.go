@@ -1,7 +1,6 @@
 package rdb
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/ninegrid/ninegrid/engine"
@@ -33,9 +32,6 @@ func (v *Value) Build() (engine.Value, error) {
 		}
 		built = s
 	case "hash":
-		if v.Deadlines != nil {
-			return nil, errors.New("the fields of a hash have deadlines of their own, which ninegrid lacks")
-		}
 		built, distinct = v.buildHash()
 	case "zset":
 		built, distinct = v.buildSortedSet()
@@ -55,6 +51,11 @@ func (v *Value) buildHash() (h *hash.Hash, distinct bool) {
 	for i := range len(v.Elements) / 2 {
 		if !h.Put(nil, v.Elements[2*i], v.Elements[2*i+1]) {
 			return nil, false
+		}
+	}
+	for i, deadline := range v.Deadlines {
+		if deadline != 0 {
+			h.SetDeadline(nil, v.Elements[2*i], min(deadline, hash.MaxDeadline))
 		}
 	}
 	return h, true

@@ -72,7 +72,7 @@ func TestTheFilesHoldEveryEncodingAndAgree(t *testing.T) {
 		if again, err := ReadPayload(key.Payload(), nil); err != nil || !reflect.DeepEqual(again, key.Value) {
 			t.Errorf("%q reads otherwise as a payload: %v", key.Name, err)
 		}
-		if key.Deadlines != nil || !key.Supported() || key.Type == "stream" || key.Database != 0 || string(key.Name) == "hll" { // they hold times
+		if !key.Supported() || key.Type == "stream" || key.Database != 0 || string(key.Name) == "hll" { // they hold times
 			continue
 		}
 		value, err := key.Build()
