@@ -72,6 +72,7 @@ const (
 	FlagRunsQueue                   // runs the commands queued since MULTI, and stands for them in every check
 	FlagNoRule                      // refused as a rule's command
 	FlagAppends                     // adds an entry to the stream that is its first key
+	FlagStateful                    // changes no data, but does change state that other clients rely on
 )
 
 func (sp *Spec) Is(f Flag) bool { return sp.Flags&f != 0 }

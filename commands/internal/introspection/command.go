@@ -119,6 +119,7 @@ func flagNames(sp *call.Spec, movable bool) (names []string) {
 		{call.FlagWrite, "write"}, {call.FlagReadOnly, "readonly"}, {call.FlagDenyOOM, "denyoom"}, {call.FlagAdmin, "admin"},
 		{call.FlagPubSub, "pubsub"}, {call.FlagBlocking, "blocking"}, {call.FlagLoading, "loading"}, {call.FlagStale, "stale"},
 		{call.FlagFast, "fast"}, {call.FlagNoAuth, "no_auth"}, {call.FlagNoMulti, "no_multi"},
+		{call.FlagStateful, "stateful"},
 	} {
 		if sp.Is(named.flag) {
 			names = append(names, named.name)
