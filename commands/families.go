@@ -26,6 +26,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/statistics"
 	"github.com/ninegrid/ninegrid/commands/internal/streams"
 	"github.com/ninegrid/ninegrid/commands/internal/strings"
+	"github.com/ninegrid/ninegrid/commands/internal/tiles"
 	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/commands/internal/users"
 	"github.com/ninegrid/ninegrid/commands/internal/zsets"
@@ -63,6 +64,7 @@ func families() []call.Family {
 		// Places
 		geocmd.RedisFamily(), geocmd.Family(),
 		fences.Family(),
+		tiles.Family(),
 		grids.Family(),
 		phases.Family(),
 	}

@@ -91,6 +91,7 @@ func TestFamiliesOfCommandsKeepApart(t *testing.T) {
 		"geo -> zsets":     "Redis's GEO commands work on sorted sets, and a sorted set becomes a geo key in place",
 		"sorting -> zsets": "SORT reads sorted sets and geo keys in order",
 		"fences -> geo":    "a fence belongs to a geo key, which FENCE.SET creates, and has NEARBY's shapes",
+		"tiles -> zsets":   "GEOTILE reads a plain sorted set as positions",
 		"phases -> geo":    "PHASE.MOVE moves members between geo keys",
 		"phases -> grids":  "PHASE.MOVE moves entities between grids",
 		"rules -> streams": "a rule belongs to a stream, and adds its failures to another",

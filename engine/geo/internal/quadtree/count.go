@@ -30,6 +30,8 @@ type counter struct {
 	// uncounted is the members that the search counts with the others and takes off afterwards: the origin, and those
 	// that have expired.
 	uncounted []change
+	// clusters, if set, is given the members in place of counts.
+	clusters *clusterer
 }
 
 func (s *Search) count(tree *Tree, q *Query, t counter, clock members.Clock) error {
@@ -82,6 +84,9 @@ func (s *Search) resetCounts() {
 	clear(s.counts)
 	clear(s.sums)
 	clear(s.groups)
+	if s.clusters != nil {
+		s.clusters.reset()
+	}
 }
 
 // countsSubtrees reports that the search counts and needs nothing of a member but its position, so it may take a
@@ -105,7 +110,9 @@ func (s *Search) listExpired() bool {
 // correctCounts takes the entries that were added off the counts, and puts those that were removed on.
 func (s *Search) correctCounts(changes []change) {
 	for _, c := range changes {
-		if s.query.Shape.Contains(c.Point) {
+		if s.clusters != nil {
+			s.clusters.add(c.Entry, 1-2*oneIf(c.added))
+		} else if s.query.Shape.Contains(c.Point) {
 			s.counts[s.cellOf(c.Point)] += 1 - 2*oneIf(c.added)
 		}
 	}
@@ -116,6 +123,9 @@ func (s *Search) correctCounts(changes []change) {
 func (s *Search) countSubtree(n *node, sq square, inRegion bool) bool {
 	if n.count == 0 || s.now != 0 || !s.countsSubtrees() {
 		return false
+	}
+	if s.clusters != nil {
+		return (inRegion || s.tree.regionOf(sq.corner).bits >= sq.bits) && s.clusters.addSubtree(n, sq)
 	}
 	r := sq.rect()
 	cell := s.cellOf(sphere.Point{X: r.MinX, Y: r.MinY})
@@ -136,6 +146,12 @@ func (t *counter) cellOf(p sphere.Point) uint64 {
 
 // countRows looks a cell up once for each run of rows that are in it.
 func (s *Search) countRows() {
+	if s.clusters != nil {
+		for _, r := range s.rows {
+			s.clusters.add(r.Entry, 1)
+		}
+		s.rows = s.rows[:0]
+	}
 	for rest := s.rows; len(rest) > 0; {
 		cell, n := s.cellOf(rest[0].Point), 1
 		for n < len(rest) && s.cellOf(rest[n].Point) == cell {

@@ -9,7 +9,7 @@ func Suites() []harness.Suite {
 	return []harness.Suite{
 		fleetSuite(), dropinSuite(), busyKeySuite(), largeBusyKeySuite(),
 		citySuite(), filteredSuite(), worldSuite(), stadiumSuite(), largeCitySuite(),
-		fencesSuite(), zonesSuite("zones", 1), zonesSuite("zones-10x", 10), routesSuite(),
+		fencesSuite(), zonesSuite("zones", 1), zonesSuite("zones-10x", 10), routesSuite(), tilesSuite(),
 		coresSuite("1core", 1), coresSuite("2cores", 2),
 		replicationSuite(), shardSuite(),
 	}
