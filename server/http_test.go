@@ -55,25 +55,33 @@ func as(user, password string) func(*http.Request) {
 
 const (
 	wholeWorld = "&west=-180&south=-90&east=180&north=90"
-	nearOrigin = "&x=1&y=1&radius=9&entity=secret"
+	nearOrigin = "&x=1&y=1&reach=9&member=secret&text=secret"
 )
 
 func TestNoRouteReachesPastTheUsersRules(t *testing.T) {
 	srv, c := startWithHTTP(t)
-	c.run("GEOUPDATE secret:geo 1 1 secret", "FENCE.SET secret:geo secret FROMLONLAT 1 1 BYRADIUS 1 km STREAM secret:log",
-		"GRID.CREATE secret:grid 9", "GRID.MOVE secret:grid secret 1 1", "GEOUPDATE open 1 1 a",
+	c.run("GEOUPDATE secret:geo 1 1 secret FIELDS 1 secret 1",
+		"FENCE.SET secret:geo secret FROMLONLAT 1 1 BYRADIUS 1 km STREAM secret:log",
+		"GRID.CREATE secret:grid 9", "GRID.MOVE secret:grid secret 1 1 FIELDS 1 secret 1", "GRID.MOVE secret:grid secret2 1 1",
+		"GEOUPDATE open 1 1 a",
 		"ACL SETUSER guest on >guest +@all ~open %W~secret:*", "CONFIG SET requirepass admin")
+	const geo, grid = "?key=secret:geo" + wholeWorld + nearOrigin, "?key=secret:grid" + wholeWorld + nearOrigin
 	for path, forGuest := range map[string]int{
-		"/api/keys": 200, "/api/keys?match=secret:geo": 200, "/api/events?stream=secret:log": 200,
-		"/api/extent?key=secret:geo": 403, "/api/map?key=secret:geo" + wholeWorld: 403,
-		"/api/nearest?key=secret:geo" + nearOrigin: 403, "/api/fences?key=secret:geo": 403,
-		"/api/grid?key=secret:grid" + nearOrigin: 403, "/api/view?key=secret:grid" + nearOrigin: 403,
+		"keys": 200, "keys?match=secret:geo": 200, "events?key=open&stream=secret:log&other=secret:geo": 200,
+		"key" + geo: 403, "page" + geo: 403, "map" + geo: 403, "nearest" + geo: 403, "member" + geo: 403,
+		"fields" + geo: 403, "find" + geo: 403, "fences" + geo: 403, "zones" + geo: 403, "streams" + geo: 403,
+		"events" + geo + "&stream=secret:log": 403, "grid" + grid: 403, "grid-extent" + grid: 403, "view" + grid: 403,
+		"entity" + grid: 403, "grid-fields" + grid: 403, "grid-find" + grid: 403,
+		"command?line=NEARBY+secret:geo+1+1": 403, "command?line=NEARBY+open+1+1+IN+secret:geo": 403,
+		"command?line=NEARBY+open+1+1+GET+secret:*": 403,
 	} {
-		if status, body := get(t, srv, path, as("guest", "guest")); status != forGuest || strings.Contains(body, "secret") {
+		status, body := get(t, srv, "/api/"+path, as("guest", "guest"))
+		if status != forGuest || strings.Contains(body, "secret") && !strings.Contains(path, "GET") {
 			t.Errorf("%s for a guest: %d %s", path, status, body)
 		}
-		if status, body := get(t, srv, path, as("", "admin")); status != 200 ||
-			!strings.Contains(body, "secret") && !strings.Contains(path, "extent") {
+		telling := !strings.Contains(path, "extent") && !strings.Contains(path, "open")
+		status, body = get(t, srv, "/api/"+path, as("", "admin"))
+		if status != 200 || telling && !strings.Contains(body, "secret") {
 			t.Errorf("%s for the default user: %d %s", path, status, body)
 		}
 	}

@@ -19,15 +19,18 @@ type Settings struct {
 	Overrides map[string]string
 	FromRedis FromRedis
 
-	Bind            []string
-	Port            int
-	UnixSocket      string
-	UnixSocketPerm  fs.FileMode
-	TCPKeepAlive    time.Duration
-	Timeout         time.Duration
-	ShutdownTimeout time.Duration
-	HTTP            string
-	HTTPHosts       []string
+	Bind              []string
+	Port              int
+	UnixSocket        string
+	UnixSocketPerm    fs.FileMode
+	TCPKeepAlive      time.Duration
+	Timeout           time.Duration
+	ShutdownTimeout   time.Duration
+	HTTP              string
+	HTTPHosts         []string
+	HTTPOrigins       []string
+	HTTPBasemap       Basemap
+	HTTPBasemapCredit string
 
 	ProtectedMode  bool
 	RequirePass    string

@@ -1,101 +1,109 @@
 package web
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
+	"github.com/paulmach/orb"
+	"github.com/paulmach/orb/geojson"
+
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 const (
-	maxFences     = 500
-	maxShapeBytes = 4 << 20
-	maxStreams    = 8
-	maxEvents     = 25
+	maxFences        = 500
+	maxClickedFences = 20
+	maxShapeBytes    = 4 << 20
 )
 
+// A fence has either its shape, as the server reads it, or its fields. A point is a line of one vertex.
 type fence struct {
-	Name string `json:"name"`
-	// A polygon has Parts, so that the page needs no rule for reading rings. Any other Shape is in the words of
-	// FENCE.SET.
-	Parts  []polygon.Outline `json:"parts,omitempty"`
-	Shape  []string          `json:"shape,omitempty"`
-	Stream name              `json:"stream"`
+	Name   string           `json:"name"`
+	Areas  []orb.Polygon    `json:"areas,omitempty"`
+	Lines  []orb.LineString `json:"lines,omitempty"`
+	Fields [][2]string      `json:"fields,omitempty"`
 }
 
 type fenceList struct {
-	Total  int     `json:"total"`
 	Fences []fence `json:"fences"`
+	More   bool    `json:"more"`
 }
 
-func listFences(r *request) fenceList {
-	names := r.do("FENCE.LIST", r.key()).Strings()
-	list, size := fenceList{Total: len(names), Fences: []fence{}}, 0
-	for _, fenceName := range names[:min(len(names), maxFences)] {
-		definition := fieldsOf(r.do("FENCE.GET", r.key(), fenceName))
-		f := fence{Name: shown(fenceName), Shape: definition["shape"].Strings(), Stream: nameOf(definition["stream"].Text)}
-		for _, word := range f.Shape {
-			size += len(word)
+func (f *fence) add(geometry orb.Geometry) {
+	switch g := geometry.(type) {
+	case orb.Point:
+		f.Lines = append(f.Lines, orb.LineString{g})
+	case orb.MultiPoint:
+		for _, p := range g {
+			f.add(p)
 		}
+	case orb.LineString:
+		f.Lines = append(f.Lines, g)
+	case orb.MultiLineString:
+		f.Lines = append(f.Lines, g...)
+	case orb.Polygon:
+		f.Areas = append(f.Areas, g)
+	case orb.MultiPolygon:
+		f.Areas = append(f.Areas, g...)
+	case orb.Collection:
+		for _, part := range g {
+			f.add(part)
+		}
+	}
+}
+
+// shapesOf reads rows with WITHSHAPE, as far as there is room. The first always has room.
+func shapesOf(r *request, rows []resp.Value) fenceList {
+	list, size := fenceList{Fences: []fence{}}, 0
+	for _, row := range rows[:min(len(rows), maxFences)] {
+		shape, err := geojson.UnmarshalGeometry([]byte(row.Elems[1].Text))
+		if err != nil {
+			r.fail(err)
+			break
+		}
+		f := fence{Name: shown(row.Elems[0].Text)}
+		f.add(shape.Geometry())
+		list.Fences, size = append(list.Fences, f), size+len(row.Elems[1].Text)
 		if size > maxShapeBytes {
 			break
 		}
-		if len(f.Shape) == 0 {
-			continue // it has just been deleted
-		}
-		if p, err := polygonOf(f.Shape); p != nil && err == nil {
-			f.Parts, f.Shape = p.Outlines(), nil
-		}
-		list.Fences = append(list.Fences, f)
 	}
+	list.More = len(list.Fences) < len(rows)
 	return list
 }
 
-// polygonOf returns nil for a shape of another kind.
-func polygonOf(shape []string) (*polygon.Polygon, error) {
-	switch shape[0] {
-	case "BYGEOJSON":
-		return polygon.ParseGeoJSON([]byte(shape[1]), math.MaxInt)
-	case "BYPOLYGON":
-		vertices := make([][2]float64, len(shape)/2-1)
-		for i, word := range shape[2:] {
-			degrees, err := strconv.ParseFloat(word, 64)
-			if err != nil {
-				return nil, err
-			}
-			vertices[i/2][i%2] = degrees
-		}
-		return polygon.New(vertices, math.MaxInt)
-	}
-	return nil, nil
+// listFences returns the fences in view, from its middle outwards.
+func listFences(r *request) fenceList {
+	view := r.view()
+	lon, lat := view.middle()
+	query := []string{"FENCE.NEARBY", r.key(), "FROMLONLAT", spell(lon), spell(lat), "COUNT", strconv.Itoa(maxFences + 1)}
+	return shapesOf(r, r.do(slices.Concat(query, view.words(), []string{"WITHSHAPE"})...).Elems)
 }
 
-type event struct {
-	At     int64  `json:"at"`
-	Event  string `json:"event"`
-	Fence  string `json:"fence"`
-	Member string `json:"member"`
-}
-
-// fenceEvents returns the latest events of the streams that the user may read, newest first.
-func fenceEvents(r *request) []event {
-	events, streams := []event{}, r.query["stream"]
-	for _, stream := range streams[:min(len(streams), maxStreams)] {
-		if !r.session.MayRead(stream) {
-			continue
+// namedFences finds each fence among those that meet it, since no command gives a shape by name.
+func namedFences(r *request, key string, names []string) fenceList {
+	var rows []resp.Value
+	for _, name := range names {
+		query := []string{"FENCE.NEARBY", key, "BYFENCE", key, name}
+		meeting, _ := r.try(query...)
+		at := slices.Index(meeting.Strings(), name)
+		if at > 0 {
+			query = append(query, "AFTERMEMBER", meeting.Elems[at-1].Text)
 		}
-		entries, _ := r.try("XREVRANGE", stream, "+", "-", "COUNT", strconv.Itoa(maxEvents))
-		for _, entry := range entries.Elems {
-			millis, _, _ := strings.Cut(entry.Elems[0].Text, "-")
-			at, _ := strconv.ParseInt(millis, 10, 64)
-			if f := fieldsOf(entry.Elems[1]); f["fence"].Text != "" {
-				events = append(events, event{at, shown(f["event"].Text), shown(f["fence"].Text), shown(f["member"].Text)})
-			}
+		if at >= 0 {
+			rows = append(rows, r.do(append(query, "COUNT", "1", "WITHSHAPE")...).Elems...)
 		}
 	}
-	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(b.At, a.At) })
-	return events[:min(len(events), maxEvents)]
+	return shapesOf(r, rows)
+}
+
+// clickedFences returns the fields of the fences within reach of a click, so that a line can be hit too.
+func clickedFences(r *request) fenceList {
+	rows := r.do("FENCE.NEARBY", r.key(), spell(r.number("x")), spell(r.number("y")), spell(r.number("reach")), "m",
+		"COUNT", strconv.Itoa(maxClickedFences+1), "WITHFIELDS").Elems
+	list := fenceList{Fences: []fence{}, More: len(rows) > maxClickedFences}
+	for _, row := range rows[:min(len(rows), maxClickedFences)] {
+		list.Fences = append(list.Fences, fence{Name: shown(row.Elems[0].Text), Fields: pairsOf(row.Elems[1])})
+	}
+	return list
 }

@@ -10,11 +10,8 @@ import (
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-// A picture's size follows the screen and never the key.
-const (
-	maxCells   = 16_000
-	maxMembers = 3000
-)
+// maxCells keeps a picture's size to that of the screen, whatever the key's.
+const maxCells = 16_000
 
 // bounds are west, south, east and north. West lies beyond east if they cross the antimeridian.
 type bounds [4]float64
@@ -23,15 +20,22 @@ func (b bounds) words() []string {
 	return []string{"BYBOUNDS", spell(b[0]), spell(b[1]), spell(b[2]), spell(b[3])}
 }
 
+func (b bounds) width() float64 {
+	if b[2] < b[0] {
+		return b[2] - b[0] + 360
+	}
+	return b[2] - b[0]
+}
+
+func (b bounds) middle() (lon, lat float64) {
+	return math.Remainder(b[0]+b.width()/2, 360), (b[1] + b[3]) / 2
+}
+
 // precision returns the finest at which the bounds hold at most limit cells.
 func (b bounds) precision(limit float64) int {
-	width := b[2] - b[0]
-	if width < 0 {
-		width += 360
-	}
 	for precision := 12; precision > 1; precision-- {
 		bits := 5 * precision
-		columns, rows := math.Ldexp(width/360, bits-bits/2), math.Ldexp((b[3]-b[1])/180, bits/2)
+		columns, rows := math.Ldexp(b.width()/360, bits-bits/2), math.Ldexp((b[3]-b[1])/180, bits/2)
 		if (columns+1)*(rows+1) <= limit {
 			return precision
 		}
@@ -42,59 +46,6 @@ func (b bounds) precision(limit float64) int {
 // A cell is its bounds and then its count.
 type cell [5]float64
 
-func countCells(r *request, within bounds, precision int) (cells []cell, total int) {
-	reply := r.do(append([]string{"GEOCELLS", r.key(), strconv.Itoa(precision)}, within.words()...)...)
-	for pair := range slices.Chunk(reply.Elems, 2) {
-		box := geohash.BoundingBox(pair[0].Text)
-		cells = append(cells, cell{box.MinLng, box.MinLat, box.MaxLng, box.MaxLat, float64(pair[1].Int)})
-		total += int(pair[1].Int)
-	}
-	return cells, total
-}
-
-// geoExtent closes in on the members, in ever finer cells.
-func geoExtent(r *request) bounds {
-	extent := bounds{-180, -90, 180, 90}
-	for precision := 0; precision < 7 && extent.precision(maxCells) > precision; {
-		precision = min(extent.precision(maxCells), 7)
-		cells, _ := countCells(r, extent, precision)
-		for i, c := range cells {
-			if i == 0 {
-				extent = bounds(c[:4])
-			}
-			extent = bounds{min(extent[0], c[0]), min(extent[1], c[1]), max(extent[2], c[2]), max(extent[3], c[3])}
-		}
-	}
-	return extent
-}
-
-// A point is a member of a geo key, or an entity of a grid.
-type point struct {
-	Name     name        `json:"name"`
-	X        float64     `json:"x"`
-	Y        float64     `json:"y"`
-	Distance float64     `json:"distance,omitempty"`
-	Fields   [][2]string `json:"fields,omitempty"`
-}
-
-// pointsOf reads rows with WITHCOORD, or with WITHDIST, WITHCOORD and WITHFIELDS.
-func pointsOf(rows resp.Value) []point {
-	const maxFields = 12
-	points := make([]point, len(rows.Elems))
-	for i, row := range rows.Elems {
-		p, place := &points[i], row.Elems[1]
-		if len(row.Elems) == 4 {
-			p.Distance, place = numberOf(row.Elems[1]), row.Elems[2]
-			fields := row.Elems[3].Strings()
-			for pair := range slices.Chunk(fields[:min(len(fields), 2*maxFields)], 2) {
-				p.Fields = append(p.Fields, [2]string{shown(pair[0]), shown(pair[1])})
-			}
-		}
-		p.Name, p.X, p.Y = nameOf(row.Elems[0].Text), numberOf(place.Elems[0]), numberOf(place.Elems[1])
-	}
-	return points
-}
-
 // A picture has members if there are few enough, and otherwise cells.
 type picture struct {
 	Total   int     `json:"total"`
@@ -102,17 +53,56 @@ type picture struct {
 	Members []point `json:"members,omitempty"`
 }
 
-func geoMap(r *request) picture {
-	view := bounds{r.number("west"), r.number("south"), r.number("east"), r.number("north")}
-	cells, total := countCells(r, view, view.precision(maxCells))
-	if total > maxMembers {
-		return picture{Total: total, Cells: cells}
+func (r *request) view() bounds {
+	return bounds{r.number("west"), r.number("south"), r.number("east"), r.number("north")}
+}
+
+func cellsOf(reply resp.Value) (p picture) {
+	for pair := range slices.Chunk(reply.Elems, 2) {
+		box, count := geohash.BoundingBox(pair[0].Text), pair[1]
+		if len(count.Elems) > 0 { // with its centroid
+			count = count.Elems[0]
+		}
+		p.Cells = append(p.Cells, cell{box.MinLng, box.MinLat, box.MaxLng, box.MaxLat, float64(count.Int)})
+		p.Total += int(count.Int)
 	}
-	query := append(append([]string{"NEARBY", r.key()}, view.words()...), "COUNT", strconv.Itoa(maxMembers), "WITHCOORD")
-	return picture{Total: total, Members: pointsOf(r.do(query...))}
+	return p
+}
+
+func geoMap(r *request) picture {
+	view := r.view()
+	choice := append(view.words(), r.filters()...)
+	p := cellsOf(r.do(append([]string{"GEOCELLS", r.key(), strconv.Itoa(view.precision(maxCells))}, choice...)...))
+	if p.Total > maxMembers {
+		return p
+	}
+	rows := r.do(slices.Concat([]string{"NEARBY", r.key(), "COUNT", strconv.Itoa(maxMembers)}, choice, r.drawnColumns())...)
+	return picture{Total: len(rows.Elems), Members: r.drawnPoints(rows.Elems)}
+}
+
+func nearestRows(r *request, count int, options ...string) []resp.Value {
+	query := []string{"NEARBY", r.key(), spell(r.number("x")), spell(r.number("y")), "COUNT", strconv.Itoa(count)}
+	return r.do(append(query, options...)...).Elems
 }
 
 func geoNearest(r *request) []point {
-	return pointsOf(r.do("NEARBY", r.key(), spell(r.number("x")), spell(r.number("y")), "COUNT", "5",
-		"WITHDIST", "WITHCOORD", "WITHFIELDS"))
+	return r.listedPoints(nearestRows(r, 5, append(r.filters(), "WITHDIST", "WITHCOORD", "WITHFIELDS")...))
+}
+
+// sampledMembers is how many members near the middle of the view give the names of the fields.
+const sampledMembers = 200
+
+func geoFields(r *request) []name { return fieldNames(nearestRows(r, sampledMembers, "WITHFIELDS")) }
+
+func geoMember(r *request) *detail { return memberOf(r, r.key(), r.query.Get("member")) }
+
+// memberOf returns nil for a missing member.
+func memberOf(r *request, key, member string) *detail {
+	found := fieldsOf(r.do("GEOGET", key, member))
+	if len(found) == 0 {
+		return nil
+	}
+	d := r.detailOf(member, []resp.Value{found["lon"], found["lat"]}, found)
+	d.Reported = found["ts"].Int
+	return d
 }

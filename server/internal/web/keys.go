@@ -2,90 +2,114 @@ package web
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
 const (
 	maxListedKeys = 200
-	// scanRounds bounds the work of one listing, in SCANs of a thousand keys.
+	// scanRounds bounds the work of one request, in SCANs of a thousand keys.
 	scanRounds = 50
 )
 
 type keyRow struct {
 	Name name   `json:"name"`
 	Kind string `json:"kind"`
-	// Size is in the kind's own unit, or -1 if unknown.
-	Size int64 `json:"size"`
+	// Size counts Units. The unit is singular, and empty if the user may not ask for the size.
+	Size int64  `json:"size"`
+	Unit string `json:"unit"`
 }
 
 type keyList struct {
 	Keys []keyRow `json:"keys"`
-	More bool     `json:"more"`
+	// Cursor continues the search, and is "0" at its end.
+	Cursor string `json:"cursor"`
+	// Full says that keys were left out for want of room.
+	Full bool `json:"full"`
 }
 
-// listKeys puts the kinds that can be drawn first, so that a mass of other keys does not crowd them out.
+// listKeys searches a part of the database, for keys of one type if that is given. The page asks again with the cursor.
 func listKeys(r *request) keyList {
-	list, seen := keyList{Keys: []keyRow{}}, map[string]bool{}
+	list, seen := keyList{Keys: []keyRow{}, Cursor: cmp.Or(r.query.Get("cursor"), "0")}, map[string]bool{}
 	consider := func(key string) {
-		if !seen[key] && len(list.Keys) < maxListedKeys {
-			if row, visible := describeKey(r, key); visible {
-				list.Keys, seen[key] = append(list.Keys, row), true
-			}
+		if seen[key] || list.Full {
+			return
+		}
+		row, visible := describeKey(r, key)
+		list.Full = visible && len(list.Keys) == maxListedKeys
+		if visible && !list.Full {
+			list.Keys, seen[key] = append(list.Keys, row), true
 		}
 	}
-	pattern := cmp.Or(r.query.Get("match"), "*")
-	consider(pattern) // an exact name needs no SCAN
-	for _, filter := range [][]string{{"TYPE", "grid"}, {"TYPE", "zset"}, nil} {
-		cursor := "0"
-		for round := 0; round < scanRounds && len(list.Keys) < maxListedKeys; round++ {
-			page, ok := r.try(append([]string{"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"}, filter...)...)
-			if !ok {
-				break
-			}
-			for _, key := range page.Elems[1].Strings() {
-				consider(key)
-			}
-			cursor = page.Elems[0].Text
-			if cursor == "0" {
-				break
-			}
-		}
-		list.More = cursor != "0" || len(list.Keys) == maxListedKeys
+	text := r.query.Get("match")
+	if text != "" {
+		consider(text) // an exact name needs no SCAN
 	}
-	rank := func(row keyRow) int { return -slices.Index([]string{"grid", "geo"}, row.Kind) }
-	slices.SortFunc(list.Keys, func(a, b keyRow) int {
-		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name.Text, b.Name.Text))
-	})
+	options := []string{"MATCH", patternFor(text), "COUNT", "1000"}
+	if kind := r.query.Get("type"); kind != "" {
+		options = append(options, "TYPE", kind)
+	}
+	for range scanRounds {
+		page, ok := r.try(append([]string{"SCAN", list.Cursor}, options...)...)
+		if !ok {
+			list.Cursor = "0"
+			break
+		}
+		for _, key := range page.Elems[1].Strings() {
+			consider(key)
+		}
+		list.Cursor = page.Elems[0].Text
+		if list.Cursor == "0" || list.Full {
+			break
+		}
+	}
 	return list
+}
+
+// patternFor takes text with a * or a ? as a pattern, and any other as a part of a name.
+func patternFor(text string) string {
+	if strings.ContainsAny(text, "*?") {
+		return text
+	}
+	return "*" + strings.NewReplacer(`\`, `\\`, `[`, `\[`).Replace(text) + "*"
 }
 
 // describeKey hides a key that the user may not read, whose name SCAN would show.
 func describeKey(r *request, key string) (row keyRow, visible bool) {
+	row = keyRow{Name: nameOf(key), Kind: "none"}
 	if !r.session.MayRead(key) {
 		return row, false
 	}
-	kind, ok := r.try("TYPE", key)
-	if !ok || kind.Text == "none" {
+	if kind, ok := r.try("TYPE", key); ok {
+		row.Kind = kind.Text
+	}
+	if row.Kind == "none" {
 		return row, false
-	}
-	row = keyRow{Name: nameOf(key), Kind: kind.Text, Size: -1}
-	measure := map[string]string{
-		"string": "STRLEN", "hash": "HLEN", "list": "LLEN", "set": "SCARD", "zset": "ZCARD", "stream": "XLEN",
-		"board": "RANK.COUNT", "grid": "GRID.INFO",
-	}[row.Kind]
-	if measure == "" {
-		return row, true
-	}
-	if size, ok := r.try(measure, key); ok && row.Kind == "grid" {
-		row.Size = fieldsOf(size)["entities"].Int
-	} else if ok {
-		row.Size = size.Int
 	}
 	if row.Kind == "zset" {
 		if encoding, _ := r.try("OBJECT", "ENCODING", key); encoding.Text == "geoindex" {
 			row.Kind = "geo"
 		}
 	}
+	kind := kindNamed(row.Kind)
+	if size, ok := r.try(append(strings.Fields(kind.measure), key)...); ok {
+		row.Size, row.Unit = size.Int, kind.unit
+		if kind.sizeField != "" {
+			row.Size = fieldsOf(size)[kind.sizeField].Int
+		}
+	}
 	return row, true
+}
+
+// An openedKey has the kind "none" if it is missing.
+type openedKey struct {
+	keyRow
+	// TTL is in milliseconds, and negative for none.
+	TTL int64 `json:"ttl"`
+}
+
+func openKey(r *request) openedKey {
+	ttl := r.do("PTTL", r.key())
+	r.requireKey()
+	row, _ := describeKey(r, r.key())
+	return openedKey{row, ttl.Int}
 }

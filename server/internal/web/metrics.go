@@ -28,10 +28,6 @@ func parseInfo(text string) info {
 	return fields
 }
 
-func status(r *request) info {
-	return readInfo(r, "server", "clients", "memory", "stats", "replication", "keyspace")
-}
-
 // partsOf reads a value such as keys=1,expires=0.
 func partsOf(value string) info {
 	parts := info{}

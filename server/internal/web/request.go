@@ -1,6 +1,8 @@
 package web
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -16,6 +18,7 @@ import (
 type request struct {
 	*http.Request
 	query   url.Values
+	node    *node.Node
 	session *node.Local
 	err     error
 }
@@ -39,6 +42,18 @@ func (r *request) try(words ...string) (reply resp.Value, ok bool) {
 	return reply, r.err == nil
 }
 
+func (r *request) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *request) selectDatabase() {
+	if db := r.query.Get("db"); db != "" && db != "0" {
+		r.do("SELECT", db)
+	}
+}
+
 func (r *request) key() string { return r.query.Get("key") }
 
 func (r *request) number(name string) float64 {
@@ -46,10 +61,17 @@ func (r *request) number(name string) float64 {
 	if err == nil && !math.IsNaN(n) && !math.IsInf(n, 0) {
 		return n
 	}
-	if r.err == nil {
-		r.err = fmt.Errorf("%s is not a number", name)
-	}
+	r.fail(fmt.Errorf("%s is not a number", name))
 	return 0
+}
+
+// offset reads a cursor that counts from 0, which is also its default.
+func (r *request) offset() int {
+	n, err := strconv.ParseUint(cmp.Or(r.query.Get("cursor"), "0"), 10, 48)
+	if err != nil {
+		r.fail(errors.New("cursor is not a number"))
+	}
+	return int(n)
 }
 
 func spell(n float64) string { return strconv.FormatFloat(n, 'g', -1, 64) }
@@ -76,15 +98,35 @@ type name struct {
 
 func nameOf(bytes string) name { return name{shown(bytes), url.QueryEscape(bytes)} }
 
-// shown keeps a user's bytes short and legible.
-func shown(bytes string) string {
-	const longest = 200
+// shown keeps a name short and legible.
+func shown(bytes string) string { return legible(bytes, 200) }
+
+// shownValue does so for a value.
+func shownValue(bytes string) string { return legible(bytes, 2000) }
+
+// legible quotes bytes that are not text, and says how long they were if it cuts them.
+func legible(bytes string, longest int) string {
 	text := bytes
 	if !utf8.ValidString(text) {
 		text = resp.Quote(text[:min(len(text), longest)])
 	}
 	if utf8.RuneCountInString(text) > longest {
-		return fmt.Sprintf("%.*s…", longest, text)
+		return fmt.Sprintf("%.*s… (%d bytes)", longest, text, len(bytes))
 	}
 	return text
+}
+
+// pairsOf reads a map, in order, for showing.
+func pairsOf(v resp.Value) (pairs [][2]string) {
+	for i := 0; i+1 < len(v.Elems); i += 2 {
+		pairs = append(pairs, [2]string{shown(v.Elems[i].Text), shownValue(v.Elems[i+1].Text)})
+	}
+	return pairs
+}
+
+// requireKey is for a route whose commands would pass with less than the right to read the key.
+func (r *request) requireKey() {
+	if !r.session.MayRead(r.key()) {
+		r.fail(errors.New("NOPERM No permissions to access a key"))
+	}
 }

@@ -1,4 +1,4 @@
-// Package web serves the console, metrics and health checks.
+// Package web serves the console, vector tiles, metrics and health checks.
 //
 // Whatever a route shows, it learns from read-only commands in a session of the request's user. So it cannot reach
 // past that user's rules, and needs no rules of its own.
@@ -35,15 +35,21 @@ func New(n *node.Node) http.Handler {
 	routes.HandleFunc("GET /readyz", s.readiness)
 	routes.Handle("GET /metrics", s.guarded(serveMetrics))
 	routes.Handle("GET /", s.guarded(func(w http.ResponseWriter, r *request) { pages.ServeHTTP(w, r.Request) }))
-	routes.Handle("GET /api/status", s.guarded(asJSON(status)))
-	routes.Handle("GET /api/keys", s.guarded(asJSON(listKeys)))
-	routes.Handle("GET /api/extent", s.guarded(asJSON(geoExtent)))
-	routes.Handle("GET /api/map", s.guarded(asJSON(geoMap)))
-	routes.Handle("GET /api/nearest", s.guarded(asJSON(geoNearest)))
-	routes.Handle("GET /api/fences", s.guarded(asJSON(listFences)))
-	routes.Handle("GET /api/events", s.guarded(asJSON(fenceEvents)))
-	routes.Handle("GET /api/grid", s.guarded(asJSON(gridWorld)))
-	routes.Handle("GET /api/view", s.guarded(asJSON(gridView)))
+	for path, serve := range map[string]func(http.ResponseWriter, *request){
+		"status": asJSON(status), "databases": asJSON(listDatabases), "keys": asJSON(listKeys),
+		"key": asJSON(openKey), "page": asJSON(readPage), "command": asJSON(runCommand),
+		"map": asJSON(geoMap), "nearest": asJSON(geoNearest), "member": asJSON(geoMember),
+		"fields": asJSON(geoFields), "find": asJSON(geoFind),
+		"fences": asJSON(listFences), "zones": asJSON(clickedFences),
+		"streams": asJSON(fenceStreams), "events": asJSON(fenceEvents),
+		"grid": asJSON(gridWorld), "grid-extent": asJSON(gridExtent), "view": asJSON(gridView),
+		"entity": asJSON(gridEntity), "grid-fields": asJSON(gridFields), "grid-find": asJSON(gridFind),
+	} {
+		routes.Handle("GET /api/"+path, s.guarded(serve))
+	}
+	routes.Handle("GET /tiles/{key}/{z}/{x}/{file}", s.guarded(serveTile))
+	routes.Handle("GET /tiles/{key}/tiles.json", s.guarded(asJSON(describeTiles)))
+	routes.HandleFunc("OPTIONS /tiles/", s.preflight)
 	return routes
 }
 
@@ -60,10 +66,11 @@ func (s site) readiness(w http.ResponseWriter, _ *http.Request) {
 // guarded admits a request as the RESP port would its client, and opens its session.
 func (s site) guarded(serve func(http.ResponseWriter, *request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", contentPolicy)
+		images := "; img-src 'self' " + s.node.Instance.Settings().HTTPBasemap.Origin
+		w.Header().Set("Content-Security-Policy", contentPolicy+images)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if reason := s.refusal(r); reason != "" {
+		if reason := s.refusal(r, s.shareTiles(w, r)); reason != "" {
 			plain(w, http.StatusForbidden, reason)
 			return
 		}
@@ -74,11 +81,12 @@ func (s site) guarded(serve func(http.ResponseWriter, *request)) http.HandlerFun
 			plain(w, http.StatusUnauthorized, "log in with a ninegrid user and password")
 			return
 		}
-		serve(w, &request{Request: r, query: r.URL.Query(), session: session})
+		serve(w, &request{Request: r, query: r.URL.Query(), node: s.node, session: session})
 	}
 }
 
-func (s site) refusal(r *http.Request) string {
+// refusal returns why a request is refused, if it is. shared says that it may come from another site.
+func (s site) refusal(r *http.Request, shared bool) string {
 	settings := s.node.Instance.Settings()
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
 	origin := r.Header.Get("Sec-Fetch-Site")
@@ -87,10 +95,12 @@ func (s site) refusal(r *http.Request) string {
 		return "this host name is not in the http-hosts setting"
 	case settings.ProtectedMode && s.node.Instance.PasswordFree() && !remote.Addr().IsLoopback():
 		return "ninegrid is in protected mode: while it has no password, it serves only its own machine"
-	case (origin == "cross-site" || origin == "same-site") && r.URL.Path != "/":
-		return "other sites may only link to the console"
+	case shared || origin != "cross-site" && origin != "same-site" || r.URL.Path == "/":
+		return ""
+	case strings.HasPrefix(r.URL.Path, tilePrefix):
+		return unknownOrigin
 	}
-	return ""
+	return "other sites may only link to the console"
 }
 
 // knownHost keeps a page from reaching the server by pointing its own name at the server's address.
@@ -118,12 +128,10 @@ func logIn(session *node.Local, r *http.Request) bool {
 // asJSON answers with a route's result, or with the first error of its commands.
 func asJSON[T any](route func(*request) T) func(http.ResponseWriter, *request) {
 	return func(w http.ResponseWriter, r *request) {
-		if db := r.query.Get("db"); db != "" && db != "0" {
-			r.do("SELECT", db)
-		}
+		r.selectDatabase()
 		result := route(r)
 		if r.err != nil {
-			plain(w, statusOf(r.err), r.err.Error())
+			plain(w, statusOf(r.err), explain(r.err))
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -133,10 +141,21 @@ func asJSON[T any](route func(*request) T) func(http.ResponseWriter, *request) {
 
 func statusOf(err error) int {
 	switch code, _, _ := strings.Cut(err.Error(), " "); {
-	case code == "NOPERM":
+	case code == "NOPERM", errors.Is(err, errNotReadOnly):
 		return http.StatusForbidden
 	case code == "LOADING", code == "MASTERDOWN", code == "CLUSTERDOWN", errors.Is(err, node.ErrWouldWait):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusBadRequest
+}
+
+// explain rewords the errors that would puzzle someone who has typed no command.
+func explain(err error) string {
+	if errors.Is(err, node.ErrWouldWait) {
+		return "The server is paused."
+	}
+	if reason, refused := strings.CutPrefix(err.Error(), "NOPERM "); refused {
+		return "Not allowed. " + reason + "."
+	}
+	return err.Error()
 }

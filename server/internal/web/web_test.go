@@ -32,7 +32,7 @@ func TestProtectedModeAndLoading(t *testing.T) {
 	want("/readyz", outside, http.StatusOK)
 	n.Instance.SetLoading(true)
 	want("/readyz", outside, http.StatusServiceUnavailable)
-	want("/api/extent?key=k", local, http.StatusServiceUnavailable)
+	want("/api/key?key=k", local, http.StatusServiceUnavailable)
 	want("/healthz", outside, http.StatusOK)
 	want("/metrics", local, http.StatusOK)
 }

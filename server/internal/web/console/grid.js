@@ -1,77 +1,85 @@
 // A grid from above, with the view of one entity.
 
-import { ask, byId, count, repeat, showPicked, showProblem } from "./page.js";
+import { address } from "./address.js";
+import { byId, clamp, count, counted, pointRow, showPanel } from "./page.js";
+import { Scene } from "./scene.js";
 import { colours } from "./stage.js";
 
-const everywhere = 1e15;
-const spellDistance = (distance) => distance.toPrecision(3);
+export class GridScene extends Scene {
+  routes = { member: "entity", fields: "grid-fields", find: "grid-find" };
+  unit = "entity";
+  period = 100;
+  cellSize = null; // unknown until the first answer
 
-export class GridScene {
-  world = { cellSize: 1, total: 0, members: [] };
-  viewer = null;
-  seen = []; // the viewer comes first
-  refresh = () => {};
+  get closeScale() { return 60 / (this.cellSize ?? 1); }
 
-  constructor(stage, key, signal) { Object.assign(this, { stage, key, signal }); }
+  toPlane({ x, y }) { return [x, y]; }
+  fromPlane(x, y) { return { x, y }; }
 
-  async start() {
-    await this.fit();
-    this.refresh = repeat(100, this.signal, () => this.#load(), showProblem);
-    this.pick(this.stage.x, this.stage.y);
+  spellPlace(x, y) {
+    const places = clamp(Math.ceil(Math.log10(this.stage.scale)), 0, 20);
+    return `x ${x.toFixed(places)}, y ${y.toFixed(places)}`;
   }
 
-  #ask(route, parameters) { return ask(route, { key: this.key, ...parameters }, this.signal); }
+  readPlaces(text) {
+    const numbers = text.split(/[\s,;]+/).map(Number);
+    const valid = [2, 3].includes(numbers.length) && numbers.every(Number.isFinite);
+    return valid ? [{ x: numbers[0], y: numbers[1], reading: "" }] : [];
+  }
 
-  async fit() {
-    const { members, cellSize } = this.world = await this.#ask("grid", { x: 0, y: 0, radius: everywhere });
-    const [xs, ys] = ["x", "y"].map((axis) => (members.length ? members.map((member) => member[axis]) : [0]));
-    const pad = cellSize / 2;
-    this.stage.fit(Math.min(...xs) - pad, Math.min(...ys) - pad, Math.max(...xs) + pad, Math.max(...ys) + pad);
+  async extent() { return [await this.ask("grid-extent")]; }
+
+  frame(boxes) {
+    const [left, bottom, right, top] = [Math.min, Math.min, Math.max, Math.max].map((outermost, side) =>
+      outermost(...boxes.map((box) => box[side])));
+    const pad = left === right && bottom === top ? this.cellSize ?? 1 : 0;
+    this.stage.fit(left - pad, bottom - pad, right + pad, top + pad);
   }
 
   confine() {
-    const { stage, world } = this;
-    stage.scale = Math.max(1e-6 / world.cellSize, Math.min(stage.scale, 1e4 / world.cellSize));
+    const { stage, cellSize } = this;
+    if (cellSize) stage.scale = clamp(stage.scale, 1e-7 / cellSize, 1e4 / cellSize);
   }
 
-  pick(x, y) {
-    const away = (member) => Math.hypot(member.x - x, member.y - y);
-    this.viewer = this.world.members.reduce((a, b) => (a && away(a) <= away(b) ? a : b), null)?.name;
-    this.refresh();
+  pick(place, reach) {
+    const entity = this.memberAt(place, 3 * reach);
+    if (entity) this.select(entity.name);
   }
 
-  async #load() {
-    const { stage, viewer } = this;
-    const radius = Math.min(Math.hypot(stage.width, stage.height) / 2 / stage.scale, everywhere);
-    const [world, seen] = await Promise.all([
-      this.#ask("grid", { x: stage.x, y: stage.y, radius }),
-      viewer ? this.#ask("view", { entity: viewer }).catch(() => []) : [], // it may have left
+  async load() {
+    const [west, south, east, north] = this.stage.view;
+    const viewer = this.selected;
+    const [world, sight] = await Promise.all([
+      this.ask("grid", { west, south, east, north }),
+      viewer && this.ask("view", { member: viewer.name }).catch(() => null), // it may have left
     ]);
-    const isViewer = (point) => point.name.escaped === viewer.escaped;
-    Object.assign(this, { world, seen: seen.sort((a, b) => isViewer(b) - isViewer(a)) });
-    byId("caption").textContent = `${this.key.text}: ${count(world.members.length)} of ${count(world.total)} entities` +
+    this.signal.throwIfAborted();
+    Object.assign(this, { cellSize: world.cellSize, members: world.members, origin: viewer, picked: sight?.members ?? [] });
+    byId("caption").textContent = `${count(world.members.length)} of ${counted(world.total, "entity")}` +
+      `${world.cut ? ", nearest the middle; zoom in for the rest" : " in view"}${address.where ? ", filtered" : ""}` +
       ` · cells of ${world.cellSize}`;
-    showPicked(seen.length ? `What ${viewer.text} sees` : "View", seen.slice(1), spellDistance,
-      "Click an entity to follow its view.");
-    showProblem(null);
-    stage.redraw();
+    if (!sight) return showPanel("picked", "View", [], "Click an entity for its fields and what it sees.");
+    const rows = sight.members.map((point) =>
+      pointRow(point, (point.distance ?? 0).toPrecision(3), () => this.select(point.name, Boolean(address.follow))));
+    showPanel("picked", `What ${viewer.name.text} sees`, rows,
+      sight.total > rows.length ? `The nearest ${rows.length} of ${count(sight.total)}` : counted(rows.length, "entity"));
   }
 
-  draw(pen, project) {
-    const { stage, world: { cellSize, members }, seen: [viewer] } = this;
+  draw(pen) {
+    const { stage, cellSize, selected } = this;
     const side = cellSize * stage.scale;
-    const cornerOf = (x, y) => project(Math.floor(x / cellSize) * cellSize, Math.floor(y / cellSize) * cellSize);
+    const cornerOf = (x, y) => stage.toScreen(Math.floor(x / cellSize) * cellSize, Math.floor(y / cellSize) * cellSize);
     if (side >= 6) {
       const [left, bottom] = cornerOf(...stage.view);
       pen.fillStyle = colours.line;
       for (let i = 0; i * side < stage.width + side; i++) pen.fillRect(Math.round(left + i * side), 0, 1, stage.height);
       for (let i = 0; i * side < stage.height + side; i++) pen.fillRect(0, Math.round(bottom - i * side), stage.width, 1);
     }
-    if (viewer) {
-      const [left, bottom] = cornerOf(viewer.x, viewer.y);
+    if (selected) {
+      const [left, bottom] = cornerOf(selected.x, selected.y);
       pen.fillStyle = `${colours.picked}24`;
       pen.fillRect(left - side, bottom - 2 * side, 3 * side, 3 * side);
     }
-    stage.members(members, this.seen, viewer, ({ x, y }) => project(x, y));
+    this.drawMembers(pen);
   }
 }

@@ -1,93 +1,126 @@
+// Shows what the address names, and connects the controls to it.
+
+import { address, amend, nameOf, readAddress, visit } from "./address.js";
+import { ask, repeat } from "./api.js";
+import { watchServer } from "./figures.js";
+import { listenTo } from "./gestures.js";
 import { GridScene } from "./grid.js";
+import { KeyList } from "./keys.js";
 import { MapScene } from "./map.js";
-import { ask, byId, count, element, repeat, showProblem } from "./page.js";
+import {
+  byId, count, counted, element, fill, hidePanels, onClose, onSubmit, revealPanel, showPanel, spellDuration,
+} from "./page.js";
 import { Stage } from "./stage.js";
+import { useStreetMap } from "./streets.js";
+import { showTable } from "./table.js";
 
 const stage = new Stage(byId("stage"));
 const scenes = { geo: MapScene, grid: GridScene };
-let shown = new AbortController();
-let listed = "";
+const keys = new KeyList((rows) => address.key || !rows.length || open({ key: rows[0].name }), (key) => {
+  byId("show-keys").ariaExpanded = false;
+  open({ key });
+});
+let keyShown = new AbortController();
+let viewShown = new AbortController();
+let listedDatabase = null;
+let answer = null; // a command's, until its key is on the map
 
-function open(row) {
-  shown.abort();
-  shown = new AbortController();
-  const { signal } = shown;
-  byId("caption").textContent = row?.name.text ?? "Geo keys and grids are drawn here.";
-  byId("events-section").hidden = true;
-  byId("events").replaceChildren();
-  showProblem(null);
-  if (row) history.replaceState(null, "", `#${row.name.escaped}`);
-  stage.scene = new scenes[row?.kind ?? "geo"](stage, row?.name, signal);
-  stage.scene.start().catch((error) => signal.aborted || showProblem(error));
-  markCurrent();
+function open(place) {
+  visit(place);
+  show();
 }
 
-function markCurrent() {
-  for (const button of byId("keys").querySelectorAll("button")) {
-    button.ariaCurrent = button.value === stage.scene.key?.escaped ? "true" : null;
-  }
+function describe({ name, kind, size, unit, ttl }) {
+  const facts = kind === "none" ? ["does not exist. It may have been deleted, or have expired."] :
+    [kind, unit && counted(size, unit), ttl < 0 ? "no expiry" : `expires in ${spellDuration(ttl)}`].filter(Boolean);
+  fill(byId("about"), [element("b", "", name.text), new Text(` ${facts.join(" · ")}`)]);
 }
 
-async function loadKeys() {
-  const { keys, more } = await ask("keys", { match: byId("match").value });
-  const sizeOf = (row) => `${row.kind} ${row.size < 0 ? "" : count(row.size)}`;
-  // The list is rebuilt only when its names change, so that it keeps the keyboard's focus.
-  const names = keys.map((row) => `${row.kind} ${row.name.escaped}`).join();
-  if (names !== listed) {
-    listed = names;
-    byId("keys").replaceChildren(...keys.map((row) => {
-      const drawn = row.kind in scenes;
-      const line = element(drawn ? "button" : "div", "row",
-        element("span", "name", row.name.text), element("span", "dim"));
-      if (drawn) Object.assign(line, { value: row.name.escaped, onclick: () => open(row) });
-      return element("li", "", line);
-    }));
-  }
-  byId("keys").querySelectorAll(".dim").forEach((size, i) => { size.textContent = sizeOf(keys[i]); });
-  byId("keys-note").textContent = more ? "There may be more. Narrow the pattern." : keys.length ? "" : "No keys.";
-  const drawable = keys.filter((row) => row.kind in scenes);
-  if (!stage.scene.key && drawable.length) {
-    open(drawable.find((row) => `#${row.name.escaped}` === location.hash) ?? drawable[0]);
-  }
-  markCurrent();
+// Draws a key on the map or in a table. Without a key, or with a missing one, it draws the empty world.
+function showView(row) {
+  viewShown.abort();
+  const { signal } = viewShown = new AbortController();
+  const drawable = row?.kind in scenes;
+  const asTable = Boolean(row) && row.kind !== "none" && (!drawable || address.as === "table");
+  byId("table").hidden = !asTable;
+  byId("map").hidden = byId("map-tools").hidden = asTable;
+  Object.assign(byId("switch"), { hidden: !drawable, textContent: asTable ? "Map" : "Table" });
+  hidePanels("selected", "found", "zones", "picked", "events");
+  stage.scene = null;
+  if (asTable) return showTable(row, signal);
+  stage.scene = new scenes[drawable ? row.kind : "geo"](stage, drawable ? row.name : null, signal, keys.geoKeys);
+  stage.scene.start();
+  if (drawable && answer?.key.escaped === row.name.escaped) stage.scene.showAnswer(answer);
+  if (drawable) answer = null;
 }
 
-function replicaFigures(info) {
-  if (info.role === "slave") {
-    return [[`Replica of ${info.master_host}:${info.master_port}`, `link ${info.master_link_status}`]];
-  }
-  return Object.keys(info).filter((field) => /^slave\d+$/.test(field)).map((field) => {
-    const { ip, port, offset, lag } = Object.fromEntries(info[field].split(",").map((part) => part.split("=")));
-    return [`Lag of ${ip}:${port}`, `${count(Math.max(0, info.master_repl_offset - offset))} bytes, ${lag} s`];
+function show() {
+  keyShown.abort();
+  const { signal } = keyShown = new AbortController();
+  if (listedDatabase !== (address.db ?? "0")) keys.reset();
+  listedDatabase = address.db ?? "0";
+  keys.mark(address.key);
+  document.title = address.key ? `${address.key.text} · ninegrid` : "ninegrid";
+  byId("about").replaceChildren(address.key ? element("b", "", address.key.text) : "Choose a key.");
+  byId("where").value = address.where ?? "";
+  byId("find").value = "";
+  showView(null);
+  if (!address.key) return;
+  let kind = null;
+  repeat(1000, signal, async () => {
+    const row = await ask("key", { key: address.key }, signal);
+    describe(row);
+    keys.mark(row.name);
+    if (kind !== row.kind) showView(row);
+    kind = row.kind;
   });
 }
 
-function showFigures(figures) {
-  byId("figures").replaceChildren(...figures.map(([name, value]) =>
-    element("div", "", element("dt", "", name), element("dd", "", value))));
+async function runCommand() {
+  const line = byId("command").value;
+  stage.scene?.showAnswer(null);
+  const reply = await ask("command", { line, label: address.label }).catch((error) => ({ text: `(error) ${error.message}` }));
+  const places = (reply.members ?? reply.cells ?? reply.fences ?? []).length;
+  const note = reply.undrawn ? `The map marks ${count(places)} of ${count(places + reply.undrawn)}.` : "";
+  showPanel("reply", line, [new Text(reply.text)], note);
+  revealPanel("reply");
+  if (!places) return;
+  if (reply.key.escaped === stage.scene?.key?.escaped) return stage.scene.showAnswer(reply);
+  answer = reply;
+  open({ key: reply.key });
 }
 
-async function loadFigures() {
-  const info = await ask("status");
-  const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
-  showFigures([
-    ["Commands", `${count(+info.instantaneous_ops_per_sec)}/s`],
-    ["Traffic", `${count(+info.instantaneous_input_kbps)} in, ${count(+info.instantaneous_output_kbps)} out KB/s`],
-    ["Clients", count(info.connected_clients - 1)], // this request is one
-    ["Data", megabytes(info.used_memory_dataset) + (+info.maxmemory ? ` of ${megabytes(info.maxmemory)}` : "")],
-    ["Resident", megabytes(info.used_memory_rss)],
-    ...replicaFigures(info),
-  ]);
+function restyle(changes) {
+  amend(changes);
+  stage.scene?.restyle();
 }
 
-open(null);
-const reloadKeys = repeat(5000, null, loadKeys, (error) => { byId("keys-note").textContent = error.message; });
-repeat(1000, null, loadFigures, (error) => showFigures([["Figures", error.message]]));
-byId("match").oninput = reloadKeys;
-byId("db").onchange = () => {
-  open(null);
-  reloadKeys();
-};
+const toggle = ({ target }) => { target.ariaExpanded = target.ariaExpanded !== "true"; };
+const filter = () => restyle({ where: byId("where").value.trim() || null });
+byId("show-keys").onclick = byId("show-tools").onclick = toggle;
+byId("skip").onclick = () => byId(byId("map").hidden ? "scroller" : "stage").focus();
+byId("db").onchange = () => open({ db: byId("db").value });
+byId("switch").onclick = () => open({ ...address, as: address.as ? null : "table", pages: null });
+byId("label").onchange = () => restyle({ label: nameOf(byId("label").value) });
+byId("colour").onchange = () => restyle({ colour: byId("colour").value ? nameOf(byId("colour").value) : null });
+byId("where").oninput = () => byId("where").value || filter();
 byId("zoom-in").onclick = () => stage.zoom(2);
 byId("zoom-out").onclick = () => stage.zoom(0.5);
-byId("fit").onclick = () => stage.scene.fit().catch(showProblem);
+byId("fit").onclick = () => stage.scene.refit();
+byId("follow").onclick = () => stage.scene.follow(!address.follow);
+onSubmit("where-form", filter);
+onSubmit("find-form", () => stage.scene.find(byId("find").value.trim()));
+onSubmit("command-form", runCommand);
+onClose("selected", () => stage.scene.select(null));
+onClose("found", () => stage.scene.find(""));
+onClose("reply", () => {
+  hidePanels("reply");
+  stage.scene?.showAnswer(null);
+});
+listenTo(stage);
+watchServer(({ basemap, credit }) => useStreetMap(basemap, credit, stage));
+window.onhashchange = () => {
+  readAddress();
+  show();
+};
+window.onhashchange();

@@ -1,41 +1,49 @@
 // A canvas that pans and zooms over a plane whose y points up. A scene draws on it and hears of clicks and moves.
 
+import { byId } from "./page.js";
+
 export const colours = {
-  sea: "#0a1017", land: "#111a24", border: "#33455a", line: "#1b2836", text: "#8fa0b3",
-  member: "#5cc8f5", picked: "#ffc857", fence: "#6fdc9c",
+  sea: "#0a1017", land: "#131d29", coast: "#8497ad", line: "#8fa0b326", text: "#8fa0b3", bright: "#dde5ee",
+  member: "#5cc8f5", picked: "#ffc857", fence: "#6fdc9c", answer: "#ff7ad9",
 };
 
 export class Stage {
   x = 0;
   y = 0;
   scale = 1; // pixels for a unit of the plane
+  width = 1;
+  height = 1;
   scene = null;
+  #pointer = null;
   #queued = false;
+  #labels = []; // the boxes of this frame's labels
 
   constructor(canvas) {
     this.canvas = canvas;
     this.pen = canvas.getContext("2d");
-    new ResizeObserver(() => this.moved()).observe(canvas);
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      this.zoom(2 ** (-event.deltaY / (event.deltaMode ? 10 : 300)), event.offsetX, event.offsetY);
-    });
-    canvas.addEventListener("pointerdown", (event) => this.#drag(event));
-    canvas.addEventListener("keydown", (event) => this.#key(event));
+    new ResizeObserver(() => this.measure()).observe(canvas);
   }
 
-  get width() { return this.canvas.clientWidth; }
-  get height() { return this.canvas.clientHeight; }
+  measure() {
+    if (!this.canvas.clientWidth) return; // it is hidden
+    [this.width, this.height] = [this.canvas.clientWidth, Math.max(this.canvas.clientHeight, 1)];
+    this.moved();
+  }
+
   toScreen(x, y) { return [(x - this.x) * this.scale + this.width / 2, (this.y - y) * this.scale + this.height / 2]; }
   toPlane(x, y) { return [(x - this.width / 2) / this.scale + this.x, (this.height / 2 - y) / this.scale + this.y]; }
 
   // The plane's left, bottom, right and top.
   get view() { return [...this.toPlane(0, this.height), ...this.toPlane(this.width, 0)]; }
 
-  fit(left, bottom, right, top) {
-    [this.x, this.y] = [(left + right) / 2, (bottom + top) / 2];
-    this.scale = 0.92 * Math.min(this.width / (right - left), this.height / (top - bottom));
+  lookAt(x, y, scale = this.scale) {
+    Object.assign(this, { x, y, scale });
     this.moved();
+  }
+
+  fit(left, bottom, right, top) {
+    const scale = 0.88 * Math.min(this.width / (right - left), this.height / (top - bottom));
+    this.lookAt((left + right) / 2, (bottom + top) / 2, scale);
   }
 
   zoom(factor, atX = this.width / 2, atY = this.height / 2) {
@@ -46,45 +54,18 @@ export class Stage {
     this.pan(atX - screenX, atY - screenY);
   }
 
-  pan(right, down) {
-    this.x -= right / this.scale;
-    this.y += down / this.scale;
-    this.moved();
-  }
+  pan(right, down) { this.lookAt(this.x - right / this.scale, this.y + down / this.scale); }
 
   moved() {
     this.scene?.confine();
-    this.scene?.refresh();
+    this.scene?.moved();
     this.redraw();
   }
 
-  #drag(down) {
-    const ended = new AbortController();
-    let last = down;
-    this.canvas.setPointerCapture(down.pointerId);
-    const on = (name, listener) => this.canvas.addEventListener(name, listener, { signal: ended.signal });
-    on("lostpointercapture", () => ended.abort());
-    on("pointermove", (event) => {
-      this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
-      last = event;
-    });
-    on("pointerup", (up) => {
-      const still = Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) < 4;
-      if (still) this.scene?.pick(...this.toPlane(up.offsetX, up.offsetY));
-      ended.abort();
-    });
-  }
-
-  #key(event) {
-    const action = {
-      ArrowLeft: () => this.pan(60, 0), ArrowRight: () => this.pan(-60, 0),
-      ArrowUp: () => this.pan(0, 60), ArrowDown: () => this.pan(0, -60),
-      "+": () => this.zoom(2), "=": () => this.zoom(2), "-": () => this.zoom(0.5),
-      Enter: () => this.scene?.pick(this.x, this.y),
-    }[event.key];
-    if (!action || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    action();
+  // Shows the coordinates of a place on the screen, or without one those of the middle.
+  point(place) {
+    this.#pointer = place;
+    byId("pointer").textContent = this.scene?.spellPlace(...(place ? this.toPlane(...place) : [this.x, this.y])) ?? "";
   }
 
   redraw() {
@@ -99,47 +80,38 @@ export class Stage {
       pen.font = "12px system-ui, sans-serif";
       pen.fillStyle = colours.sea;
       pen.fillRect(0, 0, this.width, this.height);
-      this.scene?.draw(pen, this.projection());
+      this.#labels = [];
+      this.scene?.draw(pen);
+      if (canvas.matches(":focus-visible")) this.cross([this.width / 2, this.height / 2], "#ffffff");
+      this.point(this.#pointer);
     });
   }
 
-  // toScreen for one frame, without asking the page for the canvas's size at every point.
-  projection() {
-    const { scale } = this;
-    const [left, top] = this.toScreen(0, 0);
-    return (x, y) => [left + x * scale, top - y * scale];
+  cross([x, y], colour) {
+    this.pen.fillStyle = colour;
+    this.pen.fillRect(Math.round(x) - 9, Math.round(y) - 1, 18, 2);
+    this.pen.fillRect(Math.round(x) - 1, Math.round(y) - 9, 2, 18);
   }
 
-  dots(places, colour, radius) {
+  dot([x, y], colour, radius) {
     const { pen } = this;
     pen.fillStyle = colour;
-    for (const [x, y] of places) {
-      pen.beginPath();
-      pen.arc(x, y, radius, 0, 2 * Math.PI);
-      pen.fill();
-    }
-  }
-
-  label(text, [x, y], colour) {
-    const { pen } = this;
-    Object.assign(pen, { fillStyle: colour, strokeStyle: colours.sea, lineWidth: 4, lineJoin: "round" });
-    pen.strokeText(text.slice(0, 40), x + 7, y - 6);
-    pen.fillText(text.slice(0, 40), x + 7, y - 6);
-  }
-
-  // Draws members, with their names if there is room, and joins the picked ones to a place.
-  members(all, picked, from, place) {
-    const { pen } = this;
-    this.dots(all.map(place), colours.member, all.length > 500 ? 1.8 : 3);
-    if (all.length <= 40) all.forEach((point) => this.label(point.name.text, place(point), colours.text));
     pen.beginPath();
-    for (const point of picked) {
-      pen.moveTo(...place(from));
-      pen.lineTo(...place(point));
-    }
-    Object.assign(pen, { strokeStyle: `${colours.picked}99`, lineWidth: 1 });
-    pen.stroke();
-    this.dots(picked.map(place), colours.picked, 3.5);
-    if (picked.length) this.label(picked[0].name.text, place(picked[0]), colours.picked);
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.fill();
+  }
+
+  // Writes beside a place, or centred on it, unless an earlier label is in the way.
+  label(whole, [x, y], colour, centred = false) {
+    if (x < -10 || y < 0 || x > this.width || y > this.height + 10) return;
+    const { pen } = this;
+    const text = whole.length > 40 ? `${whole.slice(0, 39)}…` : whole;
+    const { width } = pen.measureText(text);
+    const [left, base] = centred ? [x - width / 2, y + 4] : [x + 7, y - 6];
+    if (this.#labels.some(([l, r, b]) => left < r + 6 && l < left + width + 6 && Math.abs(b - base) < 15)) return;
+    this.#labels.push([left, left + width, base]);
+    Object.assign(pen, { fillStyle: colour, strokeStyle: colours.sea, lineWidth: 3, lineJoin: "round" });
+    pen.strokeText(text, left, base);
+    pen.fillText(text, left, base);
   }
 }
