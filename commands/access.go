@@ -141,7 +141,13 @@ func (g *guard) deny(d call.Denial) error {
 }
 
 func (s *Session) logDenial(d call.Denial, mode call.Mode) {
-	s.inst.access.LogDenial(d, s.describe(), mode, s.inst.keyspace.Now())
+	context := "toplevel"
+	if s.inScript {
+		context = "lua"
+	} else if mode == call.Queued {
+		context = "multi"
+	}
+	s.inst.access.LogDenial(d, s.describe(), context, s.inst.keyspace.Now())
 }
 
 // LoadUsers replaces the users with those of the settings or of the ACL file. After an error nothing has changed.

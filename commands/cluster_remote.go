@@ -30,7 +30,7 @@ func (c *execution) isHere(key []byte) bool {
 func (c *execution) PermitRemote(key []byte) error {
 	switch g, _ := c.Tx.Guard.(*guard); {
 	case c.Mode == call.Queued:
-		return call.Errorf("the key '%s' is on another node, so it cannot be read inside MULTI", call.Excerpt(key))
+		return call.Errorf("the key '%s' is on another node, so it cannot be read inside MULTI or a script", call.Excerpt(key))
 	case g != nil && g.tracks:
 		return call.Errorf("the key '%s' is on another node, so CLIENT TRACKING cannot follow it", call.Excerpt(key))
 	case c.Tx.Guard != nil:

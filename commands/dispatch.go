@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
@@ -137,6 +138,9 @@ func (s *Session) admit(c *execution) error {
 	}
 	if s.inst.loading.Load() && !c.Spec.Is(call.FlagLoading) {
 		return call.ErrLoading
+	}
+	if s.inst.scripts.Busy() && c.Mode == call.Direct && !c.Spec.Is(call.FlagAllowBusy|call.FlagNoAuth) {
+		return scripts.ErrBusy
 	}
 	if s.inst.linkDown.Load() && !c.Spec.Is(call.FlagStale|call.FlagWrite) && !s.inst.Settings().ReplicaServeStaleData {
 		return errMasterDown

@@ -40,6 +40,21 @@ func (c *execution) Settings() *config.Settings { return c.inst.Settings() }
 
 // perform locks the declared keys, runs the handler and commits. The locks stay held for the next command to reuse.
 func (c *execution) perform() error {
+	if c.Spec.Is(call.FlagScript) {
+		return c.performScript()
+	}
+	return c.lockAndRun()
+}
+
+func (c *execution) performScript() error {
+	if err := c.takeScriptTurn(); err != nil {
+		return err
+	}
+	defer c.endScriptTurn()
+	return c.lockAndRun()
+}
+
+func (c *execution) lockAndRun() error {
 	c.lockKeys()
 	for {
 		if err := c.obstacle(); err != nil {

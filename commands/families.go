@@ -21,6 +21,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/relations"
 	"github.com/ninegrid/ninegrid/commands/internal/replication"
 	"github.com/ninegrid/ninegrid/commands/internal/rules"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/commands/internal/sets"
 	"github.com/ninegrid/ninegrid/commands/internal/sorting"
 	"github.com/ninegrid/ninegrid/commands/internal/statistics"
@@ -37,7 +38,7 @@ import (
 // server.
 func families() []call.Family {
 	return []call.Family{
-		transactionFamily(),
+		transactionFamily(), scripts.Family(),
 
 		// Connections
 		connection.Family(tracking.ClientRows()), introspection.Family(), pubsub.Family(), users.Family(), monitor.Family(),

@@ -17,6 +17,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/monitor"
 	"github.com/ninegrid/ninegrid/commands/internal/pubsub"
 	"github.com/ninegrid/ninegrid/commands/internal/rules"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/commands/internal/users"
 	"github.com/ninegrid/ninegrid/engine"
@@ -48,7 +49,8 @@ type Instance struct {
 	replication         host.Replication
 	isReplica, linkDown atomic.Bool
 
-	rules *rules.Runners
+	rules   *rules.Runners
+	scripts scripts.Runner
 	// sweeps are those of the families.
 	sweeps []func(now int64)
 

@@ -15,6 +15,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/pubsub"
 	"github.com/ninegrid/ninegrid/commands/internal/replication"
 	"github.com/ninegrid/ninegrid/commands/internal/rules"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/commands/internal/users"
 	"github.com/ninegrid/ninegrid/internal/acl"
@@ -38,6 +39,7 @@ var (
 	_ pubsub.Session       = (*execution)(nil)
 	_ replication.Server   = (*execution)(nil)
 	_ rules.Session        = (*execution)(nil)
+	_ scripts.Server       = (*execution)(nil)
 	_ tracking.Session     = (*execution)(nil)
 	_ users.Server         = (*execution)(nil)
 )

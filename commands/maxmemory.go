@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,7 +65,7 @@ func (inst *Instance) excess() int64 {
 
 // makeRoom evicts keys before a command that may add data, or refuses it. A transaction is judged whole, at EXEC.
 func (s *Session) makeRoom(c *execution) error {
-	if s.inst.excess() <= 0 || c.Mode != call.Direct || !s.mayAddData(c.Spec) {
+	if s.inst.excess() <= 0 || c.Mode != call.Direct || !s.runs(c.Spec, call.FlagDenyOOM|call.FlagMayWrite) {
 		return nil
 	}
 	// Nothing is evicted for a command that is about to be held, refused or sent to another node.
@@ -74,7 +73,12 @@ func (s *Session) makeRoom(c *execution) error {
 		return nil
 	}
 	s.tx.Release()
-	return s.inst.makeRoom()
+	err := s.inst.makeRoom()
+	s.foundNoRoom = err != nil
+	if !s.runs(c.Spec, call.FlagDenyOOM) { // a script is refused only if it comes to add data
+		return nil
+	}
+	return err
 }
 
 // makeRoom evicts one command's share, if the data is over its limit. The caller holds no keys.
@@ -85,11 +89,12 @@ func (inst *Instance) makeRoom() error {
 	return nil
 }
 
-func (s *Session) mayAddData(sp *call.Spec) bool {
+// runs reports whether a command has one of the flags, or for EXEC whether a queued one has.
+func (s *Session) runs(sp *call.Spec, flags call.Flag) bool {
 	if s.transaction != nil && sp.Is(call.FlagRunsQueue) {
-		return slices.ContainsFunc(s.transaction.commands, func(q queuedCommand) bool { return q.spec.Is(call.FlagDenyOOM) })
+		return s.transaction.has(flags)
 	}
-	return sp.Is(call.FlagDenyOOM)
+	return sp.Is(flags)
 }
 
 // evict removes keys until the data fits or it has freed share bytes, and reports whether it could. The caller holds

@@ -48,7 +48,7 @@ func (s *Session) stopTracking() {
 
 // tracksReads reports whether the keys that a command opens are to be remembered.
 func (s *Session) tracksReads(sp *call.Spec) bool {
-	if s.modes&modeTracking == 0 || !sp.Is(call.FlagReadOnly) {
+	if s.modes&modeTracking == 0 || !sp.Is(call.FlagReadOnly) || sp.Is(call.FlagScript) {
 		return false
 	}
 	t, excepted := s.tracker.Load(), s.modes&(modeCachingThis|modeCachingNext) != 0

@@ -11,6 +11,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/resp"
+	"github.com/ninegrid/ninegrid/internal/role"
 )
 
 // A Conn is the connection behind a Session.
@@ -36,6 +37,10 @@ type Session struct {
 
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch
+	withheld    []role.Message // see Withhold
+	inScript    bool
+	foundNoRoom bool // eviction failed before the last script
+	discarded   bool // see scriptCall.Discard
 	blocked     atomic.Pointer[blockedCommand]
 	// held is a command that waits for a pause to end.
 	held [][]byte

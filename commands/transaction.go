@@ -2,6 +2,7 @@ package commands
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
@@ -16,17 +17,18 @@ func inCore(handler func(*execution) error) func(*call.Call) error {
 }
 
 func transactionFamily() call.Family {
+	const local = call.Anytime | call.FlagFast | call.FlagAllowBusy // touches no data
 	return call.Family{Group: "transactions", Specs: []call.Spec{
-		{Name: "multi", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runMulti),
+		{Name: "multi", Arity: 1, Flags: local | call.FlagImmediate, Run: inCore(runMulti),
 			Summary: "Queues the following commands until EXEC."},
 		{Name: "exec", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagRunsQueue, Run: inCore(runExec),
 			Summary: "Runs the queued commands as one atomic step, unless a watched key has changed."},
-		{Name: "discard", Arity: 1, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runDiscard),
+		{Name: "discard", Arity: 1, Flags: local | call.FlagImmediate, Run: inCore(runDiscard),
 			Summary: "Drops the queued commands and forgets the watched keys."},
 		{Name: "watch", Arity: -2, Flags: call.Anytime | call.FlagImmediate | call.FlagFast, Run: inCore(runWatch),
 			Keys: call.Keyed(call.KeysFrom(1, -1, 1, call.Inspects)), Syntax: "key [key ...]",
 			Summary: "Makes the next EXEC fail if one of these keys changes first."},
-		{Name: "unwatch", Arity: 1, Flags: call.Anytime | call.FlagFast, Run: inCore(runUnwatch),
+		{Name: "unwatch", Arity: 1, Flags: local | call.FlagNoScript, Run: inCore(runUnwatch),
 			Summary: "Forgets the watched keys."},
 	}}
 }
@@ -41,6 +43,11 @@ type transaction struct {
 type queuedCommand struct {
 	spec *call.Spec
 	args [][]byte
+}
+
+// has reports whether some queued command has one of the flags.
+func (t *transaction) has(flags call.Flag) bool {
+	return slices.ContainsFunc(t.commands, func(q queuedCommand) bool { return q.spec.Is(flags) })
 }
 
 func (t *transaction) queue(c *execution) {
@@ -136,6 +143,13 @@ func runExec(c *execution) error {
 		s.endTransaction()
 		return errSpoiled
 	}
+	if t.has(call.FlagScript) {
+		if err := c.takeScriptTurn(); err != nil {
+			s.endTransaction()
+			return discardedBecause(err)
+		}
+		defer c.endScriptTurn()
+	}
 	inner := call.Scratch[execution](&c.Call)
 	inner.bind(s, c.Tx, c.Out, call.Queued)
 	inner.budget = c.budget
@@ -172,6 +186,9 @@ func runExec(c *execution) error {
 			err = inner.performQueued()
 		}
 		s.conclude(inner, began, err)
+		if s.discarded {
+			break
+		}
 	}
 	return nil
 }

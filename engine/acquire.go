@@ -12,6 +12,9 @@ import (
 // Two keys that are both always busy could make it back off for ever. Stripes that have made it back off twice are
 // therefore taken first, in ascending order and without a time limit. No other wait is unlimited while something is
 // held, which rules out deadlock.
+//
+// The one exception is Extend, for a script that has changed something and so cannot back off. Only one Tx at a time uses
+// it, and while that one waits, the waits in ascending order give way too.
 const (
 	// maxLockWait is how long a Tx waits for a stripe while it holds others.
 	maxLockWait = time.Millisecond
@@ -78,7 +81,9 @@ func (tx *Tx) acquireRest() {
 		}
 		tx.releaseTaken()
 		for _, highest = range twice {
-			tx.take(highest)
+			if !tx.takeInOrder(highest) {
+				break
+			}
 		}
 	}
 }
@@ -125,6 +130,56 @@ func (tx *Tx) takeWithTimeout(c claim) (kept bool) {
 	}
 	tx.toggle(c)
 	return kept
+}
+
+// takeInOrder is like takeWithTimeout, but releases the others only if Extend is waiting, perhaps for one of them.
+func (tx *Tx) takeInOrder(c claim) (kept bool) {
+	taken, verdict := make(chan struct{}), make(chan bool, 1)
+	go func() {
+		ticker := time.NewTicker(maxLockWait)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-taken:
+				verdict <- true
+				return
+			case <-ticker.C:
+				if tx.ks.extending.Load() {
+					tx.releaseTaken()
+					verdict <- false
+					return
+				}
+			}
+		}
+	}()
+	tx.ks.lock(c)
+	close(taken)
+	kept = <-verdict
+	tx.toggle(c)
+	return kept
+}
+
+// Extend takes the wanted locks exclusively, and keeps those that are held, which are all exclusive. Unlike Relock it may
+// follow changes. The caller sees to it that no other Tx of the keyspace extends before this one has made its last call,
+// and that a Tx which waits for that turn holds nothing.
+func (tx *Tx) Extend() {
+	if tx.wantedAll != 0 {
+		tx.wantEveryStripe()
+	}
+	for _, c := range tx.wanted {
+		if tx.modeOf(c.stripe()) != 0 {
+			continue
+		}
+		c = claimOn(c.stripe(), Exclusive)
+		if !tx.ks.tryLock(c) {
+			tx.ks.extending.Store(true)
+			tx.ks.lock(c)
+			tx.ks.extending.Store(false)
+		}
+		tx.toggle(c)
+		tx.held = append(tx.held, c)
+	}
+	tx.wanted = tx.wanted[:0]
 }
 
 // releaseTaken releases those of the claims in tx.held that are taken.

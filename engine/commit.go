@@ -111,6 +111,18 @@ func (tx *Tx) deliverNotices() {
 	}
 }
 
+// RecordSize is the length of the record that Commit would log.
+func (tx *Tx) RecordSize() int { return len(tx.record.Buf) }
+
+// Forsake drops the record of changes that must not last, when a server stops in the middle of a script. The changes stay
+// in memory, so the caller keeps all others from the data, and no snapshot is taken from now on.
+func (tx *Tx) Forsake() {
+	tx.ks.torn.Store(true)
+	tx.EndCommand()
+	tx.record.reset()
+	tx.notices, tx.ready = nil, nil
+}
+
 // Abandon cleans up after a panic and releases every lock. A change may have stopped half-way, so the keys that the
 // command had open are logged whole, as they now are, in place of its last effect; memory and log then agree.
 func (tx *Tx) Abandon() {

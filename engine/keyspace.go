@@ -62,6 +62,9 @@ type Keyspace struct {
 	seconds  atomic.Uint32 // the clock as of the last sweep, for last-access times
 	expired  atomic.Int64
 
+	extending atomic.Bool // Extend is waiting for a stripe
+	torn      atomic.Bool // see Tx.Forsake
+
 	snapshotTurn sync.Mutex
 	sweepTurn    sync.RWMutex // held exclusively by a Sweep that must leave nothing due
 	sweepFrom    atomic.Uint32

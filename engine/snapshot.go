@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/ninegrid/ninegrid/engine/internal/cow"
@@ -79,7 +80,12 @@ func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit fu
 	defer ks.snapshotTurn.Unlock()
 	snap := &snapshot{ks: ks, keep: keep, encoded: record{Writer: new(codec.Writer)}}
 	var shards [stripeCount][]*shard
+	torn := false
 	ks.stopTheWorld(func() {
+		torn = ks.torn.Load()
+		if torn {
+			return
+		}
 		ks.snapshot = snap
 		ks.snapshots.Advance()
 		for i := range ks.stripes {
@@ -92,6 +98,9 @@ func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit fu
 		}
 		atCut()
 	})
+	if torn {
+		return errors.New("the data holds part of the work of a script that was stopped")
+	}
 	// The walk goes on after emit fails: the next cut relies on every entry being marked and every frozen value
 	// having been encoded.
 	saver := saver{snapshot: snap, emit: emit, out: record{Writer: new(codec.Writer)}}

@@ -111,6 +111,9 @@ func (a *scriptAuthor) command(g *compiledGenerator) step {
 			continue
 		}
 		s := step{{args, g.same}}
+		if g.same == nil && a.r.IntN(8) == 0 {
+			s[0].args = throughLua(a.r, args)
+		}
 		if g.before != nil {
 			s = step{fixedCommand(g.before...), s[0]}
 		}

@@ -27,6 +27,8 @@ func diffFamilies() []diffFamily {
 		geoAsSortedSetGenerators(),
 		geoSearchGenerators(),
 		sortGenerators(),
+
+		luaGenerators(),
 	}
 }
 

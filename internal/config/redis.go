@@ -28,7 +28,7 @@ const meaningless = `acl-pubsub-default active-defrag-* active-expire-effort act
 	enable-module-command enable-protected-configs extended-redis-compatibility gopher-enabled hash-max-* hash-seed
 	hide-user-data-from-log hll-sparse-max-bytes ignore-warnings import-mode io-threads* jemalloc-bg-thread
 	key-load-delay key-memory-histograms latency-tracking* lazyfree-* lfu-* list-compress-depth list-max-* locale-collate
-	log-format log-timestamp-format lookahead lua-* busy-reply-threshold max-new-* maxmemory-eviction-tenacity mptcp
+	log-format log-timestamp-format lookahead lua-* max-new-* maxmemory-eviction-tenacity mptcp
 	no-appendfsync-on-rewrite oom-score-adj* pidfile prefetch-batch-max-size proc-title-template
 	propagation-error-behavior rdb* rdma-* repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-* repl-mptcp
 	repl-ping-* replica-announced replica-full-sync-buffer-limit replica-ignore-* replica-lazy-flush replica-read-only

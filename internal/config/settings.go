@@ -92,9 +92,13 @@ type Settings struct {
 	WebhookSecret  string
 	WebhookTimeout time.Duration
 
-	Databases            int
-	Hz                   int
-	NotifyKeyspaceEvents EventClasses
+	Databases                          int
+	Hz                                 int
+	NotifyKeyspaceEvents               EventClasses
+	Scripts                            bool
+	ScriptMemoryLimit, ScriptCacheSize int64
+	BusyReplyThreshold                 time.Duration
+
 	SlowlogLogSlowerThan time.Duration // negative: off
 	SlowlogMaxLen        int
 	// LatencyMonitorThreshold is 0 for off.

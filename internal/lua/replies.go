@@ -140,7 +140,7 @@ func (vm *VM) writeTagged(t *table, depth int) bool {
 	out := vm.out
 	if text, ok := t.RawGetString("err").(str); ok {
 		vm.need(len(text))
-		out.Error(strings.TrimRight(strings.TrimPrefix(string(text), "-"), "\r\n"))
+		out.Error(strings.TrimRight(string(text), "\r\n"))
 	} else if text, ok := t.RawGetString("ok").(str); ok {
 		vm.need(len(text))
 		out.Status(string(text))

@@ -14,6 +14,8 @@ type Process interface {
 	Storage() host.Storage
 	// Quit closes the caller's connection after this command.
 	Quit()
+	// ScriptBusy returns the error BUSY while a script keeps the server busy.
+	ScriptBusy() error
 }
 
 // StorageFamily returns some rows of this package for the command table.
@@ -29,8 +31,8 @@ func StorageFamily() call.Family {
 		{Name: "lastsave", Arity: 1, Flags: call.Anytime | call.FlagFast | call.FlagDangerous, Run: call.With(runLastSave),
 			ACLCategories: acl.Admin | acl.Fast | acl.Dangerous,
 			Summary:       "Returns the Unix time of the last snapshot, or of the start."},
-		{Name: "shutdown", Arity: -1, Flags: admin | call.FlagLoading | call.FlagNoMulti, Run: call.With(runShutdown),
-			Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Stops the server."},
+		{Name: "shutdown", Arity: -1, Flags: admin | call.FlagLoading | call.FlagNoMulti | call.FlagAllowBusy,
+			Run: call.With(runShutdown), Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Stops the server."},
 	}}
 }
 
@@ -93,6 +95,9 @@ func runShutdown(c *call.Call, srv Process) error {
 		return call.ErrSyntax
 	case abort:
 		return call.Errorf("No shutdown in progress.")
+	}
+	if err := srv.ScriptBusy(); err != nil && !request.NoSave {
+		return err
 	}
 	c.Tx.Release()
 	if err := srv.Host().Shutdown(request); err != nil {

@@ -41,7 +41,7 @@ type Mode uint8
 // The modes.
 const (
 	Direct Mode = iota // sent by a client on its own
-	Queued             // part of a transaction, which holds every lock and never blocks
+	Queued             // part of a transaction or a script, which keeps its locks and never blocks
 	Retry              // a blocked command, after one of its keys changed
 )
 

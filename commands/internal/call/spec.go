@@ -73,6 +73,10 @@ const (
 	FlagNoRule                      // refused as a rule's command
 	FlagAppends                     // adds an entry to the stream that is its first key
 	FlagStateful                    // changes no data, but does change state that other clients rely on
+	FlagScript                      // runs a script, which takes its turn and then holds its keys exclusively
+	FlagMayWrite                    // runs commands that may write, each of which is judged by itself
+	FlagNoScript                    // refused as a script's command, with its subcommands
+	FlagAllowBusy                   // allowed while a script keeps the server busy
 )
 
 func (sp *Spec) Is(f Flag) bool { return sp.Flags&f != 0 }
@@ -168,7 +172,7 @@ func (sp *Spec) FindKeys(args [][]byte, found []KeyRef) []KeyRef {
 }
 
 func (sp *Spec) LockMode(a Access) engine.Mode {
-	if a&Writes != 0 && !sp.Is(FlagLive) {
+	if a&Writes != 0 && !sp.Is(FlagLive) || sp.Is(FlagScript) {
 		return engine.Exclusive
 	}
 	return engine.Shared
@@ -189,7 +193,13 @@ func beginsJoin(arg []byte) bool { return IsWord(arg, "GET") || IsWord(arg, "PHA
 func (sp *Spec) Keyless() bool { return sp.Keys == nil && sp.MoreKeys == nil }
 
 // Spreads reports whether a command has an effect beyond its reply.
-func (sp *Spec) Spreads() bool { return sp.Is(FlagWrite | FlagPublishes) }
+func (sp *Spec) Spreads() bool { return sp.Is(FlagWrite | FlagMayWrite | FlagPublishes) }
+
+// InScripts reports whether a script may call the command. It may not act on its connection or manage the server.
+func (sp *Spec) InScripts() bool {
+	const refused = FlagNoScript | FlagAdmin | FlagNoAuth | FlagNoMulti | FlagImmediate
+	return !sp.Is(refused) && (sp.Parent == nil || !sp.Parent.Is(FlagNoScript))
+}
 
 func (sp *Spec) Takes(count int) bool { return count == sp.Arity || sp.Arity < 0 && count >= -sp.Arity }
 

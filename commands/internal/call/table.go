@@ -119,7 +119,7 @@ func (t *Table) ByFullName(name string) *Spec {
 // Catalog implements acl.Catalog.
 func (t *Table) Catalog(name string) (exists, container bool) {
 	sp := t.ByFullName(name)
-	// Rules written for Redis often take scripts away, and must load here too.
+	// Rules written for Redis often take functions away, and must load here too.
 	base, _, _ := strings.Cut(name, "|")
 	return sp != nil || absentFeature([]byte(base)) != nil, sp != nil && sp.Sub != nil
 }

@@ -7,10 +7,8 @@ import "strings"
 func absentFeature(name []byte) error {
 	upper := strings.ToUpper(string(Excerpt(name)))
 	switch upper {
-	case "EVAL", "EVALSHA", "EVAL_RO", "EVALSHA_RO", "SCRIPT":
-		return Errorf("%s is not supported: ninegrid does not run Lua scripts; use MULTI and WATCH", upper)
 	case "FUNCTION", "FCALL", "FCALL_RO":
-		return Errorf("%s is not supported: ninegrid does not run Redis functions; use MULTI and WATCH", upper)
+		return Errorf("%s is not supported: ninegrid does not run Redis functions; use EVAL", upper)
 	case "SYNC", "PSYNC":
 		return Errorf("%s is not supported: only another ninegrid can be a replica of this server", upper)
 	case "MODULE":

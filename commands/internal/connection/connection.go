@@ -51,7 +51,7 @@ func Family(moreClientRows []call.Spec) call.Family {
 			Summary: "Closes the connection after this reply."},
 		{Name: "reset", Arity: 1, Flags: handshake | call.FlagImmediate | call.FlagSubscriber, Run: call.With(runReset),
 			Summary: "Puts the connection back as it was when it opened."},
-		{Name: "client", Arity: -2, Sub: append(moreClientRows, clientRows()...),
+		{Name: "client", Arity: -2, Flags: call.FlagNoScript, Sub: append(moreClientRows, clientRows()...),
 			Summary: "Inspects and controls connections."},
 	}}
 }

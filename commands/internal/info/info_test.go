@@ -32,10 +32,8 @@ func TestInfoCountsWhatHappened(t *testing.T) {
 	c.WantInfo(map[string]string{"keyspace_hits": "0", "expired_keys": "0", "cmdstat_get": "", "errorstat_ERR": ""})
 }
 
-func TestScriptsAndModulesSayThatTheyAreAbsent(t *testing.T) {
+func TestFunctionsAndModulesSayThatTheyAreAbsent(t *testing.T) {
 	c := commandtest.NewClient(t)
-	c.WantError(`EVAL "return 1" 0`, "does not run Lua")
-	c.WantError("script load x", "does not run Lua")
 	c.WantError("FCALL f 0", "does not run Redis functions")
 	c.WantError("MODULE LIST", "does not load Redis modules")
 }

@@ -120,6 +120,7 @@ func flagNames(sp *call.Spec, movable bool) (names []string) {
 		{call.FlagPubSub, "pubsub"}, {call.FlagBlocking, "blocking"}, {call.FlagLoading, "loading"}, {call.FlagStale, "stale"},
 		{call.FlagFast, "fast"}, {call.FlagNoAuth, "no_auth"}, {call.FlagNoMulti, "no_multi"},
 		{call.FlagStateful, "stateful"},
+		{call.FlagNoScript, "noscript"}, {call.FlagMayWrite, "may_replicate"}, {call.FlagAllowBusy, "allow_busy"},
 	} {
 		if sp.Is(named.flag) {
 			names = append(names, named.name)

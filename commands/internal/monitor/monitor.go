@@ -94,11 +94,16 @@ func (m *Monitors) Has(cl *client.Client) bool {
 
 // Show reports a command that has run. Its keys are still locked, so conflicting commands appear in their order.
 func (m *Monitors) Show(c *call.Call, caller *client.Client, now int64) {
+	remote, _ := caller.Conn.Addrs()
+	m.ShowFrom(remote, c, now)
+}
+
+// ShowFrom is Show for a command that names its own sender, as a script's does.
+func (m *Monitors) ShowFrom(sender string, c *call.Call, now int64) {
 	if c.Spec.Is(call.FlagAdmin) {
 		return
 	}
-	remote, _ := caller.Conn.Addrs()
-	line := fmt.Appendf(nil, "%d.%03d000 [%d %s]", now/1000, now%1000, c.Tx.DB, remote)
+	line := fmt.Appendf(nil, "%d.%03d000 [%d %s]", now/1000, now%1000, c.Tx.DB, sender)
 	for _, arg := range withoutSecrets(c.Spec, c.Args) {
 		line = resp.AppendQuoted(append(line, ' '), arg)
 	}

@@ -164,3 +164,16 @@ func (h *Hub) CountClients() int {
 	defer h.mu.Unlock()
 	return len(h.byClient)
 }
+
+// receivers counts the deliveries that Publish would make.
+func (h *Hub) receivers(kind subscriptionKind, channel string) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	count := len(h.subscribers[kind][channel])
+	for pattern, clients := range h.subscribers[ToPattern] {
+		if kind == ToChannel && glob.Match(pattern, channel) {
+			count += len(clients)
+		}
+	}
+	return count
+}

@@ -14,6 +14,8 @@ import (
 type Session interface {
 	Client() *client.Client
 	Hub() *Hub
+	// Withhold keeps a script's message until the script ends, and reports whether it did.
+	Withhold(role.Message) bool
 	// DeliverFirst puts the waiting messages before the command's reply.
 	DeliverFirst()
 	// Confirmed follows the reply to a change of subscription, which is sent even when replies are off.
@@ -25,7 +27,8 @@ type Session interface {
 // Family returns the rows of this package for the command table.
 func Family() call.Family {
 	const flags = call.Anytime | call.FlagPubSub
-	const listens, publishes = flags | call.FlagSubscriber, flags | call.FlagFast | call.FlagPublishes
+	const listens = flags | call.FlagSubscriber | call.FlagNoScript
+	const publishes = flags | call.FlagFast | call.FlagPublishes
 	return call.Family{Group: "pubsub", Specs: []call.Spec{
 		{Name: "subscribe", Arity: -2, Flags: listens, Run: call.With(ToChannel.subscribe),
 			Syntax: "channel [channel ...]", Channels: call.ChannelRange{First: 1, Last: -1},
@@ -111,7 +114,11 @@ func (kind subscriptionKind) confirm(c *call.Call, s Session, name *string) {
 
 func (kind subscriptionKind) publish(c *call.Call, s Session) error {
 	m := role.Message{Shard: kind == ToShard, Channel: string(c.Args[1]), Payload: string(c.Args[2])}
-	c.Out.Int(int64(s.Hub().Publish(kind, m.Channel, m.Payload)))
+	if s.Withhold(m) {
+		c.Out.Int(int64(s.Hub().receivers(kind, m.Channel)))
+	} else {
+		c.Out.Int(int64(s.Hub().Publish(kind, m.Channel, m.Payload)))
+	}
 	s.Forward(m)
 	return nil
 }

@@ -32,13 +32,10 @@ type denialEntry struct {
 }
 
 // LogDenial records a refusal of the client that CLIENT LIST describes by that line.
-func (st *Store) LogDenial(d call.Denial, clientLine string, mode call.Mode, now int64) {
+func (st *Store) LogDenial(d call.Denial, clientLine, context string, now int64) {
 	l := &st.denials
 	l.totals[d.Reason].Add(1)
-	entry := denialEntry{Denial: d, context: "toplevel", client: clientLine, count: 1, created: now, updated: now}
-	if mode == call.Queued {
-		entry.context = "multi"
-	}
+	entry := denialEntry{Denial: d, context: context, client: clientLine, count: 1, created: now, updated: now}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	recent := container.Newest(l.entries, denialGroupEntries)

@@ -216,6 +216,7 @@ func (n *Node) open() error {
 // finish lets clients take their last replies and then closes everything.
 func (n *Node) finish(err error) {
 	n.stop()
+	n.Instance.StopScripts()
 	n.closeNetwork(n.Instance.Settings().ShutdownTimeout)
 	n.background.Wait()
 	if n.cluster != nil {
