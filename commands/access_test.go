@@ -95,7 +95,7 @@ func TestEveryKeyOfEveryCommandObeysTheUsersRules(t *testing.T) {
 		b.add(args)
 		b.words = padded(sp, b.words)
 		if declares := sp.Keys != nil || sp.MoreKeys != nil; len(b.keys) == 0 {
-			if declares {
+			if declares && !sp.Is(call.FlagScript) { // package scripts tests those
 				t.Errorf("%s has keys, but its syntax requires none", sp.FullName)
 			}
 			continue
