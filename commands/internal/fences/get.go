@@ -52,7 +52,7 @@ func runFenceGet(c *call.Call) error {
 	} else {
 		c.Out.Null()
 	}
-	number("maxlen", f.MaxLen, f.MaxLen != fence.Untrimmed)
+	number("maxlen", f.MaxLen, f.HasStream && f.MaxLen != fence.Untrimmed)
 	number("dropped", dropped, true)
 	if !f.Fields.Empty() {
 		c.Out.BulkString("fields")

@@ -99,8 +99,11 @@ func (d *Definition) readExtension(r *codec.Reader) (valid bool) {
 }
 
 func (d *Definition) encode(w *codec.Writer) {
-	p := &d.Plan
-	w.Bytes(d.Stream).Int(d.MaxLen).Int(d.Dwell).Byte(byte(p.Form))
+	p, maxLen := &d.Plan, d.MaxLen
+	if !d.HasStream {
+		maxLen = 0 // which takes the fewest bytes
+	}
+	w.Bytes(d.Stream).Int(maxLen).Int(d.Dwell).Byte(byte(p.Form))
 	if p.NeedsOrigin() {
 		w.Fixed64(d.Origin.Pack())
 	}

@@ -58,7 +58,7 @@ func (o *Options) isPlain() bool {
 }
 
 // noOptions is shared by the fences that have none. It never changes.
-var noOptions = &Options{MaxLen: Untrimmed}
+var noOptions = new(Options)
 
 // A Fence is a prepared definition. It is immutable, except that a Set moves the area of one that follows a member.
 //

@@ -3,7 +3,10 @@ package fence
 import (
 	"math"
 	"slices"
+	"unsafe"
 
+	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -25,14 +28,15 @@ type placeTree struct {
 }
 
 type placed struct {
-	bounds sphere.Rect
-	fence  *Fence
+	bounds   sphere.Rect
+	fence    *Fence
+	ellipses polygon.Ellipses // zero unless it is a loop
 }
 
 func placedOf(f *Fence) placed {
 	shape := f.Shape()
 	cover := shape.Cover()
-	p := placed{cover[0], f}
+	p := placed{bounds: cover[0], fence: f}
 	for _, r := range cover[1:] {
 		p.bounds = union(p.bounds, r)
 	}
@@ -52,7 +56,13 @@ func (t *placeTree) childFor(r sphere.Rect, level int) *placeTree {
 	return &t.children[(r.MinX+width/2)>>(level-1)&1<<1|(r.MinY+height/2)>>(level-1)&1]
 }
 
-func (t *placeTree) add(f *Fence) { t.insert(placedOf(f), 32) }
+func (t *placeTree) add(f *Fence) {
+	p := placedOf(f)
+	if f.loop != nil {
+		p.ellipses = f.loop.Ellipses()
+	}
+	t.insert(p, 32)
+}
 
 func (t *placeTree) insert(p placed, level int) {
 	if t.count == 0 {
@@ -63,6 +73,9 @@ func (t *placeTree) insert(p placed, level int) {
 	if child := t.childFor(p.bounds, level); child != nil {
 		child.insert(p, level-1)
 		return
+	}
+	if n := len(t.entries); n == cap(t.entries) { // doubling would leave much of the memory unused
+		t.entries = append(make([]placed, 0, n+n/4+2), t.entries...)
 	}
 	t.entries = append(t.entries, p)
 	if t.children == nil && len(t.entries) > nodeCapacity && level > 0 {
@@ -81,7 +94,7 @@ func (t *placeTree) delete(p placed, level int) {
 		child.delete(p, level-1)
 	} else {
 		last := len(t.entries) - 1
-		t.entries[slices.Index(t.entries, p)] = t.entries[last]
+		t.entries[slices.IndexFunc(t.entries, func(other placed) bool { return other.fence == p.fence })] = t.entries[last]
 		t.entries = slices.Delete(t.entries, last, last+1)
 	}
 	t.count--
@@ -113,19 +126,37 @@ func (t *placeTree) appendEntries(entries []placed) []placed {
 	return append(entries, t.entries...)
 }
 
-// appendMeeting appends the fences whose bounds meet r.
-func (t *placeTree) appendMeeting(found []*Fence, r sphere.Rect) []*Fence {
-	for i := range t.entries {
-		if p := &t.entries[i]; meet(&p.bounds, &r) {
-			found = append(found, p.fence)
+// appendMeeting appends the entries whose bounds meet r. It finds all their nodes first, so that the waits for the entries
+// overlap.
+func (t *placeTree) appendMeeting(found []*placed, r sphere.Rect, batch *raw.Batch) []*placed {
+	nodes := append(make([]*placeTree, 0, 48), t)
+	for next := 0; next < len(nodes); next++ {
+		children := nodes[next].children
+		for i := 0; children != nil && i < len(children); i++ {
+			if child := &children[i]; meet(&child.bounds, &r) && child.count > 0 {
+				nodes = append(nodes, child)
+				child.prefetch(batch)
+			}
 		}
+		batch.Flush()
 	}
-	for i := 0; t.children != nil && i < len(t.children); i++ {
-		if child := &t.children[i]; meet(&child.bounds, &r) && child.count > 0 {
-			found = child.appendMeeting(found, r)
+	for _, n := range nodes {
+		for i := range n.entries {
+			if p := &n.entries[i]; meet(&p.bounds, &r) {
+				found = append(found, p)
+			}
 		}
 	}
 	return found
+}
+
+func (t *placeTree) prefetch(batch *raw.Batch) {
+	if t.children != nil {
+		batch.AddRange(raw.Address(t.children), unsafe.Sizeof(*t.children))
+	}
+	if len(t.entries) > 0 {
+		batch.AddRange(raw.Address(&t.entries[0]), uintptr(min(len(t.entries), nodeCapacity))*unsafe.Sizeof(t.entries[0]))
+	}
 }
 
 // meet has one branch in place of four, since which of them fails cannot be predicted.

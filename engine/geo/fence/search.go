@@ -10,6 +10,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine/geo/internal/quadtree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/geometry/polygon"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -57,7 +58,8 @@ func compareRows(a, b Row) int {
 // A Search runs queries. Reuse it, and a query of zones around a point allocates nothing. The zero value is ready.
 type Search struct {
 	rows       []Row
-	candidates []*Fence
+	around     []*placed
+	candidates []candidate
 	near       []nearFence
 	batch      raw.Batch
 	searchState
@@ -113,8 +115,8 @@ func (s *Search) Run(set *Set, q *Query, clock members.Clock) []Row {
 func (s *Search) Release() {
 	clear(s.rows)
 	s.rows, s.searchState = s.rows[:0], searchState{}
-	if max(cap(s.rows), cap(s.candidates), cap(s.near)) > maxKeptRows {
-		s.rows, s.candidates, s.near = nil, nil, nil
+	if max(cap(s.rows), cap(s.around), cap(s.near)) > maxKeptRows {
+		s.rows, s.around, s.candidates, s.near = nil, nil, nil, nil
 	}
 }
 
@@ -134,53 +136,66 @@ func (s *Search) prepare(q *Query, clock members.Clock) {
 	}
 }
 
+// A candidate is a fence whose bounds hold the origin, and what its ellipses say of that.
+type candidate struct {
+	fence *Fence
+	side  polygon.Relation
+}
+
 // findNearest begins with the fences that contain the origin. They are often enough, and then nothing is measured.
 func (s *Search) findNearest(places *placeTree) {
 	p := s.query.Origin
-	around := places.appendMeeting(s.candidates[:0], sphere.Rect{MinX: p.X, MinY: p.Y, MaxX: p.X, MaxY: p.Y})
-	s.candidates = around
-	defer clear(around)
-	around = s.sift(around)
-	outside := around[:0]
+	s.gather(places)
+	defer clear(s.candidates)
+	candidates := s.sift(s.candidates)
+	outside := candidates[:0]
 	s.pruneAt = math.MaxInt
-	for _, f := range around {
-		if f.contains(p) {
-			s.offer(Row{f, s.scale.Distance(0)})
+	for _, c := range candidates {
+		if c.side == polygon.Inside || c.side == polygon.Crossing && c.fence.contains(p) {
+			s.offer(Row{c.fence, s.scale.Distance(0)})
 		} else {
-			outside = append(outside, f)
+			outside = append(outside, c)
 		}
 	}
 	if s.query.OnlyAtOrigin || len(s.rows) >= s.limit {
 		return
 	}
 	s.pruneAt = s.limit
-	for _, f := range outside {
-		s.measure(f)
+	for _, c := range outside {
+		s.measure(c.fence)
 	}
 	s.visit(places)
 }
 
-// sift keeps the fences that are admitted. Each is a few separate pieces of memory, which are asked for together.
-func (s *Search) sift(fences []*Fence) []*Fence {
-	for _, f := range fences {
-		s.batch.AddRange(raw.Address(f), unsafe.Sizeof(*f))
-	}
-	s.batch.Flush()
-	for _, f := range fences {
-		s.batch.Add(raw.Address(unsafe.StringData(f.Name)))
-		if s.query.Filter == nil || s.query.Filter.Empty() {
-			s.askForShape(f)
+// gather lists the candidates. Each is a few separate pieces of memory, so this and sift ask for them together.
+func (s *Search) gather(places *placeTree) {
+	p := s.query.Origin
+	s.around = places.appendMeeting(s.around[:0], sphere.Rect{MinX: p.X, MinY: p.Y, MaxX: p.X, MaxY: p.Y}, &s.batch)
+	s.candidates = s.candidates[:0]
+	for _, entry := range s.around {
+		if side := entry.ellipses.Place(entry.bounds, p.X, p.Y); side != polygon.Outside || !s.query.OnlyAtOrigin {
+			s.candidates = append(s.candidates, candidate{entry.fence, side})
+			s.batch.AddRange(raw.Address(entry.fence), unsafe.Sizeof(*entry.fence))
 		}
 	}
 	s.batch.Flush()
-	kept := fences[:0]
-	for _, f := range fences {
-		if !s.admits(f) {
+	clear(s.around)
+}
+
+// sift keeps the candidates that are admitted.
+func (s *Search) sift(candidates []candidate) []candidate {
+	for _, c := range candidates {
+		s.batch.Add(raw.Address(unsafe.StringData(c.fence.Name)))
+	}
+	s.batch.Flush()
+	kept := candidates[:0]
+	for _, c := range candidates {
+		if !s.admits(c.fence) {
 			continue
 		}
-		kept = append(kept, f)
-		if s.query.Filter != nil && !s.query.Filter.Empty() {
-			s.askForShape(f)
+		kept = append(kept, c)
+		if c.side == polygon.Crossing {
+			s.askForShape(c.fence)
 			s.batch.Flush()
 		}
 	}

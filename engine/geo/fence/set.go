@@ -10,6 +10,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
 
@@ -84,7 +85,9 @@ func (s *Set) HasCrossable() bool { return s.crossable.count > 0 }
 func (s *Set) AppendCrossed(found []*Fence, from, to sphere.Point) []*Fence {
 	had := len(found)
 	for _, r := range sphere.AppendStepCover(make([]sphere.Rect, 0, 2), from, to) {
-		found = s.crossable.appendMeeting(found, r)
+		for _, p := range s.crossable.appendMeeting(make([]*placed, 0, 16), r, new(raw.Batch)) {
+			found = append(found, p.fence)
+		}
 	}
 	if len(found) == had {
 		return found

@@ -18,8 +18,19 @@ type Route struct {
 	// near has every edge that can matter within focus, if focused.
 	focus   Rect
 	focused bool
-	near    []edge
+	near    []nearEdge
 	length  float64
+}
+
+// A nearEdge has the corner and the size of a rectangle that holds its buffer, and that may wrap.
+type nearEdge struct {
+	edge
+	corner        Point
+	width, height uint32
+}
+
+func (e *nearEdge) mayReach(p Point) bool {
+	return p.X-e.corner.X <= e.width && p.Y-e.corner.Y <= e.height
 }
 
 // IsLine reports that the shape is a single line with its buffer, as a Route needs.
@@ -48,21 +59,33 @@ func (r *Route) Shrinkage() float64 { return max(1, r.length/Radius) }
 // Focus makes it quicker to measure the points of a small rectangle.
 func (r *Route) Focus(rect Rect) {
 	r.focus, r.near = rect, r.near[:0]
+	dx, dy := r.shape.reachFrom(rect)
 	r.focused = !r.shape.edgesNear(rect, func(e edge) bool {
-		r.near = append(r.near, e)
+		west, east := min(e.From.X, e.To.X)-dx, max(e.From.X, e.To.X)+dx
+		south, north := max(min(e.From.Y, e.To.Y)-dy, 0), min(max(e.From.Y, e.To.Y)+dy, steps-1)
+		r.near = append(r.near, nearEdge{e, Point{uint32(west), uint32(south)}, uint32(min(east-west, steps-1)), uint32(north - south)})
 		return len(r.near) <= maxFocused
 	})
 }
 
 // Measure reports whether p is in the shape, and if so gives its distance as a haversine.
 func (r *Route) Measure(p Point) (haversine float64, inside bool) {
-	g := gauge{Origin: From(p), best: r.shape.outer}
-	if r.focused && Holds(r.focus, p) {
-		for i := range r.near {
-			g.consider(&r.near[i])
-		}
-	} else {
+	focused, near := r.focused && Holds(r.focus, p), r.near
+	for focused && len(near) > 0 && !near[0].mayReach(p) {
+		near = near[1:]
+	}
+	if focused && len(near) == 0 {
+		return 0, false
+	}
+	g := newGauge(p, r.shape.outer)
+	if !focused {
 		g.search(r.shape.geometry, -1)
+		near = nil
+	}
+	for i := range near {
+		if near[i].mayReach(p) {
+			g.consider(&near[i].edge)
+		}
 	}
 	if !g.found || len(r.starts) == 0 {
 		return g.best, g.found

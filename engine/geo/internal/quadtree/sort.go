@@ -115,8 +115,13 @@ func (s *Search) sortByKey() {
 	}
 	s.rows, s.spare = sorted, s.rows
 	if largest > maxInsertion {
-		slices.SortFunc(sorted, func(a, b row) int { return cmp.Compare(a.key, b.key) })
-		return
+		from := int32(0)
+		for _, to := range starts { // each has moved on to the end of its bucket
+			if to-from > maxInsertion {
+				slices.SortFunc(sorted[from:to], func(a, b row) int { return cmp.Compare(a.key, b.key) })
+			}
+			from = to
+		}
 	}
 	for i := 1; i < n; i++ {
 		for j := i; j > 0 && sorted[j].key < sorted[j-1].key; j-- {
