@@ -276,6 +276,12 @@ func TestEventsAlternateUnderConcurrentWrites(t *testing.T) {
 				case 0:
 					line = fmt.Sprintf("FENCE.SET k f%d BYBOUNDS %v 0 1.5 1 DWELL 1 STREAM s%d",
 						name, random.Float64(), name)
+				case 4:
+					line = fmt.Sprintf("FENCE.SET k near%d FROMMEMBER %[1]d BYRADIUS 20 km MARGIN 20 km MOVES CROSSINGS STREAM s%[1]d", name)
+				case 5, 6:
+					line = fmt.Sprint("GEOUPDATE k ", 2*random.Float64(), " 0.5 ", name, " PX 50")
+				case 7:
+					line = []string{"FENCE.NEARBY k 1 0.5 WITHDIST", "FENCE.MEMBERS k near0", "DUMP k"}[name]
 				case 1, 2:
 					line = fmt.Sprint("ZREM k ", id)
 				case 3:

@@ -64,7 +64,7 @@ func TestAFenceFollowsItsMember(t *testing.T) {
 
 func TestAKeyThatGoesEndsItsFences(t *testing.T) {
 	for _, lines := range [][]string{
-		{"DEL other k"}, {"UNLINK k"}, {"SET k x"}, {"MSET other y k x"}, {"RENAME other k"}, {"COPY other k REPLACE"},
+		{"DEL other k"}, {"UNLINK k"}, {"SET k x"}, {"MSET other y k x"}, {"MSETEX 2 other y k x EX 9"}, {"RENAME other k"}, {"COPY other k REPLACE"},
 		{"ZUNIONSTORE k 1 nothing"}, {"SORT nothing STORE k"}, {"EXPIRE k -1"}, {"MULTI", "GET other", "DEL k", "EXEC"},
 		{"GEOSEARCHSTORE k k FROMLONLAT 0 0 BYRADIUS 500 km"},
 	} {

@@ -170,6 +170,9 @@ func runMSetEx(c *call.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := c.Tx.NeedLinksOfEach(pairs, 2); err != nil {
+		return err
+	}
 	for i := 0; i < len(pairs) && (options.ifMissing || options.ifExists); i += 2 {
 		held, _, err := c.Tx.Write(pairs[i])
 		if err != nil || (held != nil) != options.ifExists {
