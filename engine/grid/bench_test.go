@@ -12,7 +12,10 @@ func BenchmarkFrame(b *testing.B) {
 	for _, plan := range []struct {
 		name                string
 		players, dim, count int
-	}{{"arena", 50_000, 2, 0}, {"3d", 50_000, 3, 0}, {"10x", 500_000, 2, 0}, {"crowd", 5000, 2, 50}} {
+	}{
+		{"arena", 50_000, 2, 0}, {"compact", 50_000, 2, 0}, {"3d", 50_000, 3, 0}, {"10x", 500_000, 2, 0},
+		{"crowd", 5000, 2, 50},
+	} {
 		b.Run(plan.name, func(b *testing.B) {
 			g, rng, dim := New(), rand.New(rand.NewPCG(1, 1)), float64(plan.dim)
 			g.Define(nil, Space{30, plan.dim})
@@ -50,7 +53,7 @@ func BenchmarkFrame(b *testing.B) {
 				g.MoveAll(nil, batch, instant(1))
 				world.Reset(1)
 				world.Add(g)
-				if _, err := group.Poll(&world, false, math.MaxInt32); err != nil {
+				if _, err := group.Poll(&world, &Request{Compact: plan.name == "compact", MaxPairs: math.MaxInt32}); err != nil {
 					b.Fatal(err)
 				}
 				reply = group.AppendChanges(reply[:0])

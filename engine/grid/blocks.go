@@ -22,11 +22,11 @@ type block struct {
 	starts [blockCells + 1]int32 // where each cell begins in slots
 }
 
-// blocks is a chained hash table of the blocks that hold an entity. It is its own table because every view costs a
-// lookup or two of three integers. A built-in map would take a third of a poll, and table.Table, which hashes and
-// compares strings, makes BenchmarkFrame about a seventh slower.
+// blocks is a chained hash table of the blocks that hold an entity, or in a group an observer. It is its own table
+// because every view costs a lookup or two of three integers, which a built-in map and table.Table do far more slowly.
 type blocks struct {
 	buckets []*block
+	places  []int32 // by slot: its index in its block
 	count   int
 	cells   int // those that hold an entity
 	seeds   [3]uint64
@@ -95,7 +95,8 @@ func (t *blocks) recount(change int) {
 }
 
 // insert adds an entity to a cell. Each later cell of the block makes room by moving its first entity to its end.
-func (t *blocks) insert(entities []entity, slot int32, c Cell) {
+func (t *blocks) insert(slot int32, c Cell) {
+	t.places = resized(t.places, max(len(t.places), int(slot)+1))
 	b := t.find(t.keyOf(c))
 	if b == nil {
 		b = &block{key: t.keyOf(c)}
@@ -108,27 +109,27 @@ func (t *blocks) insert(entities []entity, slot int32, c Cell) {
 	}
 	b.slots = slices.Grow(b.slots, 1+stride)[:hole+1]
 	for later := int32(blockCells); later > cell; later-- {
-		hole = b.fill(entities, hole, b.starts[later])
+		hole = t.fill(b, hole, b.starts[later])
 		b.starts[later]++
 	}
-	b.slots[hole], entities[slot].index = slot, hole
+	b.slots[hole], t.places[slot] = slot, hole
 }
 
 // fill moves the entity at from into the hole, and returns the new hole.
-func (b *block) fill(entities []entity, hole, from int32) int32 {
+func (t *blocks) fill(b *block, hole, from int32) int32 {
 	if from != hole {
 		b.slots[hole] = b.slots[from]
-		entities[b.slots[hole]].index = hole
+		t.places[b.slots[hole]] = hole
 	}
 	return from
 }
 
 // remove undoes insert.
-func (t *blocks) remove(entities []entity, slot int32, c Cell) {
-	b, cell, hole := t.find(t.keyOf(c)), t.within(c), entities[slot].index
+func (t *blocks) remove(slot int32, c Cell) {
+	b, cell, hole := t.find(t.keyOf(c)), t.within(c), t.places[slot]
 	for later := cell + 1; later <= blockCells; later++ {
 		b.starts[later]--
-		hole = b.fill(entities, hole, b.starts[later])
+		hole = t.fill(b, hole, b.starts[later])
 	}
 	if b.starts[cell] == b.starts[cell+1] {
 		t.cells--
@@ -147,24 +148,33 @@ func (t *blocks) remove(entities []entity, slot int32, c Cell) {
 	}
 }
 
+// renumber gives the entity in a cell another slot, which is lower and free.
+func (t *blocks) renumber(from, to int32, c Cell) {
+	t.places[to] = t.places[from]
+	t.find(t.keyOf(c)).slots[t.places[to]] = to
+}
+
+// truncate follows the removal of every slot from count on.
+func (t *blocks) truncate(count int) { t.places = fitted(t.places[:min(count, len(t.places))]) }
+
 // move takes an entity from one cell to another. Inside a block only the cells between them shift.
-func (t *blocks) move(entities []entity, slot int32, from, to Cell) {
+func (t *blocks) move(slot int32, from, to Cell) {
 	if t.keyOf(from) != t.keyOf(to) {
-		t.remove(entities, slot, from)
-		t.insert(entities, slot, to)
+		t.remove(slot, from)
+		t.insert(slot, to)
 		return
 	}
-	b, source, target, hole := t.find(t.keyOf(from)), t.within(from), t.within(to), entities[slot].index
+	b, source, target, hole := t.find(t.keyOf(from)), t.within(from), t.within(to), t.places[slot]
 	t.cells += oneIf(b.starts[target] == b.starts[target+1]) - oneIf(b.starts[source]+1 == b.starts[source+1])
 	for cell := source + 1; cell <= target; cell++ {
 		b.starts[cell]--
-		hole = b.fill(entities, hole, b.starts[cell])
+		hole = t.fill(b, hole, b.starts[cell])
 	}
 	for cell := source; cell > target; cell-- {
-		hole = b.fill(entities, hole, b.starts[cell])
+		hole = t.fill(b, hole, b.starts[cell])
 		b.starts[cell]++
 	}
-	b.slots[hole], entities[slot].index = slot, hole
+	b.slots[hole], t.places[slot] = slot, hole
 }
 
 func oneIf(condition bool) int {

@@ -1,250 +1,201 @@
 package grid
 
 import (
-	"slices"
-	"sync/atomic"
+	"runtime"
 
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (
+	// Workers take stale observers in chunks of this size.
+	observerChunk = 256
+	// With fewer stale observers than this, sorting the dense blocks around them costs more than it saves.
+	manyObservers = 64
 	// workPerReport is how much a worker does before it checks the poll's limits.
 	workPerReport = 1 << 16
-	// An observer that is more cells than this from the one before finds little in the cache.
-	jumpCells = 24
 )
 
-// chunkChanges is the changes that one chunk of observers has seen, as the words of the packed form.
-type chunkChanges struct {
-	words   []int32
-	fixups  []fixup
-	growths []growth
-}
-
-// A growth is a view that needs more room.
-type growth struct{ observer, room int32 }
-
-// A fixup is a word of the reply that a worker could not write, because that needs a new row or a change to state that
-// workers share. applyFixups writes it once they have finished. The word stands for a known entity if there is one,
-// else for the entity at ref, else for the observer.
-type fixup struct {
-	word, observer, known int32
-	ref                   ref
-	joins                 bool // the entity is to join the observer's view
-}
-
-// A worker compares views with the world. It changes only its own observers, and counts of viewers.
+// A worker compares views with the world. It changes only its own observers.
 type worker struct {
 	searcher
-	poll    *poll
-	out     chunkChanges
-	viewers []viewer
-	entered []ref
+	poll *poll
+	// refs holds the ring of this observer, if it is not nil, which the next may share.
+	ringOf  *observer
 	pairs   int
 	entries int // the pairs that are new
-	jumps   int // observers that are far from the one before
 }
 
-// A viewer is where an observer is.
-type viewer struct {
-	at    Point
-	cell  Cell
-	ref   ref
-	known int32
+// compareStale fills viewChanges, from notices and from searches.
+func (p *poll) compareStale() {
+	p.listStale()
+	chunks := chunksOf(len(p.stale), observerChunk)
+	p.viewChanges = resized(p.viewChanges, 1+chunks)
+	noticed := p.viewChanges[0][:0]
+	for _, index := range p.touched {
+		if p.observers[index].need == needsNotices {
+			noticed = p.appendNotices(noticed, index)
+		}
+	}
+	p.viewChanges[0] = noticed
+	p.chargeBudget(len(p.notices))
+
+	count := min(chunks, runtime.GOMAXPROCS(0))
+	if p.FilterReadsKeys {
+		count = min(count, 1) // the keys were opened for one goroutine
+	}
+	for len(p.workers) < count {
+		p.workers = append(p.workers, new(worker))
+	}
+	for _, w := range p.workers[:count] {
+		w.begin(p)
+	}
+	inParallel(count, chunks, func(worker, chunk int) { p.workers[worker].compareChunk(chunk) })
+	for _, w := range p.workers[:count] {
+		p.judge.metHidden = p.judge.metHidden || w.metHidden
+		w.end()
+	}
+}
+
+// listStale lists the observers that need a search. If they are many it goes by cell, so that those in one cell share
+// a ring, and a worker finds in its cache most of what it reads.
+func (p *poll) listStale() {
+	for i := 0; p.allStale && i < len(p.observers); i++ {
+		p.touch(int32(i), needsSearch)
+	}
+	p.stale = p.stale[:0]
+	for _, index := range p.touched {
+		if p.observers[index].need == needsSearch {
+			p.stale = append(p.stale, index)
+		}
+	}
+	if len(p.stale) < len(p.observers)/4 {
+		return
+	}
+	homeless := p.stale[:0]
+	for _, index := range p.stale {
+		if !p.observers[index].housed {
+			homeless = append(homeless, index)
+		}
+	}
+	p.stale = homeless
+	for b := range p.homes.all {
+		for _, index := range b.slots {
+			if p.allStale || p.observers[index].need == needsSearch {
+				p.stale = append(p.stale, index)
+			}
+		}
+	}
 }
 
 func (w *worker) begin(p *poll) {
-	w.poll, w.world, w.lookup, w.jumps = p, p.world, p.lookup, 0
+	w.poll, w.world, w.filter, w.lookup, w.knowns, w.metHidden = p, p.world, p.Filter, p.lookup, p.knowns, false
 	w.held = resized(w.held, len(p.knowns))
-	if len(p.observers) >= manyObservers {
+	if len(p.stale) >= manyObservers {
 		w.sortedBlocks = &p.sortedBlocks
 	}
 }
 
 func (w *worker) end() {
-	w.poll, w.world, w.lookup, w.sortedBlocks, w.blocks, w.out = nil, nil, nil, nil, nil, chunkChanges{}
+	w.poll, w.world, w.filter, w.lookup, w.knowns, w.sortedBlocks = nil, nil, nil, nil, nil, nil
+	w.blocks, w.ringOf, w.rule = nil, nil, nil
 }
 
 func (w *worker) compareChunk(chunk int) {
 	p := w.poll
-	observers := chunkOf(p.observers, chunk, observerChunk)
-	last := &p.frame.chunkChanges[chunk]
-	w.out = chunkChanges{last.words[:0], last.fixups[:0], last.growths[:0]}
-	w.locate(observers)
-	for i := range observers {
+	stale, out := chunkOf(p.stale, chunk, observerChunk), p.viewChanges[1+chunk][:0]
+	w.prefetch(stale)
+	for i, index := range stale {
 		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
 			w.report()
 			if p.exceeded() {
 				break
 			}
 		}
-		w.compare(&observers[i], int32(chunk*observerChunk+i), &w.viewers[i])
+		out = w.compare(out, index)
 	}
 	w.report()
-	p.frame.chunkChanges[chunk] = w.out
+	p.viewChanges[1+chunk] = out
 }
 
 func (w *worker) report() {
-	w.poll.pairs.Add(int64(w.pairs))
+	w.poll.compared.Add(int64(w.pairs))
 	w.poll.work.Add(int64(w.work))
 	w.poll.chargeBudget(w.entries)
 	w.pairs, w.entries, w.work = 0, 0, 0
 }
 
 // prefetch asks for what comparing these observers will read, so that compare need not wait for each in turn.
-func (w *worker) prefetch(observers []observer) {
-	for i := range observers {
-		o := &observers[i]
-		raw.PrefetchAll(&w.poll.knowns[o.known])
+func (w *worker) prefetch(stale []int32) {
+	for _, index := range stale {
+		raw.Prefetch(&w.poll.observers[index])
+	}
+	for _, index := range stale {
+		o := &w.poll.observers[index]
+		if o.measures {
+			raw.Prefetch(&w.knowns[o.known])
+		}
 		if o.count > 0 {
-			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*int(o.count))
+			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*min(int(o.count), 64))
 		}
 	}
 }
 
-// locate finds where observers are. Most are in someone's view, so it looks first in knowns, which unlike the grid's
-// entities lies in about the order of the observers.
-func (w *worker) locate(observers []observer) {
-	w.viewers = resized(w.viewers, len(observers))
-	w.prefetch(observers)
-	for i := range observers {
-		o, v := &observers[i], &w.viewers[i]
-		if s := &w.poll.knowns[o.known]; s.location == o.location && s.serial != 0 && s.phase <= w.poll.trusted {
-			v.at, v.ref, v.known = s.at, w.world.phases[s.phase].base+s.slot, o.known
-			continue
-		}
-		e, r := w.poll.findObserver(w.world, o, w.poll.trusted)
-		v.ref, v.known = r, 0
-		if e != nil {
-			v.at, v.known = e.at, w.lookup[r]
-		}
-		o.known = v.known
-	}
-	space, previous := w.world.space, &w.viewers[0]
-	far := jumpCells * space.Size
-	for i := range w.viewers {
-		v := &w.viewers[i]
-		v.cell = space.CellOf(&v.at)
-		w.jumps += oneIf(squaredDistance(&previous.at, &v.at) > far*far)
-		previous = v
-	}
-}
-
-// look lists in refs what an observer may see: every entity in its view, and perhaps itself and some that the world
-// does not show.
-func (w *worker) look(o *observer, v *viewer) {
-	w.centre, w.self, w.rule = v.at, v.ref, &w.poll.rules[o.rule]
+// look lists in refs what an observer may see: every entity in its view, and perhaps itself and some that are not
+// admitted.
+func (w *worker) look(o *observer) {
+	w.rule = &w.poll.rules[o.rule]
 	switch {
-	case v.ref == noRef:
-		w.refs = w.refs[:0]
-	case !w.rule.ByRadius && w.rule.Count == 0:
-		w.inRing(v.cell)
-		w.work += len(w.refs)
-	default:
+	case !o.housed:
+		w.refs, w.ringOf = w.refs[:0], nil
+	case o.measures:
+		own := &w.knowns[o.known]
+		w.centre, w.self = own.at, w.poll.refOf(own)
 		o.reach = float32(w.search(float64(o.reach)))
-		w.refs = w.refs[:0]
+		w.refs, w.ringOf = w.refs[:0], nil
 		for _, h := range w.hits {
 			w.refs = append(w.refs, h.ref)
 		}
+	case w.ringOf == nil || w.ringOf.home != o.home || w.ringOf.span != o.span:
+		w.inRing(o.home)
+		w.ringOf = o
 	}
+	w.work += len(w.refs)
 }
 
-// compare brings an observer's view up to date and writes its changes. It leaves held all false, as it found it.
-func (w *worker) compare(o *observer, index int32, v *viewer) {
-	held := w.held
-	for _, s := range w.poll.viewOf(o) {
-		held[s] = true
+// compare appends an observer's changes, if it has any, and takes those that have left out of its view. It leaves held
+// all false, as it found it.
+func (w *worker) compare(out viewChanges, index int32) viewChanges {
+	o, held, lookup := &w.poll.observers[index], w.held, w.lookup
+	view, start := w.poll.viewOf(o), len(out)
+	for _, k := range view {
+		held[k] = true
 	}
-	w.look(o, v)
-	start := len(w.out.words)
-	words := slices.Grow(w.out.words, changeHeader+len(w.refs)+1)
-	// Passing the observer off as held keeps a branch that cannot be predicted out of partition.
-	held[v.known] = v.known != 0
-	kept, moved := w.partition(words[start+changeHeader:cap(words)], v.ref)
-	held[v.known] = false
-	w.pairs += kept + len(w.entered)
-	w.entries += len(w.entered)
-	entered, left := len(w.entered), int(o.count)-kept
-	if entered+moved+left == 0 {
-		w.out.words = words
-		return
-	}
-	words = words[:start+changeHeader+entered+moved]
-	w.out.words = words
-	header, rows := words[start:start+changeHeader], words[start+changeHeader:]
-	header[1], header[2], header[3] = int32(entered), int32(moved), int32(left)
-	w.writeRow(fixup{word: int32(start), observer: index, known: v.known, ref: v.ref})
-	if left > 0 {
-		w.leave(o, index)
-	}
-	if entered > 0 {
-		// Entered come first, so as many of the moved go to the end.
-		rows = w.out.words[start+changeHeader:][:len(rows)]
-		copy(rows[max(entered, moved):], rows[:min(entered, moved)])
-		w.enter(o, index, start+changeHeader)
-	}
-}
-
-// partition divides refs into those that were in the last view, which it unmarks in held, and those that have entered.
-// It writes the rows of the former that have moved.
-func (w *worker) partition(rows []int32, self ref) (kept, moved int) {
-	held, lookup, rowOf := w.held, w.lookup, w.poll.frame.rowOf
-	w.entered = w.entered[:0]
+	w.look(o)
+	out = append(out, index, 0, 0)
+	kept := 0
 	for _, r := range w.refs {
-		s := lookup[r]
-		if !held[s] {
-			if r != self && (s != 0 || w.world.shows(r, &w.name)) {
-				w.entered = append(w.entered, r)
-			}
-			continue
+		switch k := lookup[r]; {
+		case held[k] && (w.filter == nil || w.knowns[k].passes):
+			held[k] = false
+			kept++
+		case k != o.known && w.admits(r, k):
+			out = append(out, r)
 		}
-		other, row := oneIf(r != self), rowOf[s]
-		held[s], rows[moved] = false, row
-		kept += other
-		moved += other & oneIf(row != noRow)
 	}
-	return kept, moved
-}
-
-// leave takes out of a view what is still marked as held.
-func (w *worker) leave(o *observer, index int32) {
-	view := w.poll.viewOf(o)
+	entered, left := len(out)-start-viewChangeHeader, len(view)-kept
+	w.pairs, w.entries = w.pairs+kept+entered, w.entries+entered
+	if entered+left == 0 {
+		return out[:start]
+	}
+	out[start+1], out[start+2] = int32(entered), int32(left)
 	o.count = 0
-	for _, s := range view {
-		if !w.held[s] {
-			view[o.count] = s
+	for _, k := range view {
+		if held[k] {
+			held[k], out = false, append(out, k)
+		} else {
+			view[o.count] = k
 			o.count++
-			continue
 		}
-		w.held[s] = false
-		atomic.AddInt32(&w.poll.knowns[s].viewers, -1)
-		w.out.words = append(w.out.words, noRow)
-		w.writeRow(fixup{word: int32(len(w.out.words) - 1), observer: index, known: s})
 	}
-}
-
-func (w *worker) enter(o *observer, index int32, firstWord int) {
-	need := o.count + int32(len(w.entered))
-	if need > o.room {
-		w.out.growths = append(w.out.growths, growth{index, need + need/4 + stride})
-	}
-	for i, r := range w.entered {
-		s := w.lookup[r]
-		joinsNow := s != 0 && need <= o.room
-		if joinsNow {
-			w.poll.views[o.view+int(o.count)] = s
-			o.count++
-			atomic.AddInt32(&w.poll.knowns[s].viewers, 1)
-		}
-		w.writeRow(fixup{word: int32(firstWord + i), observer: index, known: s, ref: r, joins: !joinsNow})
-	}
-}
-
-// writeRow sets a word to the row of its entity, or leaves a fixup for it.
-func (w *worker) writeRow(g fixup) {
-	row := w.poll.frame.rowOf[g.known]
-	w.out.words[g.word] = row
-	if row == noRow || g.joins {
-		w.out.fixups = append(w.out.fixups, g)
-	}
+	return out
 }

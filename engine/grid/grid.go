@@ -2,8 +2,10 @@
 // groups that tell each observer which entities entered, moved in or left its view since the last poll.
 //
 // A members.Store holds names, fields and deadlines, and gives each entity's slot in one flat array of positions.
-// Blocks of cells list slots by place. Writes hold the key exclusively and know nothing of observers; views and polls
-// hold it shared. Read write.go for changes, search.go for one view, and poll.go for groups.
+// Blocks of cells list slots by place. Writes hold the key exclusively and know nothing of observers: they only stamp
+// the slots that they change. Views and polls hold it shared.
+//
+// Read write.go for changes, search.go for one view, and poll.go for groups.
 package grid
 
 import (
@@ -32,23 +34,30 @@ var Type = &engine.Type{
 type entity struct {
 	at     Point
 	handle members.Handle
-	index  int32  // in its block's slots
 	serial uint32 // tells it from the entities that had the slot before
+	// changed is the low bits of the grid's version when the slot last changed. placed is the same for changes other
+	// than a move inside a cell.
+	changed, placed uint32
+	// next is the slot that followed this one in the last MoveAll. It is only a guess.
+	next int32
 }
+
+// slotsPerPage is how many slots share an element of Grid.pageVersions.
+const slotsPerPage = 64
 
 // A Grid is the value of a grid key. Its methods hide entities that have expired.
 type Grid struct {
 	space    Space
 	entities []entity
-	// nextInBatch holds, for each slot, the slot that followed it in the last MoveAll. It is only a guess.
-	nextInBatch []int32
-	blocks      blocks
-	store       members.Store
+	blocks   blocks
+	store    members.Store
 
 	// A watch group compares these with what it last saw.
 	id      uint64
 	version uint64 // counts changes
 	serial  uint32 // the newest entity's
+	// pageVersions has the version of the last change in each page of slots, so that a poll skips the others.
+	pageVersions []uint64
 
 	frozen  atomic.Bool // a snapshot may still need entities as they were
 	lookups sync.Pool   // of *[]int32, all zero, for polls

@@ -1,12 +1,6 @@
 package grid
 
-import (
-	"encoding/binary"
-	"math"
-	"slices"
-
-	"github.com/ninegrid/ninegrid/engine/store/members"
-)
+import "github.com/ninegrid/ninegrid/engine/store/members"
 
 // A Group is observers whose views are polled together. It remembers what each was last told, and nothing of what has
 // happened since, so it does not grow between polls. It holds no pointer for each observer or entity, which would make
@@ -18,73 +12,52 @@ type Group struct {
 	observers []observer
 	byName    *members.Store // each name's index in observers
 	rules     []Rule
+	// homes lists the observers by cell, whatever their phase.
+	homes     blocks
+	span      uint32 // no observer's is greater
+	measuring bool   // some observer's rule may measure distances
 
-	// knowns are the entities that are in some view. Index 0 stands for none, and vacant lists the free indexes.
-	knowns []known
-	vacant []int32
-	// views and names only grow, until pack drops what is no longer used.
-	views       []int32 // indexes of knowns; each observer has a range
-	names       []byte  // each after its uvarint length
-	packedNames int     // the length of names after pack
+	knownSet
+	// views has a range of indexes of knowns for each observer. It only grows, until pack drops what is no longer used.
+	views []int32
+	pairs int // the sum of the lengths of the views
 
 	// These describe the last poll.
-	versions      []phaseVersion
-	now           instant
-	dim           int
-	pairs         int
-	consistent    bool // it ended well, so views and known entities agree
-	current       bool // no observer has changed since
-	baselineJumps int  // the jumps in the first poll after observers were sorted, or -1 before it
+	versions   []phaseVersion
+	now        instant
+	dim        int
+	compact    bool
+	consistent bool // it ended well, so views and known entities agree
+	current    bool // no observer has changed since
+	metHidden  bool // see searcher
 
-	frame frame
+	// unwatched is the changes, in the compact form, that empty the views of observers removed since the last poll.
+	unwatched section
+	frame     frame
 	// shrunk says that frame was made for far more than the group now holds.
 	shrunk bool
 }
 
 type observer struct {
-	location
-	known       int32   // the observer's own entity in knowns, if that has the same location
-	reach       float32 // where its last search by Count suggests starting
+	view        int   // where its view starts
+	count, room int32 // the length and capacity of that
+	known       int32 // its own entity, or 0 if the world has none
 	rule        int32
-	count, room int32 // the length and capacity of its view
-	view        int   // where that starts
+	reach       float32 // where its last search by Count suggests starting
 	name        members.Handle
-}
 
-// A known is an entity as the observers were last told of it. It has its own copy of the name, which observers must be
-// told after the entity has gone.
-type known struct {
-	location
-	viewers int32 // changed atomically by a poll's workers; -1 if the known entity is vacant
-	at      Point
-	name    int // where it starts
+	home     Cell
+	span     uint32 // as its rule says
+	measures bool   // the same
+	housed   bool   // homes has it
+	watched  bool   // since the last poll
+
+	// These are zero between polls.
+	need   need
+	notice int32 // the last of its notices, counted from 1
 }
 
 func (g *Group) viewOf(o *observer) []int32 { return g.views[o.view : o.view+int(o.count)] }
-
-func (g *Group) nameOf(s *known) []byte {
-	length, size := binary.Uvarint(g.names[s.name:])
-	return g.names[s.name+size:][:length]
-}
-
-func appendName(names, name []byte) []byte {
-	return append(binary.AppendUvarint(names, uint64(len(name))), name...)
-}
-
-// A location is where the last poll found a name, which usually spares the next a lookup. A name that was absent has
-// serial 0, and the phase after the last.
-type location struct {
-	phase, slot int32
-	serial      uint32
-}
-
-const unknownPhase = math.MaxInt32
-
-// A phaseVersion is what a poll compares to learn whether a phase has changed.
-type phaseVersion struct {
-	id, version uint64
-	serial      uint32
-}
 
 // Len is the number of observers.
 func (g *Group) Len() int { return len(g.observers) }
@@ -105,9 +78,9 @@ func (g *Group) Watch(rule Rule, names ...[]byte) {
 		h, place := g.byName.Peek(name)
 		if h == 0 {
 			place = uint64(len(g.observers))
-			g.observers = append(g.observers, observer{location: location{phase: unknownPhase}, name: g.setIndex(name, int(place))})
+			g.observers = append(g.observers, observer{name: g.setIndex(name, int(place))})
 		}
-		g.observers[place].rule = int32(len(g.rules) - 1)
+		g.observers[place].rule, g.observers[place].watched = int32(len(g.rules)-1), true
 	}
 }
 
@@ -150,145 +123,59 @@ func (g *Group) Unwatch(name []byte) {
 	if h == 0 {
 		return
 	}
-	for _, s := range g.viewOf(&g.observers[place]) {
-		g.knowns[s].viewers--
+	index, last := int32(place), int32(len(g.observers)-1)
+	g.dismiss(index)
+	if moved := g.observers[last]; index != last {
+		var buf members.NameBuffer
+		g.setIndex(g.byName.Name(moved.name, &buf), int(index))
+		g.observers[index] = moved
+		if moved.housed {
+			g.homes.renumber(last, index, moved.home)
+		}
+		if moved.known != 0 {
+			g.knowns[moved.known].observer = index
+		}
 	}
-	var buf members.NameBuffer
-	last := len(g.observers) - 1
-	g.setIndex(g.byName.Name(g.observers[last].name, &buf), int(place))
-	g.observers[place] = g.observers[last]
-	g.observers = g.observers[:last]
+	g.observers, g.current = g.observers[:last], false
 	g.setIndex(name, -1)
 }
 
-// clearViews empties every view.
+// dismiss takes an observer out of homes, and gives up its view and its own entity.
+func (g *Group) dismiss(index int32) {
+	o := &g.observers[index]
+	if g.compact && o.count > 0 {
+		g.writeViewChange(&g.unwatched, o, nil, g.viewOf(o))
+	}
+	for _, k := range g.viewOf(o) {
+		g.loseViewer(k)
+	}
+	g.pairs -= int(o.count)
+	if o.known != 0 {
+		g.knowns[o.known].observer, g.doubtful = noObserver, append(g.doubtful, o.known)
+	}
+	if o.housed {
+		g.homes.remove(index, o.home)
+	}
+}
+
+// clearViews forgets all that the observers were told.
 func (g *Group) clearViews() {
 	for i := range g.observers {
 		o := &g.observers[i]
-		o.known, o.view, o.count, o.room = 0, 0, 0, 0
+		*o = observer{name: o.name, rule: o.rule}
 	}
-	g.knowns, g.vacant, g.views, g.names = []known{{viewers: -1}}, nil, nil, nil
-	g.versions, g.frame = nil, frame{}
+	g.homes.init(g.dim)
+	g.knownSet, g.views, g.pairs = newKnownSet(), nil, 0
+	g.versions, g.unwatched, g.frame = nil, section{}, frame{}
 }
 
-// idle reports that no view can have changed since the last poll.
-func (g *Group) idle(w *World) bool {
-	return g.current && w.now >= g.now && slices.EqualFunc(g.versions, w.phases, func(s phaseVersion, p phase) bool {
-		return s.id == p.id && s.version == p.version && !p.store.MayHaveExpired(w.clock)
-	})
-}
-
-// trustedPhase returns the last phase whose remembered locations can still be used. A new name in a phase may hide an
-// entity of a later one, so that is the first phase that has gained a name since the last poll.
-func (g *Group) trustedPhase(w *World) int32 {
-	if g.versions == nil || w.now < g.now ||
-		!slices.EqualFunc(g.versions, w.phases, func(s phaseVersion, p phase) bool { return s.id == p.id }) {
-		return -1
+// extendView adds known entities to an observer's view.
+func (g *Group) extendView(o *observer, entered []int32) {
+	if need := o.count + int32(len(entered)); need > o.room {
+		from, room := len(g.views), need+need/4+stride
+		g.views = resized(g.views, from+int(room))
+		copy(g.views[from:], g.viewOf(o))
+		o.view, o.room = from, room
 	}
-	for i, p := range w.phases {
-		if g.versions[i].serial != p.serial {
-			return int32(i)
-		}
-	}
-	return int32(len(w.phases))
-}
-
-// follow returns the entity at a remembered location, with its ref. If lost, the location is out of date and the name
-// must be looked up.
-func (w *World) follow(t *location, trusted int32) (e *entity, r ref, lost bool) {
-	if t.phase > trusted || t.serial == 0 {
-		return nil, noRef, t.phase > trusted
-	}
-	p := &w.phases[t.phase]
-	if int(t.slot) >= len(p.entities) {
-		return nil, noRef, true
-	}
-	if e := &p.entities[t.slot]; e.serial == t.serial && !p.store.Expired(e.handle, w.clock) {
-		return e, p.base + t.slot, false
-	}
-	return nil, noRef, true
-}
-
-// locateByName points t at the entity of a name, and returns that, or nil, with its ref.
-func (w *World) locateByName(t *location, name []byte) (*entity, ref) {
-	r := w.find(name, len(w.phases))
-	if r == noRef {
-		*t = location{phase: int32(len(w.phases))}
-		return nil, noRef
-	}
-	return w.locate(t, r), r
-}
-
-// findObserver brings an observer's location up to date, and returns its entity, or nil, with its ref.
-func (g *Group) findObserver(w *World, o *observer, trusted int32) (*entity, ref) {
-	e, r, lost := w.follow(&o.location, trusted)
-	if !lost {
-		return e, r
-	}
-	var buf members.NameBuffer
-	return w.locateByName(&o.location, g.byName.Name(o.name, &buf))
-}
-
-// locate points t at an entity, and returns that.
-func (w *World) locate(t *location, r ref) *entity {
-	e, phase := w.at(r)
-	*t = location{int32(phase), r - w.phases[phase].base, e.serial}
-	return e
-}
-
-// sortObservers puts neighbours next to each other, so that a worker finds in its cache most of what it reads.
-func (g *Group) sortObservers(w *World, trusted int32) {
-	keys := make([]uint64, len(g.observers))
-	for i := range g.observers {
-		o := &g.observers[i]
-		if e, _ := g.findObserver(w, o, trusted); e != nil {
-			block := w.phases[0].blocks.keyOf(w.space.CellOf(&e.at))
-			keys[i] = uint64(block.Z&1023)<<54 | uint64(block.Y&2047)<<43 | uint64(block.X&2047)<<32
-		}
-		keys[i] |= uint64(i)
-	}
-	slices.Sort(keys)
-	var buf members.NameBuffer
-	sorted := make([]observer, len(keys))
-	for i, key := range keys {
-		sorted[i] = g.observers[uint32(key)]
-		g.setIndex(g.byName.Name(sorted[i].name, &buf), i)
-	}
-	g.observers, g.baselineJumps = sorted, -1
-	g.pack()
-}
-
-// wasteful reports that so much of views, knowns or names is unused that pack is due.
-func (g *Group) wasteful() bool {
-	const little = 1024
-	return len(g.views) > 2*(g.pairs+stride*len(g.observers))+little || len(g.names) > 2*g.packedNames+little ||
-		2*len(g.vacant) > len(g.knowns)+little || len(g.knowns) > 4*g.pairs+little
-}
-
-// pack lays out views, known entities and names in the order of the observers, without those that are no longer used.
-func (g *Group) pack() {
-	room := 0
-	for i := range g.observers {
-		room += int(g.observers[i].count) + stride
-	}
-	views, numbers := make([]int32, 0, room+room/4), make([]int32, len(g.knowns))
-	knowns := append(make([]known, 0, len(g.knowns)-len(g.vacant)+len(g.knowns)/16), g.knowns[0])
-	names := make([]byte, 0, len(g.names))
-	for i := range g.observers {
-		o, from := &g.observers[i], len(views)
-		for _, number := range g.viewOf(o) {
-			if numbers[number] == 0 {
-				s := g.knowns[number]
-				s.name, names = len(names), appendName(names, g.nameOf(&s))
-				numbers[number], knowns = int32(len(knowns)), append(knowns, s)
-			}
-			views = append(views, numbers[number])
-		}
-		o.view, o.room, views = from, o.count+stride, views[:len(views)+stride]
-	}
-	for i := range g.observers {
-		g.observers[i].known = numbers[g.observers[i].known]
-	}
-	g.shrunk = g.shrunk || 3*len(knowns) < len(g.knowns) || 3*len(views) < len(g.views)
-	g.knowns, g.vacant, g.views, g.names, g.packedNames = fitted(knowns), nil, views, fitted(names), len(names)
+	o.count += int32(copy(g.views[o.view+int(o.count):], entered))
 }

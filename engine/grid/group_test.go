@@ -24,13 +24,13 @@ func TestMemoryLevelsOffUnderChurn(t *testing.T) {
 		}
 		world.Reset(1)
 		world.Add(g)
-		if full, err := group.Poll(&world, false, 1e6); err != nil || full != (id == 0) {
+		if full, err := group.Poll(&world, &Request{MaxPairs: 1e6}); err != nil || full != (id == 0) {
 			t.Fatalf("poll at %d: full %t, %v", id, full, err)
 		}
 	}
 	for what, ratio := range map[string]int{
 		"slots": len(g.entities) / live, "buckets": len(g.blocks.buckets) / 16, "rules": len(group.rules) / observers,
-		"sightings": len(group.knowns) / live, "names": len(group.names) / (13 * live),
+		"sightings": len(group.knowns) / live, "names": len(group.texts) / (14 * live),
 		"views": len(group.views) / (16 * observers),
 	} {
 		if ratio > 3 {
@@ -53,11 +53,11 @@ func TestIdleWorldIsNotRead(t *testing.T) {
 	var world World
 	world.Reset(1)
 	world.Add(g)
-	if _, err := group.Poll(&world, false, 1e6); err != nil || !group.HasNews() {
+	if _, err := group.Poll(&world, &Request{MaxPairs: 1e6}); err != nil || !group.HasNews() {
 		t.Fatalf("the first poll has no news: %v", err)
 	}
 	// Any search would pass a limit of one pair.
-	if _, err := group.Poll(&world, false, 1); err != nil || group.HasNews() {
+	if _, err := group.Poll(&world, &Request{MaxPairs: 1}); err != nil || group.HasNews() {
 		t.Errorf("the idle poll has news %t, %v", group.HasNews(), err)
 	}
 }
@@ -81,7 +81,7 @@ func TestMemoryFollowsTheEntitiesThatStay(t *testing.T) {
 			var world World
 			world.Reset(1)
 			world.Add(g)
-			if _, err := group.Poll(&world, false, 1e7); err != nil {
+			if _, err := group.Poll(&world, &Request{MaxPairs: 1e7}); err != nil {
 				t.Fatal(err)
 			}
 			group.Shrink()

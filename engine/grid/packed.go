@@ -2,7 +2,6 @@ package grid
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 )
@@ -13,9 +12,13 @@ import (
 //	moves:    version (1) | dimensions (1) | number of rows (4) | rows
 //	changes:  version (1) | dimensions (1) | number of rows (4) | rows | width of a word (1) | words
 //
+// The changes of a group with fields have version 2. The names of the fields come before the rows, and each row ends
+// with their values.
+//
 // The words of one observer are its row, the numbers of entered, moved and left entities, and the rows of those.
 const (
 	packedVersion = 1
+	fieldsVersion = 2
 	headerBytes   = 6
 	changeHeader  = 4 // words
 )
@@ -27,7 +30,20 @@ func AppendHeader(b []byte, dim, rows int) []byte {
 
 // AppendRow appends an entity to a packed form.
 func AppendRow[T string | []byte](b []byte, name T, at *Point, dim int) []byte {
-	b = append(binary.AppendUvarint(b, uint64(len(name))), name...)
+	return appendPoint(appendText(b, name), at, dim)
+}
+
+func appendText[T string | []byte](b []byte, text T) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+}
+
+// cutText reads what appendText wrote.
+func cutText(b []byte) (text, rest []byte) {
+	length, size := binary.Uvarint(b)
+	return b[size:][:length], b[size+int(length):]
+}
+
+func appendPoint(b []byte, at *Point, dim int) []byte {
 	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(at[0]))
 	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(at[1]))
 	if dim == 3 {
@@ -36,8 +52,12 @@ func AppendRow[T string | []byte](b []byte, name T, at *Point, dim int) []byte {
 	return b
 }
 
+// cutRow reads a row from bytes that are not empty.
 func cutRow(b []byte, dim int, at *Point) (name, rest []byte, ok bool) {
-	length, size := binary.Uvarint(b)
+	length, size := uint64(b[0]), 1
+	if length >= 0x80 {
+		length, size = binary.Uvarint(b)
+	}
 	if size <= 0 || length > uint64(len(b)) || size+int(length)+8*dim > len(b) {
 		return nil, nil, false
 	}
@@ -50,11 +70,11 @@ func cutRow(b []byte, dim int, at *Point) (name, rest []byte, ok bool) {
 	return name, b[8*dim:], true
 }
 
-func cutHeader(b []byte) (dim, rows int, rest []byte, err error) {
+func cutHeader(b []byte, newest byte) (dim, rows int, rest []byte, err error) {
 	switch {
 	case len(b) < headerBytes:
 		return 0, 0, nil, fmt.Errorf("the blob is shorter than its header of %d bytes", headerBytes)
-	case b[0] != packedVersion:
+	case b[0] < packedVersion || b[0] > newest:
 		return 0, 0, nil, fmt.Errorf("the blob has version %d, not %d", b[0], packedVersion)
 	case b[1] != 2 && b[1] != 3:
 		return 0, 0, nil, fmt.Errorf("the blob has %d dimensions, not 2 or 3", b[1])
@@ -67,7 +87,7 @@ type Batch struct{ rows []byte }
 
 // ReadMoves checks packed moves.
 func (s Space) ReadMoves(blob []byte) (Batch, error) {
-	dim, declared, rows, err := cutHeader(blob)
+	dim, declared, rows, err := cutHeader(blob, packedVersion)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -123,96 +143,6 @@ func (s Space) Check(coordinates []float64) error {
 		}
 	}
 	return nil
-}
-
-// A Row is an entity in packed changes.
-type Row struct {
-	Name []byte
-	At   Point
-}
-
-// A Change is one observer's changes, as indexes of rows.
-type Change struct {
-	Observer             int32
-	Entered, Moved, Left []int32
-}
-
-// Changes is packed changes, decoded. It aliases their bytes, and keeps its memory from one Decode to the next.
-type Changes struct {
-	Dim   int
-	Rows  []Row
-	words []int32
-}
-
-var errDamagedChanges = errors.New("the packed changes are damaged")
-
-// Decode reads what Group.AppendChanges wrote.
-func (c *Changes) Decode(packed []byte) error {
-	dim, rows, rest, err := cutHeader(packed)
-	if err != nil || rows > len(rest) {
-		return errors.Join(errDamagedChanges, err)
-	}
-	c.Dim, c.Rows = dim, resized(c.Rows, rows)
-	var ok bool
-	for i := range c.Rows {
-		row := &c.Rows[i]
-		row.At[2] = 0
-		row.Name, rest, ok = cutRow(rest, dim, &row.At)
-		if !ok {
-			return errDamagedChanges
-		}
-	}
-	if len(rest) == 0 || rest[0] != 2 && rest[0] != 4 || (len(rest)-1)%int(rest[0]) != 0 {
-		return errDamagedChanges
-	}
-	c.words = resized(c.words, (len(rest)-1)/int(rest[0]))
-	readWords(c.words, rest[1:], int(rest[0]))
-	return nil
-}
-
-// All yields the change of each observer that has changes. It trusts the words.
-func (c *Changes) All(yield func(Change) bool) {
-	for w := c.words; len(w) > 0; {
-		moved := changeHeader + w[1]
-		left := moved + w[2]
-		end := left + w[3]
-		if !yield(Change{w[0], w[changeHeader:moved], w[moved:left], w[left:end]}) {
-			return
-		}
-		w = w[end:]
-	}
-}
-
-func readWords(words []int32, b []byte, width int) {
-	if width == 4 {
-		for i := range words {
-			words[i] = int32(binary.LittleEndian.Uint32(b[4*i : 4*i+4]))
-		}
-		return
-	}
-	for ; len(words) >= 4 && len(b) >= 8; words, b = words[4:], b[8:] {
-		four := binary.LittleEndian.Uint64(b)
-		words[0], words[1] = int32(uint16(four)), int32(uint16(four>>16))
-		words[2], words[3] = int32(uint16(four>>32)), int32(four>>48)
-	}
-	for i := range words {
-		words[i] = int32(binary.LittleEndian.Uint16(b[2*i:]))
-	}
-}
-
-func writeWords(b []byte, words []int32, width int) {
-	if width == 4 {
-		for i, word := range words {
-			binary.LittleEndian.PutUint32(b[4*i:4*i+4], uint32(word))
-		}
-		return
-	}
-	for ; len(words) >= 4 && len(b) >= 8; words, b = words[4:], b[8:] {
-		binary.LittleEndian.PutUint64(b, uint64(words[0])|uint64(words[1])<<16|uint64(words[2])<<32|uint64(words[3])<<48)
-	}
-	for i, word := range words {
-		binary.LittleEndian.PutUint16(b[2*i:], uint16(word))
-	}
 }
 
 // resized returns a slice of n elements that keeps those of s, and its memory if that is enough.

@@ -3,15 +3,22 @@ package grid
 import (
 	"cmp"
 	"errors"
-	"math"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/engine/store/members"
-	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
+
+// A poll has five stages, and the work of each follows what has changed:
+//
+//  1. refresh.go follows the grids' stamps to the entities that have changed. Most have only moved inside a cell.
+//  2. notify.go finds the observers near each crossing. One that sees a ring and has stayed in its cell gets a notice
+//     that the entity has entered or left, without a search. Any other is stale.
+//  3. compare.go searches the world for the stale observers, on all cores.
+//  4. commit brings the views up to date.
+//  5. changes.go or compact.go writes the reply.
+//
+// A poll that cannot use the stamps checks every known entity, and takes every observer to be stale.
 
 // ErrTooManyPairs says that the views of a group are larger than its poll allows.
 var ErrTooManyPairs = errors.New("the views of the group are too large")
@@ -19,79 +26,103 @@ var ErrTooManyPairs = errors.New("the views of the group are too large")
 // ErrOverBudget says that the Budget of a group refused what its poll needs.
 var ErrOverBudget = errors.New("the views of the group need too much memory")
 
-const (
-	// Workers take known entities and observers in chunks of these sizes.
-	knownChunk    = 1024
-	observerChunk = 256
-	// workPerPair bounds a poll's search by its limit on pairs.
-	workPerPair = 16
-	// With fewer observers than this, sorting them or the dense blocks around them costs more than it saves.
-	manyObservers = 64
-	noRow         = -1
-)
+// workPerPair bounds a poll's search by its limit on pairs.
+const workPerPair = 16
 
-// A frame is the changes that a poll found, in pieces, and memory for the next poll.
-type frame struct {
-	rowOf        []int32 // by known entity
-	rows         int32
-	tables       [][]byte       // rows, one table for each chunk of known entities
-	extra        []byte         // the rows that follow those
-	chunkChanges []chunkChanges // one for each chunk of observers
-	workers      []*worker
-	hasChanges   bool
-	scattered    bool // observers are due to be sorted
+// MaxFields is the most that a Request may have.
+const MaxFields = 64
+
+// A Request is what a poll is asked for. One whose filter or fields differ from the last must Restart.
+type Request struct {
+	Restart  bool
+	Compact  bool // the compact form, not the packed
+	MaxPairs int
+	Filter   *members.Filter // may be nil
+	// FilterReadsKeys says that an entity may pass or fail without any change to its grid.
+	FilterReadsKeys bool
+	Fields          [][]byte
 }
 
-// A poll is the state that the workers of one Poll share.
+// A frame is the reply to a poll, and memory for the next.
+type frame struct {
+	head, tail []byte // the reply, in two parts
+	hasChanges bool
+
+	introduced, moved, edited []int32 // known entities that are new, are elsewhere, and have other values
+	suspects                  []ref   // slots in which more has happened than a move inside a cell
+	strays                    []ref   // unknown entities that have moved inside a cell
+	rechecks                  []int32 // the known entities of suspects
+	crossings                 []crossing
+	notices                   []notice
+	nearby, touched, stale    []int32 // observers
+	viewChanges               []viewChanges
+	workers                   []*worker
+	values                    []byte
+	rowOf                     []int32 // by known entity; all are noRow between polls
+	rowed                     []int32 // by row: the known entity
+}
+
+// viewChanges has for each of some observers its index, how many entities entered and left its view, and those
+// entities. All are indexes of knowns, except that before commit those that entered are refs.
+type viewChanges []int32
+
+// A viewChange is one observer's part of viewChanges.
+type viewChange struct {
+	*observer
+	entered, left []int32
+}
+
+const viewChangeHeader = 3
+
+// A poll is the state of one Poll.
 type poll struct {
 	*Group
+	*Request
+	*frame
 	world        *World
-	trusted      int32
-	lookup       []int32 // each ref's known entity, or 0
+	judge        searcher // tests and looks up outside the workers
+	allStale     bool
+	allSeeMoves  bool // any observer may have a moved or edited entity in view, not only the touched
 	sortedBlocks sortedBlocks
-	maxPairs     int64
-	pairs, work  atomic.Int64
 
+	compared, work      atomic.Int64 // the workers' pairs and work
 	budgetMu            sync.Mutex
 	sizeBefore, entries int64
 	refused             atomic.Bool
 }
 
-// Poll finds what has changed in every view, for AppendChanges. With restart, or if it cannot go on from the last
-// poll, it starts from empty views and reports full. It fails if the views hold more than maxPairs entities in all,
-// or take far longer to find than so many would, or more memory than the Budget allows.
-func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error) {
+// Poll finds what has changed in every view, for AppendChanges. With Restart, or if it cannot go on from the last
+// poll, it starts from empty views and reports full. It fails if the views hold more than MaxPairs entities in all,
+// or take far longer to find than so many would, or more memory than the Budget allows. It renumbers the world.
+func (g *Group) Poll(w *World, request *Request) (full bool, err error) {
 	dim := cmp.Or(w.space.Dim, g.dim, 2)
-	full = restart || !g.consistent || dim != g.dim
+	full = request.Restart || !g.consistent || dim != g.dim || request.Compact != g.compact
+	g.dim, g.compact = dim, request.Compact
 	if full {
 		g.clearViews()
-	} else if g.idle(w) {
-		g.frame.hasChanges = false
+	} else if !request.FilterReadsKeys && g.idle(w) {
+		g.frame.head, g.frame.tail, g.frame.hasChanges = request.AppendNoChanges(g.frame.head[:0], dim), g.frame.tail[:0], false
 		return false, nil
 	}
-	p := &poll{Group: g, world: w, trusted: g.trustedPhase(w), maxPairs: int64(maxPairs), sizeBefore: g.Size()}
-	g.consistent, g.dim = false, dim
-	lookup := w.borrowLookup()
-	p.lookup = *lookup
-	if len(w.phases) > 0 && len(g.observers) >= manyObservers && (full || g.frame.scattered) {
-		g.sortObservers(w, p.trusted)
+	g.consistent = false
+	p := &poll{Group: g, Request: request, frame: &g.frame, world: w, sizeBefore: g.Size()}
+	p.judge.world, p.judge.filter = w, request.Filter
+	p.refresh()
+	p.notify()
+	p.compareStale()
+	if !p.exceeded() {
+		p.commit()
 	}
-	p.refreshKnowns()
-	p.compareViews()
-	if p.exceeded() {
+	if p.exceeded() || g.pairs > request.MaxPairs {
 		g.clearViews()
 		if p.refused.Load() {
 			return full, ErrOverBudget
 		}
 		return full, ErrTooManyPairs
 	}
-	p.applyFixups()
-	p.returnLookup(lookup)
-	g.versions = resized(g.versions, len(w.phases))
-	for i, phase := range w.phases {
-		g.versions[i] = phaseVersion{phase.id, phase.version, phase.serial}
-	}
-	g.now, g.pairs, g.consistent, g.current = w.now, int(p.pairs.Load()), true, true
+	p.reply()
+	g.noteVersions(w)
+	g.metHidden, g.consistent, g.current = p.judge.metHidden, true, true
 	if full || g.wasteful() {
 		g.pack()
 	}
@@ -99,265 +130,80 @@ func (g *Group) Poll(w *World, restart bool, maxPairs int) (full bool, err error
 }
 
 func (p *poll) exceeded() bool {
-	return p.pairs.Load() > p.maxPairs || p.work.Load()/workPerPair > p.maxPairs || p.refused.Load()
+	limit := int64(p.MaxPairs)
+	return p.compared.Load() > limit || p.work.Load()/workPerPair > limit || p.refused.Load()
 }
 
-// borrowLookup returns a zero for each ref. Groups share these arrays, so a small group in a large world stays small.
-func (w *World) borrowLookup() *[]int32 {
-	lookup := new([]int32)
-	if len(w.phases) > 0 {
-		if used, ok := w.phases[0].lookups.Get().(*[]int32); ok && cap(*used) <= 2*int(w.slots)+stride {
-			lookup = used
+// eachViewChange yields the changes that the poll has found.
+func (p *poll) eachViewChange(yield func(viewChange) bool) {
+	for _, words := range p.viewChanges {
+		for len(words) > 0 {
+			left := viewChangeHeader + int(words[1])
+			end := left + int(words[2])
+			if !yield(viewChange{&p.observers[words[0]], words[viewChangeHeader:left], words[left:end]}) {
+				return
+			}
+			words = words[end:]
 		}
 	}
-	*lookup = resized(*lookup, int(w.slots))
-	return lookup
 }
 
-func (p *poll) returnLookup(lookup *[]int32) {
-	if len(p.world.phases) == 0 {
-		return
+// commit adds the entities that have entered to the ends of the views, from which those that have left are already gone.
+func (p *poll) commit() {
+	for change := range p.eachViewChange {
+		for i, r := range change.entered {
+			k := p.knownAt(r)
+			change.entered[i] = k
+			p.knowns[k].viewers++
+		}
+		p.extendView(change.observer, change.entered)
+		for _, k := range change.left {
+			p.loseViewer(k)
+		}
+		p.pairs += len(change.entered) - len(change.left)
 	}
-	if len(p.knowns) > len(p.lookup)/32 {
-		clear(p.lookup)
+}
+
+// reply writes the changes, and leaves the group ready for the next poll.
+func (p *poll) reply() {
+	if p.Compact {
+		p.writeCompact()
 	} else {
-		for i := range p.knowns {
-			if s := &p.knowns[i]; s.serial != 0 {
-				p.lookup[p.world.phases[s.phase].base+s.slot] = 0
-			}
-		}
+		p.writePacked()
+		p.forgetUnwanted()
 	}
-	p.world.phases[0].lookups.Put(lookup)
-}
-
-// refreshKnowns looks up every known entity in the world, and gives a row to each one that has moved.
-func (p *poll) refreshKnowns() {
-	f, chunks := &p.frame, chunksOf(len(p.knowns), knownChunk)
-	f.rowOf, f.tables, f.extra, f.rows = resized(f.rowOf, len(p.knowns)), resized(f.tables, chunks), f.extra[:0], 0
-	moved, unseen := make([]int32, chunks), make([][]int32, chunks)
-	inParallel(chunks, func(_, chunk int) { moved[chunk], unseen[chunk] = p.refreshChunk(chunk) })
-	for chunk := range chunks {
-		rows := chunkOf(f.rowOf, chunk, knownChunk)
-		for i, row := range rows {
-			rows[i] += f.rows &^ (row >> 31) // noRow stays
-		}
-		f.rows, p.vacant = f.rows+moved[chunk], append(p.vacant, unseen[chunk]...)
+	p.freeGoneIDs()
+	for _, index := range p.touched {
+		p.observers[index].need, p.observers[index].notice = needsNothing, 0
 	}
 }
 
-// refreshChunk numbers its rows from 0, and vacates the known entities that are in no view.
-func (p *poll) refreshChunk(chunk int) (moved int32, unseen []int32) {
-	first, table := int32(chunk*knownChunk), p.frame.tables[chunk][:0]
-	knowns, rows := chunkOf(p.knowns, chunk, knownChunk), chunkOf(p.frame.rowOf, chunk, knownChunk)
-	p.prefetchEntities(knowns)
-	for i := range knowns {
-		s := &knowns[i]
-		rows[i] = noRow
-		if s.viewers <= 0 {
-			if s.viewers == 0 {
-				*s, unseen = known{viewers: -1}, append(unseen, first+int32(i))
-			}
-			continue
-		}
-		e, r, lost := p.world.follow(&s.location, p.trusted)
-		if lost {
-			e, r = p.world.locateByName(&s.location, p.nameOf(s))
-		}
-		if e == nil {
-			continue
-		}
-		p.lookup[r] = first + int32(i)
-		if e.at != s.at {
-			s.at, rows[i], table = e.at, moved, AppendRow(table, p.nameOf(s), &e.at, p.dim)
-			moved++
-		}
-	}
-	p.frame.tables[chunk] = table
-	return moved, unseen
-}
-
-// prefetchEntities asks for the entities that refreshChunk is about to read.
-func (p *poll) prefetchEntities(knowns []known) {
-	for i := range knowns {
-		if s := &knowns[i]; s.serial != 0 && s.phase <= p.trusted {
-			if entities := p.world.phases[s.phase].entities; int(s.slot) < len(entities) {
-				raw.PrefetchAll(&entities[s.slot])
-			}
-		}
-	}
-}
-
-func (p *poll) compareViews() {
-	f, chunks := &p.frame, chunksOf(len(p.observers), observerChunk)
-	f.chunkChanges = resized(f.chunkChanges, chunks)
-	for len(f.workers) < min(chunks, runtime.GOMAXPROCS(0)) {
-		f.workers = append(f.workers, new(worker))
-	}
-	for _, w := range f.workers {
-		w.begin(p)
-	}
-	inParallelOn(len(f.workers), chunks, func(worker, chunk int) { f.workers[worker].compareChunk(chunk) })
-	jumps := 0
-	for _, w := range f.workers {
-		jumps += w.jumps
-		w.end()
-	}
-	if p.baselineJumps < 0 {
-		p.baselineJumps = jumps
-	}
-	f.scattered = jumps > p.baselineJumps+len(p.observers)/2
-}
-
-// applyFixups does, on one goroutine, what the workers could not: it adds known entities and rows, and gives views more
-// room.
-func (p *poll) applyFixups() {
-	p.frame.hasChanges = false
-	for chunk := range p.frame.chunkChanges {
-		n := &p.frame.chunkChanges[chunk]
-		p.frame.hasChanges = p.frame.hasChanges || len(n.words) > 0
-		for _, g := range n.growths {
-			o, from := &p.observers[g.observer], len(p.views)
-			p.views = resized(p.views, from+int(g.room))
-			copy(p.views[from:], p.viewOf(o))
-			o.view, o.room = from, g.room
-		}
-		for _, g := range n.fixups {
-			n.words[g.word] = p.fill(g)
-		}
-		n.fixups = n.fixups[:0]
-		if cap(n.fixups) > 4*observerChunk { // only a full poll has so many
-			n.fixups = nil
-		}
-	}
-}
-
-// fill returns the row that a fixup stands for, and adds the entity to the observer's view if it is to join it.
-func (p *poll) fill(g fixup) int32 {
-	var buf members.NameBuffer
-	o, number := &p.observers[g.observer], g.known
-	if number == 0 && g.ref == noRef {
-		return p.addRow(p.byName.Name(o.name, &buf), new(Point))
-	} else if number == 0 {
-		number = p.knownOf(g.ref, &buf)
-	}
-	s := &p.knowns[number]
-	if g.joins {
-		p.views[o.view+int(o.count)] = number
-		o.count++
-		s.viewers++
-	}
-	if p.frame.rowOf[number] == noRow {
-		p.frame.rowOf[number] = p.addRow(p.nameOf(s), &s.at)
-	}
-	return p.frame.rowOf[number]
-}
-
-func (p *poll) addRow(name []byte, at *Point) int32 {
-	p.frame.extra = AppendRow(p.frame.extra, name, at, p.dim)
-	p.frame.rows++
-	return p.frame.rows - 1
-}
-
-// knownOf returns the index of an entity in knowns, where it adds it if need be.
-func (p *poll) knownOf(r ref, buf *members.NameBuffer) int32 {
-	if p.lookup[r] != 0 {
-		return p.lookup[r]
-	}
-	if n := len(p.vacant); n > 0 {
-		p.lookup[r], p.vacant = p.vacant[n-1], p.vacant[:n-1]
-	} else {
-		p.lookup[r] = int32(len(p.knowns))
-		p.knowns, p.frame.rowOf = append(p.knowns, known{}), append(p.frame.rowOf, noRow)
-	}
-	s := &p.knowns[p.lookup[r]]
-	s.at, s.name, s.viewers = p.world.locate(&s.location, r).at, len(p.names), 0
-	p.names = appendName(p.names, p.world.name(r, buf))
-	return p.lookup[r]
-}
-
-// HasNews reports whether the last poll found a change in some view.
+// HasNews reports whether the last poll found a change.
 func (g *Group) HasNews() bool { return g.frame.hasChanges }
-
-// wordWidth is the bytes that hold any index or count of rows.
-func (f *frame) wordWidth() int { return 2 + 2*oneIf(f.rows > math.MaxUint16) }
-
-// ChangesLen is the number of bytes that AppendChanges appends.
-func (g *Group) ChangesLen() int {
-	f, size := &g.frame, headerBytes+1
-	if !f.hasChanges {
-		return size
-	}
-	for _, table := range f.tables {
-		size += len(table)
-	}
-	for i := range f.chunkChanges {
-		size += len(f.chunkChanges[i].words) * f.wordWidth()
-	}
-	return size + len(f.extra)
-}
-
-// AppendNoChanges appends packed changes without rows or observers.
-func AppendNoChanges(b []byte, dim int) []byte { return append(AppendHeader(b, dim, 0), 2) }
 
 // Dim is the number of dimensions in the last poll.
 func (g *Group) Dim() int { return g.dim }
 
-// AppendChanges appends what the last poll found, in the packed form.
+// ChangesLen is the number of bytes that AppendChanges appends.
+func (g *Group) ChangesLen() int { return len(g.frame.head) + len(g.frame.tail) }
+
+// AppendChanges appends what the last poll found, in the form that it was asked for.
 func (g *Group) AppendChanges(b []byte) []byte {
-	f := &g.frame
-	if !f.hasChanges {
-		return AppendNoChanges(b, g.dim)
+	return append(append(b, g.frame.head...), g.frame.tail...)
+}
+
+// AppendNoChanges appends the reply of a poll that has found nothing.
+func (r *Request) AppendNoChanges(b []byte, dim int) []byte {
+	if r.Compact {
+		return append(r.appendCompactHeader(b, dim), make([]byte, 4*compactSections)...)
 	}
-	b = AppendHeader(slices.Grow(b, g.ChangesLen()), g.dim, int(f.rows))
-	for _, table := range f.tables {
-		b = append(b, table...)
-	}
-	width := f.wordWidth()
-	b = append(append(b, f.extra...), byte(width))
-	for i := range f.chunkChanges {
-		from, words := len(b), f.chunkChanges[i].words
-		b = b[:from+len(words)*width]
-		writeWords(b[from:], words, width)
+	return append(r.appendPackedHeader(b, dim), 2)
+}
+
+func (r *Request) appendFieldNames(b []byte) []byte {
+	b = append(b, byte(len(r.Fields)))
+	for _, field := range r.Fields {
+		b = appendText(b, field)
 	}
 	return b
-}
-
-func chunksOf(count, size int) int { return (count + size - 1) / size }
-
-func chunkOf[T any](all []T, chunk, size int) []T {
-	return all[chunk*size : min((chunk+1)*size, len(all))]
-}
-
-func inParallel(chunks int, do func(worker, chunk int)) {
-	inParallelOn(runtime.GOMAXPROCS(0), chunks, do)
-}
-
-// inParallelOn deals chunks to workers, of which the caller is one. A panic in any is raised in the caller, once all
-// have stopped.
-func inParallelOn(workers, chunks int, do func(worker, chunk int)) {
-	var next atomic.Int64
-	var fault atomic.Pointer[any]
-	work := func(worker int) {
-		for chunk := int(next.Add(1)) - 1; chunk < chunks; chunk = int(next.Add(1)) - 1 {
-			do(worker, chunk)
-		}
-	}
-	var helpers sync.WaitGroup
-	for worker := 1; worker < min(workers, chunks); worker++ {
-		helpers.Go(func() {
-			defer func() {
-				if cause := recover(); cause != nil {
-					fault.Store(&cause)
-				}
-			}()
-			work(worker)
-		})
-	}
-	defer func() {
-		helpers.Wait()
-		if fault.Load() != nil {
-			panic(*fault.Load())
-		}
-	}()
-	work(0)
 }

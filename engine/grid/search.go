@@ -17,6 +17,18 @@ type Rule struct {
 	Count int
 }
 
+// measures reports whether a view depends on where in their cells the entities are.
+func (r *Rule) measures() bool { return r.ByRadius || r.Count > 0 }
+
+// span is a ring that holds all that the viewer can see.
+func (r *Rule) span(space Space) uint32 {
+	if !r.ByRadius {
+		return uint32(min(r.Ring, math.MaxUint32))
+	}
+	const rounding = 0.001 // of a cell
+	return uint32(min(r.Hide/max(space.Size, MinSize)+1+rounding, math.MaxUint32))
+}
+
 // blockWork is the work of trying a block, where that of measuring a distance is 1.
 const blockWork = 16
 
@@ -34,8 +46,9 @@ type searcher struct {
 	filter *members.Filter // may be nil
 
 	// A poll sets these.
-	lookup       []int32 // each ref's known entity, or 0; an entity that has one is shown
-	held         []bool  // by known entity: it is in the viewer's last view
+	lookup       []int32 // each ref's known entity, or 0
+	knowns       []known
+	held         []bool // by known entity: it is in the viewer's last view
 	sortedBlocks *sortedBlocks
 
 	hits      []hit
@@ -45,6 +58,8 @@ type searcher struct {
 	name      members.NameBuffer
 	random    uint64
 	work      int
+	// metHidden says that some entity would have been admitted, but for one of its name in an earlier phase.
+	metHidden bool
 }
 
 // inRing lists in refs every entity in the viewer's ring, shown or not, itself included.
@@ -147,13 +162,35 @@ func (s *searcher) consider(p *phase, slot int32, distance, reach float64) (seen
 		known = s.lookup[r]
 	}
 	if distance > reach || r == s.self ||
-		s.rule.ByRadius && distance > s.rule.Radius && (known == 0 || !s.held[known]) ||
-		s.filter != nil && !s.filter.Keeps(&p.store, p.entities[slot].handle, &s.name) ||
-		known == 0 && !s.world.shows(r, &s.name) {
+		s.rule.ByRadius && distance > s.rule.Radius && (known == 0 || !s.held[known]) || !s.admits(r, known) {
 		return false
 	}
 	s.hits = append(s.hits, hit{distance, r})
 	return true
+}
+
+// admits reports whether an entity can be seen from nearby. A poll has already decided that for a known entity.
+func (s *searcher) admits(r ref, known int32) bool {
+	if known != 0 {
+		return s.filter == nil || s.knowns[known].passes
+	}
+	return s.admitsUnknown(r)
+}
+
+// admitsUnknown reports that an entity has not expired, passes the filter and is not hidden by an earlier phase.
+func (s *searcher) admitsUnknown(r ref) bool {
+	e, phase := s.world.at(r)
+	store := &s.world.phases[phase].store
+	if store.Expired(e.handle, s.world.clock) || !s.passes(store, e) {
+		return false
+	}
+	hidden := phase > 0 && s.world.find(store.Name(e.handle, &s.name), phase) != noRef
+	s.metHidden = s.metHidden || hidden
+	return !hidden
+}
+
+func (s *searcher) passes(store *members.Store, e *entity) bool {
+	return s.filter == nil || s.filter.Keeps(store, e.handle, &s.name)
 }
 
 // compare orders hits nearest first, and then by name.

@@ -19,8 +19,10 @@ func bytesOf[T any](s []T) int64 {
 
 // Size estimates the bytes that the group holds.
 func (g *Group) Size() int64 {
-	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.knowns) +
-		bytesOf(g.vacant) + bytesOf(g.views) + bytesOf(g.names) + g.frame.size()
+	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.views) +
+		bytesOf(g.unwatched.bytes) + bytesOf(g.homes.places)*3 + int64(g.homes.count)*blockBytes +
+		bytesOf(g.knowns) + bytesOf(g.vacant) + bytesOf(g.texts) + bytesOf(g.lookup) + bytesOf(g.doubtful) +
+		bytesOf(g.freeIDs) + bytesOf(g.goneIDs) + g.frame.size()
 	if g.byName != nil {
 		size += g.byName.Size()
 	}
@@ -28,16 +30,18 @@ func (g *Group) Size() int64 {
 }
 
 func (f *frame) size() int64 {
-	size := bytesOf(f.rowOf) + bytesOf(f.extra) + bytesOf(f.tables) + bytesOf(f.chunkChanges)
-	for _, table := range f.tables[:cap(f.tables)] {
-		size += bytesOf(table)
+	size := bytesOf(f.strays) + bytesOf(f.crossings) + bytesOf(f.notices) + bytesOf(f.viewChanges) + bytesOf(f.values) +
+		bytesOf(f.head) + bytesOf(f.tail)
+	for _, list := range [...][]int32{
+		f.introduced, f.moved, f.edited, f.suspects, f.rechecks, f.nearby, f.touched, f.stale, f.rowOf, f.rowed,
+	} {
+		size += bytesOf(list)
 	}
-	for _, n := range f.chunkChanges[:cap(f.chunkChanges)] {
-		size += bytesOf(n.words) + bytesOf(n.fixups) + bytesOf(n.growths)
+	for _, changes := range f.viewChanges[:cap(f.viewChanges)] {
+		size += bytesOf(changes)
 	}
 	for _, w := range f.workers {
-		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.runStarts) + bytesOf(w.viewers) +
-			bytesOf(w.entered)
+		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.runStarts)
 	}
 	return size
 }
@@ -55,15 +59,16 @@ func (g *Group) Shrink() {
 
 func (g *Group) dropUnwatched() {
 	old := g.byName
-	g.observers, g.byName, g.pairs, g.shrunk = fitted(g.observers), newNameIndex(), 0, true
+	g.observers, g.byName, g.shrunk = fitted(g.observers), newNameIndex(), true
+	g.homes.truncate(len(g.observers))
 	var buf members.NameBuffer
 	for i := range g.observers {
 		o := &g.observers[i]
 		o.name = g.setIndex(old.Name(o.name, &buf), i)
-		g.pairs += int(o.count)
 	}
 	g.packRules()
 	if g.knowns != nil {
+		g.forgetUnwanted()
 		g.pack()
 	}
 }

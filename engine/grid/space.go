@@ -41,6 +41,24 @@ func (s Space) CellOf(p *Point) Cell {
 	return c
 }
 
+// sameCell reports whether two points that the space holds are in one cell.
+func (s Space) sameCell(a, b *Point) bool {
+	return floor(a[0]/s.Size) == floor(b[0]/s.Size) && floor(a[1]/s.Size) == floor(b[1]/s.Size) &&
+		(s.Dim == 2 || floor(a[2]/s.Size) == floor(b[2]/s.Size))
+}
+
+// sameBits tells 0 from -0, which == does not.
+func sameBits(a, b *Point) bool {
+	bits := math.Float64bits
+	return bits(a[0]) == bits(b[0]) && bits(a[1]) == bits(b[1]) && bits(a[2]) == bits(b[2])
+}
+
+// steps is the smallest ring around one cell that holds the other.
+func steps(a, b Cell) uint32 {
+	x, y, z := int64(a.X)-int64(b.X), int64(a.Y)-int64(b.Y), int64(a.Z)-int64(b.Z)
+	return uint32(max(x, -x, y, -y, z, -z))
+}
+
 // floor is like math.Floor without its test of the processor, for a result that fits.
 func floor(f float64) int32 {
 	n := int32(f)
@@ -67,6 +85,13 @@ func (b box) intersect(other box) box {
 	return box{
 		Cell{max(b.low.X, other.low.X), max(b.low.Y, other.low.Y), max(b.low.Z, other.low.Z)},
 		Cell{min(b.high.X, other.high.X), min(b.high.Y, other.high.Y), min(b.high.Z, other.high.Z)},
+	}
+}
+
+func (b box) union(other box) box {
+	return box{
+		Cell{min(b.low.X, other.low.X), min(b.low.Y, other.low.Y), min(b.low.Z, other.low.Z)},
+		Cell{max(b.high.X, other.high.X), max(b.high.Y, other.high.Y), max(b.high.Z, other.high.Z)},
 	}
 }
 

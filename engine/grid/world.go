@@ -6,7 +6,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine/store/members"
 )
 
-// A ref identifies an entity in a World: the slots of all its phases are numbered one after another.
+// A ref identifies an entity in a World: the slots of each phase are numbered from its base.
 type ref = int32
 
 const noRef ref = -1
@@ -64,6 +64,15 @@ func (w *World) at(r ref) (e *entity, phase int) {
 	return &w.phases[phase].entities[r-w.phases[phase].base], phase
 }
 
+// phaseOf returns the phase whose range holds a ref, whether or not an entity has it.
+func (w *World) phaseOf(r ref) *phase {
+	i := len(w.phases) - 1
+	for w.phases[i].base > r {
+		i--
+	}
+	return &w.phases[i]
+}
+
 func (w *World) name(r ref, buf *members.NameBuffer) []byte {
 	e, phase := w.at(r)
 	return w.phases[phase].store.Name(e.handle, buf)
@@ -77,13 +86,6 @@ func (w *World) find(name []byte, phases int) ref {
 		}
 	}
 	return noRef
-}
-
-// shows reports that an entity has not expired and is not hidden by an earlier phase.
-func (w *World) shows(r ref, buf *members.NameBuffer) bool {
-	e, phase := w.at(r)
-	store := &w.phases[phase].store
-	return !store.Expired(e.handle, w.clock) && (phase == 0 || w.find(store.Name(e.handle, buf), phase) == noRef)
 }
 
 func (w *World) compareNames(a, b ref) int {

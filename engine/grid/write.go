@@ -1,8 +1,6 @@
 package grid
 
 import (
-	"bytes"
-
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 )
@@ -75,63 +73,94 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 	g.version++
 	h, slot := ref.Prepare(x), int32(ref.Pos)
 	if ref.Handle != 0 {
+		g.stamp(slot, !ref.Unchanged(h))
 		ref.Commit(h, uint64(slot))
 		g.entities[slot].handle = h
 		g.relocate(slot, to)
 		ref.Compact(g.moveRecord)
 		return slot
 	}
-	slot, g.entities, g.nextInBatch = int32(len(g.entities)), append(g.entities, entity{}), append(g.nextInBatch, 0)
+	slot = g.addSlot()
 	ref.Commit(h, uint64(slot))
 	g.serial = max(g.serial+1, 1)
 	g.entities[slot] = entity{at: *to, handle: h, serial: g.serial}
-	g.blocks.insert(g.entities, slot, g.space.CellOf(to))
+	g.blocks.insert(slot, g.space.CellOf(to))
+	g.stamp(slot, true)
 	return slot
 }
 
 func (g *Grid) relocate(slot int32, to *Point) {
 	e := &g.entities[slot]
-	if from, next := g.space.CellOf(&e.at), g.space.CellOf(to); from != next {
-		g.blocks.move(g.entities, slot, from, next)
+	crosses := !g.space.sameCell(&e.at, to)
+	if crosses {
+		g.blocks.move(slot, g.space.CellOf(&e.at), g.space.CellOf(to))
 	}
-	e.at = *to
+	e.at[0], e.at[1], e.at[2] = to[0], to[1], to[2]
+	g.stamp(slot, crosses)
 }
 
 // MoveAll adds or moves the entities of a checked batch, which keep their fields and deadlines, and counts the added.
+// It logs only the rows that change something.
 func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (added int) {
-	if len(batch.rows) == 0 {
-		return 0
-	}
-	g.version++
 	var to Point
 	var name []byte
-	var buf members.NameBuffer
-	slot, frozen := int32(-1), g.frozen.Load()
+	var effective []byte // the rows before unlogged that have changed something
+	unlogged, previous, frozen := batch.rows, int32(-1), g.frozen.Load()
+	g.version++
 	for rest := batch.rows; len(rest) > 0; {
+		row := rest
 		name, rest, _ = cutRow(rest, g.space.Dim, &to)
-		// Gateways list their entities in much the same order in every frame, which spares most lookups.
-		if slot >= 0 && !frozen {
-			guess := min(g.nextInBatch[slot], int32(len(g.entities)-1))
-			if h := g.entities[guess].handle; bytes.Equal(g.store.Name(h, &buf), name) &&
-				!g.store.Expired(h, clock) {
-				slot = guess
-				g.relocate(slot, &to)
-				continue
-			}
+		slot := g.slotAfter(previous, name)
+		switch {
+		case slot < 0 || frozen || g.store.Expired(g.entities[slot].handle, clock):
+			var ref members.Ref
+			g.lockLive(&ref, fx, name, clock)
+			x := g.store.Extras(ref.Handle)
+			added += oneIf(ref.Handle == 0)
+			slot = g.put(&ref, &to, &x)
+			ref.Unlock()
+		case !sameBits(&g.entities[slot].at, &to):
+			g.relocate(slot, &to)
+		case fx != nil:
+			effective, unlogged = append(effective, unlogged[:len(unlogged)-len(row)]...), rest
 		}
-		previous := slot
-		var ref members.Ref
-		g.lockLive(&ref, fx, name, clock)
-		x := g.store.Extras(ref.Handle)
-		added += oneIf(ref.Handle == 0)
-		slot = g.put(&ref, &to, &x)
-		ref.Unlock()
 		if previous >= 0 {
-			g.nextInBatch[previous] = slot
+			g.entities[previous].next = slot
+		}
+		previous = slot
+	}
+	if len(effective) > 0 {
+		unlogged = append(effective, unlogged...)
+	}
+	if len(unlogged) > 0 {
+		fx.Op(opMoves).Bytes(unlogged)
+	}
+	return added
+}
+
+// slotAfter returns the slot of a name that follows the previous slot in a batch, or -1. Gateways list their entities
+// in much the same order in every frame, which spares most lookups. The key is held exclusively.
+func (g *Grid) slotAfter(previous int32, name []byte) int32 {
+	if previous >= 0 {
+		guess := g.entities[previous].next
+		if int(guess) < len(g.entities) && g.store.IsNamed(g.entities[guess].handle, name) {
+			return guess
 		}
 	}
-	fx.Op(opMoves).Bytes(batch.rows)
-	return added
+	if h, slot := g.store.Peek(name); h != 0 {
+		return int32(slot)
+	}
+	return -1
+}
+
+// SetDeadline gives an entity a deadline, and reports whether it exists.
+func (g *Grid) SetDeadline(fx *engine.Effects, name []byte, deadline int64, clock members.Clock) bool {
+	slot, live := g.liveSlotOf(name, clock)
+	if live {
+		g.Move(fx.Named("grid.expire"), name, &Move{To: g.entities[slot].at, Deadline: deadline}, clock)
+		fx.Named("")
+	}
+	return live
 }
 
 // Remove removes an entity and reports whether it existed.
@@ -147,9 +176,9 @@ func (g *Grid) Remove(fx *engine.Effects, name []byte, clock members.Clock) bool
 	ref.Commit(0, 0)
 	ref.Compact(g.moveRecord)
 	ref.Unlock()
-	g.blocks.remove(g.entities, slot, g.space.CellOf(&g.entities[slot].at))
-	g.freeSlot(slot)
 	g.version++
+	g.blocks.remove(slot, g.space.CellOf(&g.entities[slot].at))
+	g.freeSlot(slot)
 	return true
 }
 

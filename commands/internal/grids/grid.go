@@ -28,6 +28,8 @@ func Family() call.Family {
 			Syntax: "key dimensions entity x y [z] [entity x y [z] ...]", Summary: "Moves many entities."},
 		{Name: "grid.mmovepacked", Arity: 3, Flags: change, Keys: call.FirstKey(call.Writes), Run: runGridMMovePacked,
 			Syntax: "key blob", Summary: "Moves many entities, given in a binary form."},
+		{Name: "grid.mexpire", Arity: -4, Flags: call.FlagWrite, Keys: call.FirstKey(call.Writes), Run: runGridMExpire,
+			Syntax: "key milliseconds entity [entity ...]", Summary: "Sets the time to live of many entities."},
 		{Name: "grid.del", Arity: -3, Flags: call.FlagWrite | call.FlagFast, Keys: call.FirstKey(call.Writes),
 			Run: runGridDel, Syntax: "key entity [entity ...]", Summary: "Removes entities."},
 		{Name: "grid.get", Arity: 3, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
@@ -43,14 +45,14 @@ func Family() call.Family {
 		{Name: "grid.watch", Arity: -5, Flags: call.FlagReadOnly | call.FlagStateful | call.FlagAnyKey,
 			Keys: call.FirstKey(call.Reads), Run: call.With(groups.runGridWatch),
 			Syntax: "key group [RING rings|RADIUS radius [HIDE radius]] [COUNT count]" + query.PhaseSyntax +
-				" ENTITIES count entity [entity ...]",
+				query.FilterSyntax + " [FIELDS count field [field ...]] ENTITIES count entity [entity ...]",
 			Summary: "Adds observers to a watch group, or changes their view."},
 		{Name: "grid.unwatch", Arity: -3, Flags: call.FlagReadOnly | call.FlagStateful, Keys: call.FirstKey(call.Reads),
 			Run: groups.runGridUnwatch, Syntax: "key group [entity [entity ...]]",
 			Summary: "Removes observers from a watch group, or the group."},
 		{Name: "grid.poll", Arity: -4, Flags: call.FlagReadOnly | call.FlagBlocking | call.FlagAnyKey,
 			Keys: call.FirstKey(call.Reads), Run: groups.runGridPoll,
-			Syntax:  "key group frame [BLOCK milliseconds] [PACKED]",
+			Syntax:  "key group frame [BLOCK milliseconds] [PACKED|COMPACT]",
 			Summary: "Returns what has changed in the views of a watch group."},
 	}}
 }
@@ -186,6 +188,25 @@ func moveAll(c *call.Call, key, packed []byte) error {
 		return err
 	}
 	c.Out.Int(int64(g.MoveAll(fx, batch, c.Tx)))
+	return nil
+}
+
+func runGridMExpire(c *call.Call) error {
+	key, ttl, entities := c.Bytes(), c.Whole("milliseconds", 1, call.MaxMemberTime), c.Rest()
+	if err := c.Done(); err != nil {
+		return err
+	}
+	g, fx, err := writeGrid(c, key)
+	if err != nil {
+		return err
+	}
+	var found int64
+	for _, entity := range entities {
+		if g.SetDeadline(fx, entity, c.Tx.Now()+ttl, c.Tx) {
+			found++
+		}
+	}
+	c.Out.Int(found)
 	return nil
 }
 

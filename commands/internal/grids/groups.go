@@ -35,7 +35,8 @@ type watchGroup struct {
 	grid.Group
 	charge   quota.Charge
 	overhead int64 // the bytes of its names and its place among the groups
-	phases   [][]byte
+	// phases, filters and fields are as GRID.WATCH gave them.
+	phases, filters, fields [][]byte
 	// frame names the views as last told. It is empty before the first poll and when they must be told afresh.
 	frame  string
 	origin string // makes frames unique to the group
@@ -51,8 +52,11 @@ func (g *watchGroup) nextFrame() {
 func (g *watchGroup) settle() {
 	g.Shrink()
 	size := g.overhead + g.Size()
-	for _, phase := range g.phases {
-		size += int64(len(phase))
+	const perArgument = 24
+	for _, args := range [...][][]byte{g.phases, g.filters, g.fields} {
+		for _, arg := range args {
+			size += perArgument + int64(len(arg))
+		}
 	}
 	g.charge.Set(size)
 }

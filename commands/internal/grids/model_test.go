@@ -21,6 +21,7 @@ type gridPoint = [3]float64
 type modelEntity struct {
 	at       gridPoint
 	deadline int64
+	hp, team string // fields; an empty one is missing
 }
 
 type modelSight struct {
@@ -35,12 +36,18 @@ type gridModel struct {
 	dim, names int
 	spread     float64
 	phases     []map[string]modelEntity
+	// orderly makes most moves short, and keeps most names to one phase, as in a game.
+	orderly bool
 }
 
 func phaseKey(phase int) string { return "w" + strconv.Itoa(phase) }
 
 func newGridModel(t *testing.T, seed uint64, phases, names int, spread float64) *gridModel {
-	m := &gridModel{commandtest.NewClient(t), rand.New(rand.NewPCG(seed, 1)), 2 + int(seed%2), names, spread, nil}
+	return newModel(t, seed, phases, names, spread, false)
+}
+
+func newModel(t *testing.T, seed uint64, phases, names int, spread float64, orderly bool) *gridModel {
+	m := &gridModel{commandtest.NewClient(t), rand.New(rand.NewPCG(seed, 1)), 2 + int(seed%2), names, spread, nil, orderly}
 	m.phases = make([]map[string]modelEntity, phases)
 	for phase := range phases {
 		m.create(phase)
@@ -85,17 +92,43 @@ func (m *gridModel) live(phase int, name string) (modelEntity, bool) {
 	return e, true
 }
 
+// phaseFor picks the phase in which to write a name.
+func (m *gridModel) phaseFor(name string) int {
+	for phase := range m.phases {
+		if _, found := m.live(phase, name); found && m.orderly {
+			return phase
+		}
+	}
+	return m.rng.IntN(len(m.phases))
+}
+
+func (m *gridModel) destination(phase int, name string) gridPoint {
+	e, found := m.live(phase, name)
+	if !found || !m.orderly || m.rng.IntN(10) == 0 {
+		return m.point()
+	}
+	for axis := range m.dim {
+		e.at[axis] += float64(m.rng.IntN(5)-2) * modelCell / 8
+	}
+	return e.at
+}
+
 func (m *gridModel) moveMany(phase, count int) {
 	var names []string
 	var coordinates []float64
 	added := 0
 	for range count {
-		name, to := m.name(), m.point()
+		name := m.name()
+		if m.orderly && m.phaseFor(name) != phase {
+			continue
+		}
 		e, found := m.live(phase, name)
+		to := m.destination(phase, name)
 		if !found {
 			added++
 		}
-		m.phases[phase][name] = modelEntity{to, e.deadline}
+		e.at = to
+		m.phases[phase][name] = e
 		names, coordinates = append(names, name), append(coordinates, to[:m.dim]...)
 	}
 	// The second time follows the order of the first.
@@ -108,21 +141,42 @@ func (m *gridModel) moveMany(phase, count int) {
 }
 
 func (m *gridModel) change() {
-	phase, name, to := m.rng.IntN(len(m.phases)), m.name(), m.point()
+	name := m.name()
+	phase := m.phaseFor(name)
+	if m.rng.IntN(25) == 0 {
+		phase = m.rng.IntN(len(m.phases))
+	}
+	e, found := m.live(phase, name)
+	move := func(options string) {
+		m.Run(fmt.Sprintf("GRID.MOVE %s %s %s %s", phaseKey(phase), name, m.spell(e.at), options))
+		m.phases[phase][name] = e
+	}
 	switch roll := m.rng.IntN(200); {
-	case roll < 60:
-		m.Run(fmt.Sprintf("GRID.MOVE %s %s %s", phaseKey(phase), name, m.spell(to)))
-		m.phases[phase][name] = modelEntity{at: to}
-	case roll < 110:
-		m.Run(fmt.Sprintf("GRID.MOVE %s %s %s PX 50", phaseKey(phase), name, m.spell(to)))
-		m.phases[phase][name] = modelEntity{to, m.Now.Load() + 50}
+	case roll < 50:
+		e.at, e.deadline = m.destination(phase, name), 0
+		move("")
+	case roll < 70:
+		e.at, e.deadline = m.destination(phase, name), m.Now.Load()+50
+		move("PX 50")
+	case roll < 100:
+		e.hp = strconv.Itoa(m.rng.IntN(20))
+		move("KEEPTTL FIELDS 1 hp " + e.hp)
+	case roll < 115:
+		e.at, e.team = m.destination(phase, name), []string{"red", "green"}[m.rng.IntN(2)]
+		move("KEEPTTL FIELDS 1 team " + e.team)
+	case roll < 122:
+		m.Want("GRID.MEXPIRE "+phaseKey(phase)+" 70 "+name, map[bool]string{true: "1", false: "0"}[found])
+		if found {
+			e.deadline = m.Now.Load() + 70
+			m.phases[phase][name] = e
+		}
 	case roll < 145:
 		m.Do("GRID.DEL", phaseKey(phase), name)
 		delete(m.phases[phase], name)
 	case roll < 165:
 		other := m.rng.IntN(len(m.phases))
 		m.Do("PHASE.MOVE", phaseKey(phase), phaseKey(other), name)
-		if e, found := m.live(phase, name); found {
+		if found {
 			delete(m.phases[phase], name)
 			m.phases[other][name] = e
 		}
@@ -142,10 +196,19 @@ func (m *gridModel) change() {
 // merged returns each entity's position in the first phase that has it.
 func (m *gridModel) merged() map[string]gridPoint {
 	all := map[string]gridPoint{}
+	for name, e := range m.entities() {
+		all[name] = e.at
+	}
+	return all
+}
+
+// entities returns each entity as the first phase that has it has it.
+func (m *gridModel) entities() map[string]modelEntity {
+	all := map[string]modelEntity{}
 	for phase, entities := range slices.Backward(m.phases) {
 		for name := range entities {
 			if e, found := m.live(phase, name); found {
-				all[name] = e.at
+				all[name] = e
 			}
 		}
 	}
@@ -155,9 +218,15 @@ func (m *gridModel) merged() map[string]gridPoint {
 // sight returns a random rule and its options.
 func (m *gridModel) sight(hides, counts bool) (s modelSight, options string) {
 	s.ring, s.radius = []int{0, 1, 1, 1, 2, 9, 1 << 30}[m.rng.IntN(7)], -1
+	if m.orderly {
+		s.ring %= 4
+	}
 	options = fmt.Sprint(" RING ", s.ring)
 	if m.rng.IntN(2) == 0 {
 		s.radius = []float64{0, 1, 5, modelCell, 13, 1e200}[m.rng.IntN(6)]
+		if m.orderly {
+			s.radius = min(s.radius, 15)
+		}
 		s.hide, options = s.radius, fmt.Sprint(" RADIUS ", s.radius)
 		if hides {
 			s.hide *= 2
@@ -176,7 +245,7 @@ func (m *gridModel) sight(hides, counts bool) (s modelSight, options string) {
 }
 
 // view is the brute force: the names in view, nearest first.
-func (s modelSight) view(all map[string]gridPoint, from gridPoint, self string, held map[string]gridPoint) []string {
+func (s modelSight) view(all map[string]gridPoint, from gridPoint, self string, held map[string]sighting) []string {
 	type row struct {
 		name     string
 		distance float64

@@ -2,49 +2,87 @@ package grids
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/commands/internal/query"
 	"github.com/ninegrid/ninegrid/engine/grid"
-	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
-func (groups *watchGroups) runGridWatch(c *call.Call, memory ClientMemory) error {
-	key, name := c.Bytes(), c.Bytes()
-	var (
-		sight                sightOption
-		phases               query.PhaseOption
-		entities             [][]byte
-		hasHide, hasEntities bool
-	)
+type watchOptions struct {
+	sight      sightOption
+	phases     query.PhaseOption
+	filters    query.Filters
+	filterArgs [][]byte
+	fields     [][]byte
+	hasFields  bool
+	entities   [][]byte
+}
+
+func (o *watchOptions) parse(c *call.Call) {
+	var hasHide, hasEntities bool
 	for c.More() {
-		switch keyword := c.Keyword(); keyword {
-		case "HIDE":
+		start := c.Next
+		switch keyword := c.Keyword(); {
+		case keyword == "HIDE":
 			c.Once(hasHide, "HIDE")
-			hasHide, sight.Hide = true, c.Length("HIDE")
-		case "ENTITIES":
+			hasHide, o.sight.Hide = true, c.Length("HIDE")
+		case keyword == "ENTITIES":
 			c.Once(hasEntities, "ENTITIES")
-			hasEntities, entities = true, c.Counted("ENTITIES", 1)
-		default:
-			if !sight.parse(c, keyword) && !phases.Parse(c, keyword) {
-				c.FailUnknown()
-			}
+			hasEntities, o.entities = true, c.Counted("ENTITIES", 1)
+		case keyword == "FIELDS":
+			o.parseFields(c)
+		case o.filters.Parse(c, keyword):
+			o.filterArgs = append(o.filterArgs, c.Args[start:min(c.Next, len(c.Args))]...)
+		case !o.sight.parse(c, keyword) && !o.phases.Parse(c, keyword):
+			c.FailUnknown()
 		}
 	}
 	switch {
 	case !hasEntities:
 		c.Fail(call.Errorf("syntax error: ENTITIES is missing"))
-	case hasHide && !sight.ByRadius:
+	case hasHide && !o.sight.ByRadius:
 		c.Fail(call.Errorf("HIDE needs RADIUS"))
-	case hasHide && sight.Hide < sight.Radius:
-		c.Fail(call.Errorf("HIDE %v is less than RADIUS %v", sight.Hide, sight.Radius))
+	case hasHide && o.sight.Hide < o.sight.Radius:
+		c.Fail(call.Errorf("HIDE %v is less than RADIUS %v", o.sight.Hide, o.sight.Radius))
 	}
+}
+
+// parseFields keeps the first of those that are named twice.
+func (o *watchOptions) parseFields(c *call.Call) {
+	c.Once(o.hasFields, "FIELDS")
+	o.hasFields = true
+	fields := c.Counted("FIELDS", 1)
+	if len(fields) > grid.MaxFields {
+		c.Fail(call.Errorf("FIELDS takes at most %d fields", grid.MaxFields))
+		return
+	}
+	for _, field := range fields {
+		if !slices.ContainsFunc(o.fields, func(other []byte) bool { return bytes.Equal(other, field) }) {
+			o.fields = append(o.fields, field)
+		}
+	}
+}
+
+// replace sets the group's phases, filters or fields, if they were given. A change makes the next reply full, which
+// also ends a poll that waits on the former keys.
+func (g *watchGroup) replace(setting *[][]byte, args [][]byte, given bool) {
+	if given && !slices.EqualFunc(*setting, args, bytes.Equal) {
+		*setting, g.frame = call.CloneArgs(args), ""
+	}
+}
+
+func (groups *watchGroups) runGridWatch(c *call.Call, memory ClientMemory) error {
+	key, name := c.Bytes(), c.Bytes()
+	var o watchOptions
+	o.parse(c)
 	if err := c.Done(); err != nil {
 		return err
 	}
-	if err := openWorld(c, new(grid.World), key, phases.Keys); err != nil {
+	if err := openWorld(c, new(grid.World), key, o.phases.Keys); err != nil {
+		return err
+	}
+	if err := o.filters.Open(c); err != nil {
 		return err
 	}
 	if c.InCluster() {
@@ -60,11 +98,11 @@ func (groups *watchGroups) runGridWatch(c *call.Call, memory ClientMemory) error
 		}
 		return c.Server.OutOfClientMemory("the watch group")
 	}
-	if phases.Given && !slices.EqualFunc(group.phases, phases.Keys, bytes.Equal) {
-		group.phases, group.frame = call.CloneArgs(phases.Keys), "" // also ends a poll that waits on the former keys
-	}
+	group.replace(&group.phases, o.phases.Keys, o.phases.Given)
+	group.replace(&group.filters, o.filterArgs, len(o.filterArgs) > 0)
+	group.replace(&group.fields, o.fields, o.hasFields)
 	before := group.Len()
-	group.Watch(*sight.rule(), entities...)
+	group.Watch(*o.sight.rule(), o.entities...)
 	c.Tx.Wake(key)
 	c.Out.Int(int64(group.Len() - before))
 	return nil
@@ -98,124 +136,5 @@ func (groups *watchGroups) runGridUnwatch(c *call.Call) error {
 		c.Tx.Wake(key)
 	}
 	c.Out.Int(int64(before - group.Len()))
-	return nil
-}
-
-type pollOptions struct {
-	blocks, packed bool
-	timeout        int64
-}
-
-func parsePollOptions(c *call.Call) (o pollOptions) {
-	for c.More() {
-		switch c.Keyword() {
-		case "BLOCK":
-			c.Once(o.blocks, "BLOCK")
-			o.blocks, o.timeout = true, c.TimeoutMillis()
-		case "PACKED":
-			o.packed = true
-		default:
-			c.FailUnknown()
-		}
-	}
-	return o
-}
-
-func (groups *watchGroups) runGridPoll(c *call.Call) error {
-	key, name, frame, options := c.Bytes(), c.Bytes(), c.Bytes(), parsePollOptions(c)
-	if err := c.Done(); err != nil {
-		return err
-	}
-	group, err := groups.find(c.Tx.DB, key, name)
-	if err != nil {
-		return err
-	}
-	group.mu.Lock()
-	defer group.mu.Unlock()
-	defer group.settle()
-	group.polled.Store(c.Tx.Now())
-	var world grid.World
-	if err := openWorld(c, &world, key, group.phases); err != nil {
-		return err
-	}
-	maxPairs := c.Server.Settings().GridMaxPairs
-	full, err := group.Poll(&world, group.frame == "" || group.frame != string(frame), maxPairs)
-	switch {
-	case errors.Is(err, grid.ErrOverBudget):
-		return c.Server.OutOfClientMemory("the watch group")
-	case err != nil:
-		return call.Errorf("%v for grid-max-pairs (%d); give them a COUNT, or a smaller RING or RADIUS", err, maxPairs)
-	case full || group.HasNews():
-		group.nextFrame()
-	case options.blocks:
-		return c.Server.Block(group.waitFor(key, options))
-	}
-	beginPollReply(c.Out, group.frame, full)
-	if options.packed {
-		c.Out.BulkFrom(group.ChangesLen(), group.AppendChanges)
-		return nil
-	}
-	const copies = 3 // the packed changes, and their words decoded
-	if !c.Server.Affords(copies * group.ChangesLen()) {
-		return c.Server.OutOfClientMemory("the reply")
-	}
-	return replyChanges(c, group.AppendChanges(nil))
-}
-
-// waitFor describes the wait of a poll without news. While it lasts the group does not lapse.
-func (g *watchGroup) waitFor(key []byte, options pollOptions) call.Wait {
-	frame, dim := g.frame, g.Dim()
-	return call.Wait{
-		Keys: append([][]byte{key}, g.phases...), Timeout: options.timeout, OnDelete: true, StillWaiting: g.polled.Store,
-		TimedOut: func(out *resp.Writer) {
-			beginPollReply(out, frame, false)
-			if options.packed {
-				out.Bulk(grid.AppendNoChanges(nil, dim))
-			} else {
-				out.Array(0)
-			}
-		},
-	}
-}
-
-func beginPollReply(out *resp.Writer, frame string, full bool) {
-	out.Array(3)
-	out.BulkString(frame)
-	out.Bool(full)
-}
-
-// replyChanges spells packed changes as arrays. An entity is in many views, so each row is spelled once and copied.
-func replyChanges(c *call.Call, packed []byte) error {
-	out := c.Out
-	var changes grid.Changes
-	if err := changes.Decode(packed); err != nil {
-		return err
-	}
-	spelled, ends := resp.Writer{RESP3: out.RESP3}, make([]int, 1, 1+len(changes.Rows))
-	for _, row := range changes.Rows {
-		spelled.Array(1 + changes.Dim)
-		spelled.Bulk(row.Name)
-		for _, coordinate := range row.At[:changes.Dim] {
-			spelled.PlainDouble(coordinate)
-		}
-		ends = append(ends, len(spelled.Buf))
-	}
-	start, count := out.Begin(), 0
-	for change := range changes.All {
-		out.Array(4)
-		out.Bulk(changes.Rows[change.Observer].Name)
-		for _, rows := range [...][]int32{change.Entered, change.Moved} {
-			out.Array(len(rows))
-			for _, row := range rows {
-				c.ReplyEncoded(spelled.Buf[ends[row]:ends[row+1]])
-			}
-		}
-		out.Array(len(change.Left))
-		for _, row := range change.Left {
-			out.Bulk(changes.Rows[row].Name)
-		}
-		count++
-	}
-	out.EndArray(start, count)
 	return nil
 }

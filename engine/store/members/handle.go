@@ -81,6 +81,19 @@ func (s *Store) Name(h Handle, buf *NameBuffer) []byte {
 	return s.record(h).name(buf)
 }
 
+// IsNamed reports whether a member has that name.
+func (s *Store) IsNamed(h Handle, name []byte) bool {
+	if h.HasRecord() {
+		var buf NameBuffer
+		return bytes.Equal(s.record(h).name(&buf), name)
+	}
+	if len(name) > maxInline || cap(name) < 8 {
+		return len(name) <= maxInline && h == inline(name)
+	}
+	word := binary.LittleEndian.Uint64(name[:8]) & (1<<(8*len(name)&63) - 1)
+	return h == Handle(len(name)+1)<<56|Handle(word)
+}
+
 // InlineName is like Store.Name for a handle that has no record.
 func (h Handle) InlineName(buf *NameBuffer) []byte {
 	binary.LittleEndian.PutUint64(buf[:], uint64(h))
