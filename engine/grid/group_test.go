@@ -115,3 +115,46 @@ func TestMemoryFollowsTheEntitiesThatStay(t *testing.T) {
 		}
 	}
 }
+
+func TestAPollSearchesOnlyForObserversThatCross(t *testing.T) {
+	const side = 60
+	for _, compact := range []bool{false, true} {
+		phases, group := []*Grid{New(), New(), New()}, new(Group)
+		move := func(id int, dx float64) {
+			to := Point{float64(id%side*10) + dx, float64(id / side * 10)}
+			phases[id%len(phases)].Move(nil, []byte(strconv.Itoa(id)), &Move{To: to}, instant(0))
+		}
+		poll := func(wantMoved, wantSearches, mostTouched int) {
+			t.Helper()
+			var world World
+			world.Reset(1)
+			for _, g := range phases {
+				world.Add(g)
+			}
+			_, err := group.Poll(&world, &Request{Compact: compact, MaxPairs: 1e6})
+			if f := &group.frame; err != nil || len(f.moved) != wantMoved || len(f.stale) != wantSearches ||
+				len(f.touched) > mostTouched {
+				t.Errorf("%d moved, %d searches, %d observers touched: %v", len(f.moved), len(f.stale), len(f.touched), err)
+			}
+		}
+		for _, g := range phases {
+			g.Define(nil, Space{10, 2})
+		}
+		for id := range side * side {
+			move(id, 1)
+			group.Watch(Rule{Ring: 1}, []byte(strconv.Itoa(id)))
+		}
+		poll(0, side*side, side*side)
+		for id := range side * side {
+			move(id, 2)
+		}
+		poll(side*side, 0, 0)
+		move(1000, 3)
+		poll(1, 0, 9)
+		move(1000, 11)
+		poll(1, 1, 12)
+		phases[0].Remove(nil, []byte("999"), instant(0))
+		phases[0].Move(nil, []byte("new"), &Move{To: Point{55, 55}}, instant(0))
+		poll(0, 1, 20)
+	}
+}

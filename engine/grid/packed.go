@@ -6,7 +6,7 @@ import (
 	"math"
 )
 
-// The packed forms, which docs/games.md draws byte by byte. Numbers are little-endian.
+// The packed forms, which docs/game-formats.md draws byte by byte. Numbers are little-endian.
 //
 //	row:      uvarint length | name | a double for each dimension
 //	moves:    version (1) | dimensions (1) | number of rows (4) | rows

@@ -324,8 +324,8 @@ func TestNearbyAcrossPhasesEqualsOneKey(t *testing.T) {
 	c.WantError("NEARBY p0 FROMMEMBER nobody PHASES 1 p1", "not a member")
 }
 
-func TestPackedChangesAreAsTheManualDrawsThem(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/games.md")
+func TestBinaryChangesAreAsTheManualDrawsThem(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/game-formats.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -333,9 +333,10 @@ func TestPackedChangesAreAsTheManualDrawsThem(t *testing.T) {
 	for _, line := range regexp.MustCompile(`(?m)^    ((?:[0-9a-f]+ )+) `).FindAllSubmatch(page, -1) {
 		drawn += strings.ReplaceAll(string(line[1]), " ", "")
 	}
-	reply := commandtest.NewClient(t).Run("GRID.CREATE w 30", "GRID.MMOVE w 2 ann 10 10 bob 40 10",
-		"GRID.WATCH w g RADIUS 40 ENTITIES 2 bob cyd", "GRID.POLL w g 0 PACKED")
-	if got := fmt.Sprintf("%x", reply.Elems[2].Text); got != drawn {
+	c := commandtest.NewClient(t)
+	c.Run("GRID.CREATE w 30", "GRID.MMOVE w 2 ann 10 10 bob 40 10", "GRID.WATCH w g RADIUS 40 ENTITIES 2 bob cyd")
+	compact, packed := c.Run("GRID.POLL w g 0 COMPACT"), c.Run("GRID.POLL w g 0 PACKED")
+	if got := fmt.Sprintf("%x", compact.Elems[2].Text+packed.Elems[2].Text); got != drawn {
 		t.Errorf("got %s, and the page has %s", got, drawn)
 	}
 }

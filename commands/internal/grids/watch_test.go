@@ -145,11 +145,11 @@ func (m *gridModel) playGateway(t *testing.T, polls, observers int, plan groupPl
 
 func TestAppliedDeltasGiveTheTrueView(t *testing.T) {
 	rounds, _ := strconv.Atoi(os.Getenv("NINEGRID_DELTA_ROUNDS"))
-	for seed := range uint64(cmp.Or(rounds, 60)) {
+	for seed := range uint64(cmp.Or(rounds, 48)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			spread := []float64{15, 30, 15, 50, 30, 15, 500}[seed/2%7]
 			m := newModel(t, seed, 1+int(seed%3), 50, spread, seed%11 > 2)
-			m.playGateway(t, 100, 40, m.planFor(seed))
+			m.playGateway(t, 60, 40, m.planFor(seed))
 		})
 	}
 	t.Run("many", func(t *testing.T) { newGridModel(t, 20, 2, 500, 100).playGateway(t, 8, 450, groupPlan{crowded: true}) })

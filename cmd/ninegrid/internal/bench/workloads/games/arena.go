@@ -27,6 +27,7 @@ type arenaPlan struct {
 	players, dim int
 	moveEvery    int  // one player in this many moves; 0 for none
 	crowded      bool // all are in one cell and see their crowdCount nearest
+	compact      bool // ninegrid is polled with COMPACT, not PACKED
 }
 
 const crowdCount = 50
@@ -38,7 +39,9 @@ func arenaSuite() harness.Suite {
 	return harness.Dataset[struct{}]{Name: "arenas", Load: func(*harness.Trial) (none struct{}, _ error) { return none, nil },
 		Workloads: []harness.Workload[struct{}]{
 			{Name: "arena", About: "frames in which 50,000 players move and get their view", Run: variant(usualArena())},
-			{Name: "arena-3d", About: "the same in three dimensions",
+			{Name: "arena-compact", About: "the same with COMPACT, for a client that holds every view and position",
+				Run: variant(compactArena())},
+			{Name: "arena-3d", About: "arena in three dimensions",
 				Run: variant(arenaPlan{players: arenaPlayers, dim: 3, moveEvery: 1})},
 			{Name: "arena-tenth", About: "a tenth of the players move",
 				Run: variant(arenaPlan{players: arenaPlayers, dim: 2, moveEvery: 10})},
@@ -49,12 +52,17 @@ func arenaSuite() harness.Suite {
 			{Name: "arena-10x", About: "ten times the players and the area", Run: tenfoldArena, SlowOnPeers: true},
 			{Name: "arena-phases", About: "arena as three phases on three nodes: each node's CPU, and the mirrors' lag",
 				Run: phasedArena, NinegridOnly: true, NeedsProcess: true},
-			{Name: "arena-60hz", About: "the most players for whom 95% of frames take under 1/60 s", Run: largestArena,
-				Once: true},
+			{Name: "arena-60hz", About: "the most players for whom 95% of frames take under 1/60 s", Once: true,
+				Run: usualArena().largest},
+			{Name: "arena-compact-60hz", About: "the same with COMPACT", Once: true, Run: compactArena().largest},
 		}}
 }
 
 func usualArena() arenaPlan { return arenaPlan{players: arenaPlayers, dim: 2, moveEvery: 1} }
+
+func compactArena() arenaPlan {
+	return arenaPlan{players: arenaPlayers, dim: 2, moveEvery: 1, compact: true}
+}
 
 func (p arenaPlan) scaled(t *harness.Trial) arenaPlan {
 	p.players = t.Scaled(p.players)
@@ -70,11 +78,17 @@ func (p arenaPlan) cells() int {
 }
 
 func (p arenaPlan) measure(t *harness.Trial) (report.Figures, error) {
-	total, bytes, err := p.play(t)
+	played, err := p.play(t)
 	if err != nil {
 		return nil, err
 	}
-	return append(total.Figures(), report.Figure{Name: "a frame, both ways", Unit: report.ByteCount, Value: bytes}), nil
+	figures := append(played.Figures(),
+		report.Figure{Name: "a frame, both ways", Unit: report.ByteCount, Value: played.bytesEach})
+	if played.fanOut > 0 {
+		figures = append(figures,
+			report.Figure{Name: "then, to fan the moves out", Unit: report.Seconds, Value: played.fanOut.Seconds()})
+	}
+	return figures, nil
 }
 
 func tenfoldArena(_ struct{}, t *harness.Trial) (report.Figures, error) {
@@ -98,11 +112,11 @@ func tenfoldArena(_ struct{}, t *harness.Trial) (report.Figures, error) {
 		Value: small[0].Value / large[0].Value}), nil
 }
 
-// largestArena doubles the population until it misses 60 Hz, and then bisects. Its headline is views a second.
-func largestArena(_ struct{}, t *harness.Trial) (report.Figures, error) {
-	plan, holds, misses := usualArena(), 0, 0
+// largest doubles the population until it misses 60 Hz, and then bisects. Its headline is views a second.
+func (p arenaPlan) largest(_ struct{}, t *harness.Trial) (report.Figures, error) {
+	plan, holds, misses := p, 0, 0
 	for plan.players = t.Scaled(1000); plan.players > holds && (misses == 0 || misses-holds > holds/20); {
-		total, _, err := plan.play(t)
+		total, err := plan.play(t)
 		if err != nil {
 			return nil, err
 		}
@@ -130,27 +144,39 @@ type arenaClient interface {
 	check(l *harness.Conn) error
 }
 
+// A game is the measurements of one play.
+type game struct {
+	*harness.Tally
+	bytesEach float64
+	fanOut    time.Duration // for one frame, outside the tally; only for compact replies
+}
+
 // play makes a world, runs frames for the run's duration, checks the views and removes the world.
-func (p arenaPlan) play(t *harness.Trial) (total *harness.Tally, bytesEach float64, err error) {
+func (p arenaPlan) play(t *harness.Trial) (played game, err error) {
 	world := newArena(p, t)
-	var client arenaClient = &gridClient{arena: world, key: arenaKey}
+	gateway := newGridClient(world, arenaKey)
+	var client arenaClient = gateway
 	if !t.IsNinegrid {
 		client = &setClient{arena: world}
 	}
 	t.ExtendDeadline(0)
 	if err := cmp.Or(client.enter(t.Conn), t.AwaitIdle()); err != nil {
-		return nil, 0, err
+		return played, err
 	}
 	bytes := 0
-	total, err = t.ClosedLoop([]harness.Round{func(l *harness.Conn) (int, error) {
+	played.Tally, err = t.ClosedLoop([]harness.Round{func(l *harness.Conn) (int, error) {
 		n, err := client.frame(l)
 		bytes += n
 		return 1, err
 	}})
-	if err != nil {
-		return nil, 0, err
+	if views, compact := gateway.views.(*compactViews); compact && t.IsNinegrid && err == nil {
+		played.fanOut, err = gateway.timeFanOut(t.Conn, views)
 	}
-	return total, float64(bytes) / float64(total.Operations), cmp.Or(client.check(t.Conn), t.RemoveKeys())
+	if err != nil {
+		return played, err
+	}
+	played.bytesEach = float64(bytes) / float64(played.Operations)
+	return played, cmp.Or(client.check(t.Conn), t.RemoveKeys())
 }
 
 type player struct {
@@ -221,6 +247,13 @@ func (a *arena) trueView(id int) (view []int) {
 		slices.Sort(view)
 	}
 	return view
+}
+
+func (a *arena) checkPosition(id int, at [3]float64) error {
+	if want := a.all[id].point(); at != want {
+		return fmt.Errorf("wrong answer: player %d is seen at %v, not %v", id, at, want)
+	}
+	return nil
 }
 
 func (a *arena) checkView(id int, seen []int) error {

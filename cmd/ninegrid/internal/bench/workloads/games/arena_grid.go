@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/ninegrid/ninegrid/cmd/ninegrid/internal/bench/harness"
 	"github.com/ninegrid/ninegrid/engine/grid"
@@ -19,8 +19,15 @@ const (
 	arenaBatch = 2500
 )
 
-// A gridClient is one gateway with all the players. In a frame it sends packed moves and a packed poll, decodes the
-// reply and follows every reference in it. It keeps the views of the checked players.
+// A viewHolder reads the replies to polls in one form.
+type viewHolder interface {
+	form() string
+	apply(reply []byte, full bool) error
+	// check compares what it holds for the gateway's own players with the arena.
+	check(isOwn func(id int) bool) error
+}
+
+// A gridClient is one gateway with all the players. In a frame it sends packed moves and a poll.
 type gridClient struct {
 	*arena
 	key string
@@ -28,14 +35,17 @@ type gridClient struct {
 	others []string
 	first  int
 
-	names   []string
-	frameID string
-	views   map[int]map[int]grid.Point
-
+	names       []string
+	frameID     string
+	views       viewHolder
 	blob, reply []byte
-	changes     grid.Changes
-	ids         []int32 // by row
-	forwarded   int     // the sum of the ids in all changes; adding them up stands in for sending them to players
+}
+
+func newGridClient(world *arena, key string) *gridClient {
+	if world.compact {
+		return &gridClient{arena: world, key: key, views: &compactViews{arena: world}}
+	}
+	return &gridClient{arena: world, key: key, views: &packedViews{arena: world}}
 }
 
 func (c *gridClient) has(id int) bool { return id%(len(c.others)+1) == c.first }
@@ -87,7 +97,7 @@ func (c *gridClient) play(l *harness.Conn, moveEvery int) (bytes int, err error)
 			err = l.Flush()
 		}
 	}
-	l.Out = resp.AppendCommand(l.Out, "GRID.POLL", c.key, arenaGroup, c.frameID, "PACKED")
+	l.Out = resp.AppendCommand(l.Out, "GRID.POLL", c.key, arenaGroup, c.frameID, c.views.form())
 	bytes += len(l.Out)
 	if err = cmp.Or(err, l.Flush()); err == nil {
 		err = l.Skim(batches)
@@ -113,64 +123,29 @@ func (c *gridClient) receive(l *harness.Conn) error {
 	if _, err := io.ReadFull(l.In, c.reply); err != nil {
 		return err
 	}
-	if full == 1 {
-		c.views = map[int]map[int]grid.Point{}
-	}
-	if err := c.changes.Decode(c.reply[:size]); err != nil {
-		return err
-	}
-	c.apply()
-	return nil
-}
-
-func (c *gridClient) apply() {
-	c.ids = c.ids[:0]
-	for i := range c.changes.Rows {
-		c.ids = append(c.ids, int32(harness.ParseLength(c.changes.Rows[i].Name)))
-	}
-	ids, every, sum := c.ids, int32(c.checkEvery()), 0
-	for change := range c.changes.All {
-		for _, rows := range [...][]int32{change.Entered, change.Moved, change.Left} {
-			for _, row := range rows {
-				sum += int(ids[row])
-			}
-		}
-		if id := ids[change.Observer]; id%every == 0 {
-			c.hold(int(id), change)
-		}
-	}
-	c.forwarded += sum
-}
-
-func (c *gridClient) hold(id int, change grid.Change) {
-	if c.views[id] == nil {
-		c.views[id] = map[int]grid.Point{}
-	}
-	view := c.views[id]
-	for _, rows := range [...][]int32{change.Entered, change.Moved} {
-		for _, row := range rows {
-			view[int(c.ids[row])] = c.changes.Rows[row].At
-		}
-	}
-	for _, row := range change.Left {
-		delete(view, int(c.ids[row]))
-	}
+	return c.views.apply(c.reply[:size], full == 1)
 }
 
 func (c *gridClient) check(l *harness.Conn) error {
-	for id := 0; id < c.players; id += c.checkEvery() {
-		if !c.has(id) {
-			continue
-		}
-		if err := c.checkView(id, slices.Collect(maps.Keys(c.views[id]))); err != nil {
-			return err
-		}
-		for other, at := range c.views[id] {
-			if want := c.all[other].point(); at != want {
-				return fmt.Errorf("wrong answer: player %d sees %d at %v, not %v", id, other, at, want)
-			}
-		}
+	if err := c.views.check(c.has); err != nil {
+		return err
 	}
 	_, err := l.Do("GRID.UNWATCH", c.key, arenaGroup)
 	return err
+}
+
+// timeFanOut plays a few more frames, and returns the median time that it takes to write the players' packets for one.
+func (c *gridClient) timeFanOut(l *harness.Conn, views *compactViews) (time.Duration, error) {
+	var times [9]time.Duration
+	l.ExtendDeadline(0)
+	for i := range times {
+		if _, err := c.frame(l); err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		views.fanOut()
+		times[i] = time.Since(began)
+	}
+	slices.Sort(times[:])
+	return times[len(times)/2], nil
 }

@@ -20,9 +20,8 @@ const (
 	mirrorPollInterval = 500 * time.Microsecond
 
 	phaseCount = 3
-	// phasedFrames is the number of frames measured. They are paced, since the nodes share one machine's cores.
-	phasedFrames      = 60
-	phasedFramePeriod = 50 * time.Millisecond
+	// Frames are paced, since the nodes share one machine's cores.
+	phasedFramePeriod = 40 * time.Millisecond
 )
 
 // A phase is one node of a cluster, with its share of the players and their gateway.
@@ -33,8 +32,8 @@ type phase struct {
 
 // phasedArena plays the usual arena as one key on one node, and as three phases on a cluster of three.
 func phasedArena(_ struct{}, t *harness.Trial) (_ report.Figures, err error) {
-	plan := usualArena().scaled(t)
-	single, _, err := plan.play(t)
+	plan, profile := usualArena().scaled(t), t.ProfileName
+	single, err := pacedOnOneNode(t, newArena(plan, t))
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +44,14 @@ func phasedArena(_ struct{}, t *harness.Trial) (_ report.Figures, err error) {
 	if err != nil {
 		return nil, err
 	}
-	cpu, lags, err := playPhases(phases)
+	if profile != "" {
+		phases[0].ProfileName = profile + "-node"
+	}
+	busiest, err := cpuForAFrame(phases)
+	if err != nil {
+		return nil, err
+	}
+	lags, err := mirrorLags(phases)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +65,9 @@ func phasedArena(_ struct{}, t *harness.Trial) (_ report.Figures, err error) {
 		}
 	}
 	return report.Figures{
-		{Name: "CPU a frame, busiest node", Unit: report.Seconds, Value: cpu / phasedFrames},
-		{Name: "on one node", Unit: report.Seconds, Value: single.CPU / float64(single.Operations)},
+		{Name: "CPU a frame, busiest node", Unit: report.Seconds, Value: busiest},
+		{Name: "on one node", Unit: report.Seconds, Value: single},
+		{Name: "their ratio", Unit: report.Multiple, Value: busiest / max(single, 1e-9)},
 		{Name: "mirror lag p50", Unit: report.Seconds, Value: lags.Percentile(50)},
 		{Name: "mirror lag p99", Unit: report.Seconds, Value: lags.Percentile(99)},
 	}, nil
@@ -79,7 +86,8 @@ func startPhases(t *harness.Trial, world *arena) (phases []phase, err error) {
 		if err != nil {
 			return phases, err
 		}
-		gateway := &gridClient{arena: world, key: key, others: slices.Delete(slices.Clone(keys), i, i+1), first: i}
+		gateway := newGridClient(world, key)
+		gateway.others, gateway.first = slices.Delete(slices.Clone(keys), i, i+1), i
 		phases, admin.Nodes = append(phases, phase{node, gateway}), append(admin.Nodes, node.Endpoint.Addr())
 	}
 	err = admin.Create(t.Ctx, 0)
@@ -92,49 +100,93 @@ func startPhases(t *harness.Trial, world *arena) (phases []phase, err error) {
 	return phases, err
 }
 
-// playPhases returns the CPU of the busiest node, and how long a move took to show on another node meanwhile.
-func playPhases(phases []phase) (cpu float64, lags *harness.Tally, err error) {
-	before := make([]float64, len(phases))
-	for i, p := range phases {
-		before[i], err = p.CPU()
-		if err != nil {
-			return 0, nil, err
-		}
+// pacedOnOneNode returns the CPU that a frame costs a single node, at the pace of the phases.
+func pacedOnOneNode(t *harness.Trial, world *arena) (cpu float64, err error) {
+	only := phase{t, newGridClient(world, arenaKey)}
+	t.ExtendDeadline(0)
+	if err := only.gateway.enter(t.Conn); err != nil {
+		return 0, err
 	}
-	errs, lags := make([]error, len(phases)+1), new(harness.Tally)
-	var players sync.WaitGroup
-	paced := func(i int, period time.Duration, step func(n int) error) {
-		players.Go(func() {
-			ticks := time.NewTicker(period)
-			defer ticks.Stop()
-			for n := 0; n < phasedFrames && errs[i] == nil; n++ {
-				<-ticks.C
-				errs[i] = step(n)
-			}
+	cpu, err = cpuForAFrame([]phase{only})
+	if err != nil {
+		return 0, err
+	}
+	return cpu, cmp.Or(only.gateway.check(t.Conn), t.RemoveKeys())
+}
+
+// pacedFrames is the number of frames in three times the run's duration.
+func pacedFrames(t *harness.Trial) int { return max(5, int(3*t.Duration/phasedFramePeriod)) }
+
+// paced calls step so many times, once in each period.
+func paced(times int, period time.Duration, step func(n int) error) (err error) {
+	ticks := time.NewTicker(period)
+	defer ticks.Stop()
+	for n := 0; n < times && err == nil; n++ {
+		<-ticks.C
+		err = step(n)
+	}
+	return err
+}
+
+// playPhases has every gateway play so many frames.
+func playPhases(phases []phase, frames int) error {
+	errs := make([]error, len(phases))
+	var gateways sync.WaitGroup
+	for i, p := range phases {
+		gateways.Go(func() {
+			errs[i] = paced(frames, phasedFramePeriod, func(int) error {
+				_, err := p.gateway.frame(p.Conn)
+				return err
+			})
 		})
 	}
-	for i, p := range phases {
-		paced(i, phasedFramePeriod, func(int) error { _, err := p.gateway.frame(p.Conn); return err })
+	gateways.Wait()
+	return errors.Join(errs...)
+}
+
+// cpuForAFrame returns that of the busiest node. A few frames go first, in which mirrors start and buffers grow.
+func cpuForAFrame(phases []phase) (cpu float64, err error) {
+	const warmUp = 5
+	if err := playPhases(phases, warmUp); err != nil {
+		return 0, err
 	}
-	writer, writerErr := phases[1].Connect()
-	reader, readerErr := phases[0].Connect()
-	errs[len(phases)] = cmp.Or(writerErr, readerErr)
-	if errs[len(phases)] == nil {
-		defer writer.Close()
-		defer reader.Close()
+	frames, spent := pacedFrames(phases[0].Trial), make([]float64, len(phases))
+	// Each node's measurement encloses that of the next, and the last encloses the play.
+	var measure func(i int) error
+	measure = func(i int) (err error) {
+		if i == len(phases) {
+			return playPhases(phases, frames)
+		}
+		spent[i], err = phases[i].CPUOf(func() error { return measure(i + 1) })
+		return err
 	}
-	paced(len(phases), phasedFramePeriod*9/10, func(n int) error { // so that it meets every part of a frame
+	err = measure(0)
+	return slices.Max(spent) / float64(frames), err
+}
+
+// mirrorLags plays more frames, and meanwhile times how long a move takes to show on another node. Its many queries
+// would otherwise count as the CPU of a frame.
+func mirrorLags(phases []phase) (lags *harness.Tally, err error) {
+	writer, err := phases[1].Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer writer.Close()
+	reader, err := phases[0].Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	frames, played := pacedFrames(phases[0].Trial), make(chan error)
+	go func() { played <- playPhases(phases, frames) }()
+	lags = new(harness.Tally)
+	err = paced(frames, phasedFramePeriod*9/10, func(n int) error { // so that it meets every part of a frame
 		lag, err := mirrorLag(writer, reader, phases[1].gateway.key, phases[0].gateway.key, n)
 		lags.Latencies = append(lags.Latencies, lag)
 		return err
 	})
-	players.Wait()
 	slices.Sort(lags.Latencies)
-	for i, p := range phases {
-		after, err := p.CPU()
-		cpu, errs = max(cpu, after-before[i]), append(errs, err)
-	}
-	return cpu, lags, errors.Join(errs...)
+	return lags, errors.Join(err, <-played)
 }
 
 // mirrorLag moves a marker far from all players, and times how long the other node takes to show it.
