@@ -20,6 +20,8 @@ import (
 const (
 	// feedLimit is how far a reader may fall behind, in bytes.
 	feedLimit = 256 << 20
+	// maxSpareBytes bounds the memory that a reader keeps between frames.
+	maxSpareBytes = 4 << 20
 	// feedSendTimeout bounds the sending of one frame, which may hold the largest value.
 	feedSendTimeout = 30 * time.Second
 )
@@ -151,6 +153,7 @@ func (s *feedSource) send(ctx context.Context, frame feedFrame) error {
 type feedReader struct {
 	link    *control.Link[feedRequest, feedFrame]
 	applier *engine.Applier
+	spare   []byte        // memory for the next frame's records
 	applied chan struct{} // if set, it is signalled after records
 	// sendMu serialises a mirror's requests. Timers send them, and the answer to one can start the next before the
 	// first Send has returned.
@@ -175,9 +178,13 @@ func (r *feedReader) request(request feedRequest) error {
 // applyToMark applies frames up to the next mark.
 func (r *feedReader) applyToMark() error {
 	for {
-		frame, err := r.link.Receive()
+		frame := feedFrame{Records: r.spare}
+		err := r.link.ReceiveInto(&frame)
 		if err != nil {
 			return err
+		}
+		if cap(frame.Records) <= maxSpareBytes {
+			r.spare = frame.Records[:0]
 		}
 		if frame.Err != "" {
 			return errors.New(frame.Err)

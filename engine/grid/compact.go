@@ -32,43 +32,57 @@ func appendWord(b []byte, word int32) []byte {
 	return binary.LittleEndian.AppendUint32(b, uint32(word))
 }
 
+// The parts of a compact reply.
+const (
+	beforeMoves = iota
+	theMoves
+	afterMoves
+	compactParts
+)
+
+// writeCompact follows writeMoved.
 func (p *poll) writeCompact() {
-	p.head, p.hasChanges = p.appendCompactHeader(p.head[:0], p.dim), false
-	for _, write := range [compactSections]func(*section){
-		p.writeIntroduced, p.writeMoved, p.writeEdited, p.writeViews, p.writeForgotten,
-	} {
-		start, out := len(p.head), section{bytes: appendWord(p.head, 0)}
+	p.parts[beforeMoves] = p.appendSections(p.appendCompactHeader(p.parts[beforeMoves][:0], p.dim), p.writeIntroduced)
+	p.parts[afterMoves] = p.appendSections(p.parts[afterMoves][:0], p.writeEdited, p.writeViews, p.writeForgotten)
+}
+
+func (p *poll) appendSections(b []byte, writers ...func(*section)) []byte {
+	for _, write := range writers {
+		start, out := len(b), section{bytes: appendWord(b, 0)}
 		write(&out)
 		binary.LittleEndian.PutUint32(out.bytes[start:], uint32(out.count))
-		p.head, p.hasChanges = out.bytes, p.hasChanges || out.count > 0
+		b, p.hasChanges = out.bytes, p.hasChanges || out.count > 0
 	}
+	return b
+}
+
+// writeMoved leaves out the new position of an entity that has ceased to pass the filter, unless it is an observer.
+func (p *poll) writeMoved() {
+	p.parts, p.hasChanges = resized(p.parts, compactParts), false
+	p.parts[theMoves] = p.appendSections(p.parts[theMoves][:0], func(out *section) {
+		b, count, knowns, tallies, dim := out.bytes, 0, p.knowns, p.tallies, p.dim
+		for _, k := range p.moved {
+			if s := &knowns[k]; s.passes || s.observer != noObserver {
+				b = appendPoint(appendWord(b, tallies[k].id), &s.at, dim)
+				count++
+			}
+		}
+		*out = section{b, count}
+	})
 }
 
 func (p *poll) writeIntroduced(out *section) {
 	for _, k := range p.introduced {
-		s := &p.knowns[k]
-		name, values := p.textsOf(s)
-		out.bytes = append(AppendRow(appendWord(out.bytes, s.id), name, &s.at, p.dim), values...)
+		out.bytes = p.appendKnown(appendWord(out.bytes, p.tallies[k].id), k)
 	}
 	out.count = len(p.introduced)
 }
 
-func (p *poll) writeMoved(out *section) {
-	b, count, knowns, dim := out.bytes, 0, p.knowns, p.dim
-	for _, k := range p.moved {
-		if s := &knowns[k]; s.wanted() {
-			b = appendPoint(appendWord(b, s.id), &s.at, dim)
-			count++
-		}
-	}
-	*out = section{b, count}
-}
-
 func (p *poll) writeEdited(out *section) {
 	for _, k := range p.edited {
-		if s := &p.knowns[k]; s.wanted() {
-			_, values := p.textsOf(s)
-			out.bytes = append(appendWord(out.bytes, s.id), values...)
+		if p.wanted(k) {
+			_, values := p.textsOf(&p.knowns[k])
+			out.bytes = append(appendWord(out.bytes, p.tallies[k].id), values...)
 			out.count++
 		}
 	}
@@ -76,18 +90,21 @@ func (p *poll) writeEdited(out *section) {
 
 func (p *poll) writeViews(out *section) {
 	*out, p.unwatched = section{append(out.bytes, p.unwatched.bytes...), p.unwatched.count}, section{}
-	for change := range p.eachViewChange {
-		p.writeViewChange(out, change.observer, change.entered, change.left)
+	for _, changes := range p.viewChanges {
+		for change := range changes.all {
+			p.writeViewChange(out, change)
+		}
 	}
 }
 
-func (g *Group) writeViewChange(out *section, o *observer, entered, left []int32) {
-	b := appendWord(appendWord(appendWord(out.bytes, g.knowns[o.known].id), int32(len(entered))), int32(len(left)))
-	for _, k := range entered {
-		b = appendWord(b, g.knowns[k].id)
+func (g *Group) writeViewChange(out *section, c viewChange) {
+	b := appendWord(out.bytes, g.tallies[c.own].id)
+	b = appendWord(appendWord(b, int32(len(c.entered))), int32(len(c.left)))
+	for _, k := range c.entered {
+		b = appendWord(b, g.tallies[k].id)
 	}
-	for _, k := range left {
-		b = appendWord(b, g.knowns[k].id)
+	for _, k := range c.left {
+		b = appendWord(b, g.tallies[k].id)
 	}
 	*out = section{b, out.count + 1}
 }

@@ -1,59 +1,74 @@
 package grid
 
 import (
-	"runtime"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (
-	// Workers take stale observers in chunks of this size.
+	// Workers take observers in chunks of this size.
 	observerChunk = 256
-	// With fewer stale observers than this, sorting the dense blocks around them costs more than it saves.
+	// prefetchChunk is how many observers or entities are asked for together.
+	prefetchChunk = 64
+	// With fewer stale observers than this, ordering them or the dense blocks around them costs more than it saves.
 	manyObservers = 64
 	// workPerReport is how much a worker does before it checks the poll's limits.
 	workPerReport = 1 << 16
 )
 
-// A worker compares views with the world. It changes only its own observers.
-type worker struct {
-	searcher
-	poll *poll
-	// refs holds the ring of this observer, if it is not nil, which the next may share.
-	ringOf  *observer
-	pairs   int
-	entries int // the pairs that are new
-}
-
-// compareStale fills viewChanges, from notices and from searches.
-func (p *poll) compareStale() {
+// updateViews fills viewChanges, from notices and from searches. Meanwhile it writes the part of the reply that gives
+// the moves.
+func (p *poll) updateViews() {
 	p.listStale()
-	chunks := chunksOf(len(p.stale), observerChunk)
-	p.viewChanges = resized(p.viewChanges, 1+chunks)
-	noticed := p.viewChanges[0][:0]
+	p.noticed = p.noticed[:0]
 	for _, index := range p.touched {
-		if p.observers[index].need == needsNotices {
-			noticed = p.appendNotices(noticed, index)
+		if p.needs[index] == needsNotices {
+			p.noticed = append(p.noticed, index)
 		}
 	}
-	p.viewChanges[0] = noticed
 	p.chargeBudget(len(p.notices))
+	staleChunks := chunksOf(len(p.stale), observerChunk)
+	p.viewChanges = resized(p.viewChanges, staleChunks+chunksOf(len(p.noticed), observerChunk))
+	p.runWorkers(1+len(p.viewChanges), func(w *worker, task int) {
+		switch chunk := task - 1; {
+		case task == 0 && p.Compact:
+			p.writeMoved()
+		case task == 0:
+			p.writeMovedRows()
+		case chunk < staleChunks:
+			p.viewChanges[chunk] = w.compareAll(p.viewChanges[chunk][:0], chunkOf(p.stale, chunk, observerChunk))
+		default:
+			p.viewChanges[chunk] = w.deliverAll(p.viewChanges[chunk][:0], chunkOf(p.noticed, chunk-staleChunks, observerChunk))
+		}
+	})
+}
 
-	count := min(chunks, runtime.GOMAXPROCS(0))
-	if p.FilterReadsKeys {
-		count = min(count, 1) // the keys were opened for one goroutine
+func (w *worker) deliverAll(out viewChanges, noticed []int32) viewChanges {
+	for some := range slices.Chunk(noticed, prefetchChunk) {
+		w.prefetchViews(some)
+		for _, index := range some {
+			start := len(out)
+			out = w.poll.appendNotices(out, index)
+			w.tryExtend(out[start:])
+		}
 	}
-	for len(p.workers) < count {
-		p.workers = append(p.workers, new(worker))
+	return out
+}
+
+// tryExtend adds to a view those that have entered in one change. If one of them is not yet known, or the view lacks
+// room, it leaves that to commit, and marks the change by complementing its index.
+func (w *worker) tryExtend(change viewChanges) {
+	o, entered := &w.poll.observers[change[0]], change[viewChangeHeader:][:change[2]]
+	if o.count+change[2] > o.room || slices.ContainsFunc(entered, func(r ref) bool { return w.lookup[r] == 0 }) {
+		change[0] = ^change[0]
+		return
 	}
-	for _, w := range p.workers[:count] {
-		w.begin(p)
+	for i, r := range entered {
+		entered[i] = w.lookup[r]
+		w.poll.views[o.view+int(o.count)+i] = entered[i]
 	}
-	inParallel(count, chunks, func(worker, chunk int) { p.workers[worker].compareChunk(chunk) })
-	for _, w := range p.workers[:count] {
-		p.judge.metHidden = p.judge.metHidden || w.metHidden
-		w.end()
-	}
+	o.count += change[2]
 }
 
 // listStale lists the observers that need a search. If they are many it goes by cell, so that those in one cell share
@@ -62,13 +77,14 @@ func (p *poll) listStale() {
 	for i := 0; p.allStale && i < len(p.observers); i++ {
 		p.touch(int32(i), needsSearch)
 	}
+	p.sortTouched()
 	p.stale = p.stale[:0]
 	for _, index := range p.touched {
-		if p.observers[index].need == needsSearch {
+		if p.needs[index] == needsSearch {
 			p.stale = append(p.stale, index)
 		}
 	}
-	if len(p.stale) < len(p.observers)/4 {
+	if len(p.stale) < max(len(p.observers)/4, manyObservers) {
 		return
 	}
 	homeless := p.stale[:0]
@@ -80,30 +96,24 @@ func (p *poll) listStale() {
 	p.stale = homeless
 	for b := range p.homes.all {
 		for _, index := range b.slots {
-			if p.allStale || p.observers[index].need == needsSearch {
+			if p.allStale || p.needs[index] == needsSearch {
 				p.stale = append(p.stale, index)
 			}
 		}
 	}
 }
 
-func (w *worker) begin(p *poll) {
-	w.poll, w.world, w.filter, w.lookup, w.knowns, w.metHidden = p, p.world, p.Filter, p.lookup, p.knowns, false
-	w.held = resized(w.held, len(p.knowns))
+func (w *worker) compareAll(out viewChanges, stale []int32) viewChanges {
+	p := w.poll
+	w.held, w.ringOf = resized(w.held, len(p.knowns)), nil
 	if len(p.stale) >= manyObservers {
 		w.sortedBlocks = &p.sortedBlocks
 	}
-}
-
-func (w *worker) end() {
-	w.poll, w.world, w.filter, w.lookup, w.knowns, w.sortedBlocks = nil, nil, nil, nil, nil, nil
-	w.blocks, w.ringOf, w.rule = nil, nil, nil
-}
-
-func (w *worker) compareChunk(chunk int) {
-	p := w.poll
-	stale, out := chunkOf(p.stale, chunk, observerChunk), p.viewChanges[1+chunk][:0]
-	w.prefetch(stale)
+	w.prefetchViews(stale)
+	for i := 0; i < len(stale) && p.measuring; i++ {
+		w.batch.Add(raw.Address(&p.knowns[p.observers[stale[i]].known]))
+	}
+	w.batch.Flush()
 	for i, index := range stale {
 		if w.work+workPerPair*w.pairs > workPerReport || i == 0 {
 			w.report()
@@ -114,7 +124,7 @@ func (w *worker) compareChunk(chunk int) {
 		out = w.compare(out, index)
 	}
 	w.report()
-	p.viewChanges[1+chunk] = out
+	return out
 }
 
 func (w *worker) report() {
@@ -122,22 +132,6 @@ func (w *worker) report() {
 	w.poll.work.Add(int64(w.work))
 	w.poll.chargeBudget(w.entries)
 	w.pairs, w.entries, w.work = 0, 0, 0
-}
-
-// prefetch asks for what comparing these observers will read, so that compare need not wait for each in turn.
-func (w *worker) prefetch(stale []int32) {
-	for _, index := range stale {
-		raw.Prefetch(&w.poll.observers[index])
-	}
-	for _, index := range stale {
-		o := &w.poll.observers[index]
-		if o.measures {
-			raw.Prefetch(&w.knowns[o.known])
-		}
-		if o.count > 0 {
-			raw.PrefetchRange(&w.poll.views[o.view], 0, 4*min(int(o.count), 64))
-		}
-	}
 }
 
 // look lists in refs what an observer may see: every entity in its view, and perhaps itself and some that are not
@@ -162,7 +156,7 @@ func (w *worker) look(o *observer) {
 	w.work += len(w.refs)
 }
 
-// compare appends an observer's changes, if it has any, and takes those that have left out of its view. It leaves held
+// compare appends an observer's changes, if it has any, and applies them to its view. It leaves held
 // all false, as it found it.
 func (w *worker) compare(out viewChanges, index int32) viewChanges {
 	o, held, lookup := &w.poll.observers[index], w.held, w.lookup
@@ -171,7 +165,7 @@ func (w *worker) compare(out viewChanges, index int32) viewChanges {
 		held[k] = true
 	}
 	w.look(o)
-	out = append(out, index, 0, 0)
+	out = append(out, index, o.known, 0, 0)
 	kept := 0
 	for _, r := range w.refs {
 		switch k := lookup[r]; {
@@ -187,7 +181,7 @@ func (w *worker) compare(out viewChanges, index int32) viewChanges {
 	if entered+left == 0 {
 		return out[:start]
 	}
-	out[start+1], out[start+2] = int32(entered), int32(left)
+	out[start+2], out[start+3] = int32(entered), int32(left)
 	o.count = 0
 	for _, k := range view {
 		if held[k] {
@@ -197,5 +191,6 @@ func (w *worker) compare(out viewChanges, index int32) viewChanges {
 			o.count++
 		}
 	}
+	w.tryExtend(out[start:])
 	return out
 }

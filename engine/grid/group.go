@@ -42,19 +42,16 @@ type observer struct {
 	view        int   // where its view starts
 	count, room int32 // the length and capacity of that
 	known       int32 // its own entity, or 0 if the world has none
-	rule        int32
-	reach       float32 // where its last search by Count suggests starting
-	name        members.Handle
+	home        Cell
+	span        uint32 // as its rule says
+	measures    bool   // the same
+	housed      bool   // homes has it
+	watched     bool   // since the last poll
 
-	home     Cell
-	span     uint32 // as its rule says
-	measures bool   // the same
-	housed   bool   // homes has it
-	watched  bool   // since the last poll
-
-	// These are zero between polls.
-	need   need
-	notice int32 // the last of its notices, counted from 1
+	rule  int32
+	reach float32 // where its last search by Count suggests starting
+	name  members.Handle
+	_     [8]byte // so that it fills one cache line
 }
 
 func (g *Group) viewOf(o *observer) []int32 { return g.views[o.view : o.view+int(o.count)] }
@@ -144,7 +141,7 @@ func (g *Group) Unwatch(name []byte) {
 func (g *Group) dismiss(index int32) {
 	o := &g.observers[index]
 	if g.compact && o.count > 0 {
-		g.writeViewChange(&g.unwatched, o, nil, g.viewOf(o))
+		g.writeViewChange(&g.unwatched, viewChange{own: o.known, left: g.viewOf(o)})
 	}
 	for _, k := range g.viewOf(o) {
 		g.loseViewer(k)

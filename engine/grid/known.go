@@ -15,22 +15,25 @@ import (
 type known struct {
 	at Point
 	location
-	viewers  int32 // -1 if the known entity is vacant
-	observer int32 // its index in observers, or noObserver
-	id       int32 // stands for it in the compact form; unlike its index, this never changes
-	text     int   // where its name starts, which is followed by the values of the group's fields
 	passes   bool  // it is in the world and passes the group's filter
+	observer int32 // its index in observers, or noObserver
+	text     int   // where its name starts, which is followed by the values of the group's fields
+}
+
+// A tally is the part of a known entity that is read when it enters or leaves a view. Tallies lie apart, so that many
+// stay in the processor's cache.
+type tally struct {
+	viewers int32 // -1 if the known entity is vacant
+	id      int32 // stands for it in the compact form; unlike its index, this never changes
 }
 
 const noObserver = -1
 
-// wanted reports that the entity must stay known.
-func (s *known) wanted() bool { return s.viewers > 0 || s.observer != noObserver && s.serial != 0 }
-
 // A knownSet is the known entities of a group.
 type knownSet struct {
-	knowns []known // index 0 stands for none
-	vacant []int32 // free indexes
+	knowns  []known // index 0 stands for none
+	tallies []tally // by the same index
+	vacant  []int32 // free indexes
 	// lookup has each ref's known entity, or 0. It may be nil between polls: see noteVersions.
 	lookup []int32
 	// texts only grows, until pack drops what is no longer used. Each text follows its uvarint length.
@@ -45,7 +48,12 @@ type knownSet struct {
 type idRange struct{ from, to int32 }
 
 func newKnownSet() knownSet {
-	return knownSet{knowns: []known{{viewers: -1}}, freeIDs: []idRange{{0, math.MaxInt32}}}
+	return knownSet{knowns: []known{{}}, tallies: []tally{{viewers: -1}}, freeIDs: []idRange{{0, math.MaxInt32}}}
+}
+
+// wanted reports that an entity must stay known.
+func (ks *knownSet) wanted(k int32) bool {
+	return ks.tallies[k].viewers > 0 || ks.knowns[k].observer != noObserver && ks.knowns[k].serial != 0
 }
 
 // textsOf returns an entity's name, and its values as a reply has them.
@@ -60,9 +68,8 @@ func (ks *knownSet) setTexts(s *known, name, values []byte) {
 }
 
 func (ks *knownSet) loseViewer(k int32) {
-	s := &ks.knowns[k]
-	s.viewers--
-	if s.viewers == 0 {
+	ks.tallies[k].viewers--
+	if ks.tallies[k].viewers == 0 {
 		ks.doubtful = append(ks.doubtful, k)
 	}
 }
@@ -106,10 +113,10 @@ func (p *poll) knownAt(r ref) int32 {
 	if n := len(p.vacant); n > 0 {
 		k, p.vacant = p.vacant[n-1], p.vacant[:n-1]
 	} else {
-		p.knowns = append(p.knowns, known{})
+		p.knowns, p.tallies = append(p.knowns, known{}), append(p.tallies, tally{})
 	}
 	s := &p.knowns[k]
-	*s = known{observer: noObserver, id: p.takeID(), passes: true}
+	*s, p.tallies[k] = known{observer: noObserver, passes: true}, tally{id: p.takeID()}
 	e := p.world.locate(&s.location, r)
 	store := &p.world.phases[s.phase].store
 	s.at, p.lookup[r], p.introduced = e.at, k, append(p.introduced, k)
@@ -144,7 +151,7 @@ func (ks *knownSet) updateValues(s *known, values []byte) (changed bool) {
 func (g *Group) forgetUnwanted() {
 	for _, k := range g.doubtful {
 		s := &g.knowns[k]
-		if s.viewers != 0 || s.wanted() {
+		if g.tallies[k].viewers != 0 || g.wanted(k) {
 			continue
 		}
 		if s.observer != noObserver {
@@ -153,8 +160,8 @@ func (g *Group) forgetUnwanted() {
 		if s.serial != 0 && g.lookup != nil {
 			g.lookup[g.refOf(s)] = 0
 		}
-		g.vacant, g.goneIDs = append(g.vacant, k), append(g.goneIDs, s.id)
-		*s = known{viewers: -1}
+		g.vacant, g.goneIDs = append(g.vacant, k), append(g.goneIDs, g.tallies[k].id)
+		*s, g.tallies[k] = known{}, tally{viewers: -1}
 	}
 	g.doubtful = g.doubtful[:0]
 }
@@ -171,18 +178,20 @@ func (g *Group) wasteful() bool {
 func (g *Group) pack() {
 	order := make([]uint64, 0, len(g.knowns)-len(g.vacant))
 	for k := range g.knowns {
-		if s := &g.knowns[k]; s.viewers >= 0 {
-			order = append(order, uint64(g.refOf(s))<<32|uint64(k))
+		if g.tallies[k].viewers >= 0 {
+			order = append(order, uint64(g.refOf(&g.knowns[k]))<<32|uint64(k))
 		}
 	}
 	slices.Sort(order)
 	old, numbers := g.knownSet, make([]int32, len(g.knowns))
-	g.knowns, g.texts = append(make([]known, 0, 1+len(order)+len(order)/16), old.knowns[0]), make([]byte, 0, len(old.texts))
+	capacity := 1 + len(order) + len(order)/16
+	g.knowns, g.tallies = make([]known, 1, capacity), append(make([]tally, 0, capacity), old.tallies[0])
+	g.texts = make([]byte, 0, len(old.texts))
 	for _, key := range order {
 		s, k := old.knowns[uint32(key)], int32(len(g.knowns))
 		name, values := old.textsOf(&s)
 		g.setTexts(&s, name, values)
-		numbers[uint32(key)], g.knowns = k, append(g.knowns, s)
+		numbers[uint32(key)], g.knowns, g.tallies = k, append(g.knowns, s), append(g.tallies, old.tallies[uint32(key)])
 		if g.lookup != nil {
 			g.lookup[key>>32] = k
 		}

@@ -39,7 +39,10 @@ func appendText[T string | []byte](b []byte, text T) []byte {
 
 // cutText reads what appendText wrote.
 func cutText(b []byte) (text, rest []byte) {
-	length, size := binary.Uvarint(b)
+	length, size := uint64(b[0]), 1
+	if length >= 0x80 {
+		length, size = binary.Uvarint(b)
+	}
 	return b[size:][:length], b[size+int(length):]
 }
 

@@ -14,9 +14,12 @@ import (
 //  1. refresh.go follows the grids' stamps to the entities that have changed. Most have only moved inside a cell.
 //  2. notify.go finds the observers near each crossing. One that sees a ring and has stayed in its cell gets a notice
 //     that the entity has entered or left, without a search. Any other is stale.
-//  3. compare.go searches the world for the stale observers, on all cores.
-//  4. commit brings the views up to date.
+//  3. compare.go applies the notices to the views, and searches the world for the stale observers.
+//  4. commit does what is left of that on one goroutine.
 //  5. changes.go or compact.go writes the reply.
+//
+// Stages 2, 3 and 5 use all cores. A large group waits mostly for memory. So the stages take observers in the order in
+// which they and their views lie, and prefetch.
 //
 // A poll that cannot use the stamps checks every known entity, and takes every observer to be stale.
 
@@ -45,7 +48,7 @@ type Request struct {
 
 // A frame is the reply to a poll, and memory for the next.
 type frame struct {
-	head, tail []byte // the reply, in two parts
+	parts      [][]byte // of the reply
 	hasChanges bool
 
 	introduced, moved, edited []int32 // known entities that are new, are elsewhere, and have other values
@@ -54,25 +57,30 @@ type frame struct {
 	rechecks                  []int32 // the known entities of suspects
 	crossings                 []crossing
 	notices                   []notice
-	nearby, touched, stale    []int32 // observers
+	touched, noticed, stale   []int32 // observers
+	needs                     []need  // by observer; all are zero between polls
+	lastNotices               []int32 // the same; counted from 1
 	viewChanges               []viewChanges
 	workers                   []*worker
 	values                    []byte
-	rowOf                     []int32 // by known entity; all are noRow between polls
-	rowed                     []int32 // by row: the known entity
+	rowOf                     []int32     // by known entity; all are noRow between polls
+	movedRows                 uint32      // the entities that have moved or been edited have the first so many rows
+	rowless                   [][]rowless // by part
+	rowed                     []int32     // by row: the known entity
 }
 
-// viewChanges has for each of some observers its index, how many entities entered and left its view, and those
-// entities. All are indexes of knowns, except that before commit those that entered are refs.
+// viewChanges has for each of some observers its index, its own entity, how many entities entered and left its view,
+// and those entities.
+// Entities are indexes of knowns, but see tryExtend.
 type viewChanges []int32
 
 // A viewChange is one observer's part of viewChanges.
 type viewChange struct {
-	*observer
+	index, own    int32
 	entered, left []int32
 }
 
-const viewChangeHeader = 3
+const viewChangeHeader = 4
 
 // A poll is the state of one Poll.
 type poll struct {
@@ -86,6 +94,7 @@ type poll struct {
 	sortedBlocks sortedBlocks
 
 	compared, work      atomic.Int64 // the workers' pairs and work
+	noticeWork          atomic.Int64
 	budgetMu            sync.Mutex
 	sizeBefore, entries int64
 	refused             atomic.Bool
@@ -101,7 +110,8 @@ func (g *Group) Poll(w *World, request *Request) (full bool, err error) {
 	if full {
 		g.clearViews()
 	} else if !request.FilterReadsKeys && g.idle(w) {
-		g.frame.head, g.frame.tail, g.frame.hasChanges = request.AppendNoChanges(g.frame.head[:0], dim), g.frame.tail[:0], false
+		g.frame.parts, g.frame.hasChanges = resized(g.frame.parts, 1), false
+		g.frame.parts[0] = request.AppendNoChanges(g.frame.parts[0][:0], dim)
 		return false, nil
 	}
 	g.consistent = false
@@ -109,7 +119,7 @@ func (g *Group) Poll(w *World, request *Request) (full bool, err error) {
 	p.judge.world, p.judge.filter = w, request.Filter
 	p.refresh()
 	p.notify()
-	p.compareStale()
+	p.updateViews()
 	if !p.exceeded() {
 		p.commit()
 	}
@@ -134,33 +144,39 @@ func (p *poll) exceeded() bool {
 	return p.compared.Load() > limit || p.work.Load()/workPerPair > limit || p.refused.Load()
 }
 
-// eachViewChange yields the changes that the poll has found.
-func (p *poll) eachViewChange(yield func(viewChange) bool) {
-	for _, words := range p.viewChanges {
-		for len(words) > 0 {
-			left := viewChangeHeader + int(words[1])
-			end := left + int(words[2])
-			if !yield(viewChange{&p.observers[words[0]], words[viewChangeHeader:left], words[left:end]}) {
-				return
-			}
-			words = words[end:]
+// all yields each observer's change.
+func (words viewChanges) all(yield func(viewChange) bool) {
+	for len(words) > 0 {
+		left := viewChangeHeader + int(words[2])
+		end := left + int(words[3])
+		if !yield(viewChange{words[0], words[1], words[viewChangeHeader:left], words[left:end]}) {
+			return
 		}
+		words = words[end:]
 	}
 }
 
-// commit adds the entities that have entered to the ends of the views, from which those that have left are already gone.
+// commit does, on one goroutine, what the workers could not: it counts viewers, makes entities known, and gives views
+// more room.
 func (p *poll) commit() {
-	for change := range p.eachViewChange {
-		for i, r := range change.entered {
-			k := p.knownAt(r)
-			change.entered[i] = k
-			p.knowns[k].viewers++
+	for _, words := range p.viewChanges {
+		for change := range words.all {
+			if change.index < 0 {
+				for i, r := range change.entered {
+					change.entered[i] = p.knownAt(r)
+				}
+				p.extendView(&p.observers[^change.index], change.entered)
+				words[0] = ^change.index
+			}
+			for _, k := range change.entered {
+				p.tallies[k].viewers++
+			}
+			for _, k := range change.left {
+				p.loseViewer(k)
+			}
+			p.pairs += len(change.entered) - len(change.left)
+			words = words[viewChangeHeader+len(change.entered)+len(change.left):]
 		}
-		p.extendView(change.observer, change.entered)
-		for _, k := range change.left {
-			p.loseViewer(k)
-		}
-		p.pairs += len(change.entered) - len(change.left)
 	}
 }
 
@@ -174,7 +190,7 @@ func (p *poll) reply() {
 	}
 	p.freeGoneIDs()
 	for _, index := range p.touched {
-		p.observers[index].need, p.observers[index].notice = needsNothing, 0
+		p.needs[index], p.lastNotices[index] = needsNothing, 0
 	}
 }
 
@@ -185,11 +201,19 @@ func (g *Group) HasNews() bool { return g.frame.hasChanges }
 func (g *Group) Dim() int { return g.dim }
 
 // ChangesLen is the number of bytes that AppendChanges appends.
-func (g *Group) ChangesLen() int { return len(g.frame.head) + len(g.frame.tail) }
+func (g *Group) ChangesLen() (size int) {
+	for _, part := range g.frame.parts {
+		size += len(part)
+	}
+	return size
+}
 
 // AppendChanges appends what the last poll found, in the form that it was asked for.
 func (g *Group) AppendChanges(b []byte) []byte {
-	return append(append(b, g.frame.head...), g.frame.tail...)
+	for _, part := range g.frame.parts {
+		b = append(b, part...)
+	}
+	return b
 }
 
 // AppendNoChanges appends the reply of a poll that has found nothing.

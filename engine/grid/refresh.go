@@ -2,8 +2,11 @@ package grid
 
 import (
 	"math"
+	"slices"
+	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine/store/members"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 // A crossing is an entity that has changed its cell, or whether it can be seen.
@@ -18,6 +21,7 @@ type crossing struct {
 func (p *poll) refresh() {
 	p.introduced, p.moved, p.edited, p.crossings = p.introduced[:0], p.moved[:0], p.edited[:0], p.crossings[:0]
 	p.suspects, p.strays, p.rechecks, p.touched = p.suspects[:0], p.strays[:0], p.rechecks[:0], p.touched[:0]
+	p.needs, p.lastNotices = resized(p.needs, len(p.observers)), resized(p.lastNotices, len(p.observers))
 	trusted := p.trustedPhase(p.world)
 	p.allStale = p.FilterReadsKeys || !p.canFollowStamps(p.world)
 	if p.allStale {
@@ -28,7 +32,7 @@ func (p *poll) refresh() {
 	}
 	if p.allStale {
 		for k := range p.knowns {
-			if p.knowns[k].viewers >= 0 {
+			if p.tallies[k].viewers >= 0 {
 				p.recheck(int32(k), trusted)
 			}
 		}
@@ -48,14 +52,36 @@ func (p *poll) followStamps() {
 			p.unlink(i, r)
 		}
 	}
-	for _, k := range p.rechecks {
-		p.recheck(k, lostPhase-1)
+	for some := range slices.Chunk(p.rechecks, prefetchChunk) {
+		p.prefetchKnowns(some)
+		for _, k := range some {
+			p.recheck(k, lostPhase-1)
+		}
 	}
 	for _, r := range p.suspects {
 		if p.lookup[r] == 0 {
 			p.meet(r)
 		}
 	}
+}
+
+// prefetchKnowns asks for what recheck will read.
+func (p *poll) prefetchKnowns(some []int32) {
+	var batch raw.Batch
+	for _, k := range some {
+		batch.AddRange(raw.Address(&p.knowns[k]), unsafe.Sizeof(known{}))
+	}
+	batch.Flush()
+	for _, k := range some {
+		s := &p.knowns[k]
+		if s.observer != noObserver {
+			batch.Add(raw.Address(&p.observers[s.observer]))
+		}
+		if s.phase != lostPhase && int(s.slot) < len(p.world.phases[s.phase].entities) {
+			batch.AddRange(raw.Address(&p.world.phases[s.phase].entities[s.slot]), unsafe.Sizeof(entity{}))
+		}
+	}
+	batch.Flush()
 }
 
 // scanPhase moves the known entities that have stayed in their cells, and lists the other slots that have changed.

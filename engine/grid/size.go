@@ -21,7 +21,7 @@ func bytesOf[T any](s []T) int64 {
 func (g *Group) Size() int64 {
 	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.views) +
 		bytesOf(g.unwatched.bytes) + bytesOf(g.homes.places)*3 + int64(g.homes.count)*blockBytes +
-		bytesOf(g.knowns) + bytesOf(g.vacant) + bytesOf(g.texts) + bytesOf(g.lookup) + bytesOf(g.doubtful) +
+		bytesOf(g.knowns) + bytesOf(g.tallies) + bytesOf(g.vacant) + bytesOf(g.texts) + bytesOf(g.lookup) + bytesOf(g.doubtful) +
 		bytesOf(g.freeIDs) + bytesOf(g.goneIDs) + g.frame.size()
 	if g.byName != nil {
 		size += g.byName.Size()
@@ -31,17 +31,24 @@ func (g *Group) Size() int64 {
 
 func (f *frame) size() int64 {
 	size := bytesOf(f.strays) + bytesOf(f.crossings) + bytesOf(f.notices) + bytesOf(f.viewChanges) + bytesOf(f.values) +
-		bytesOf(f.head) + bytesOf(f.tail)
+		bytesOf(f.needs) + bytesOf(f.lastNotices) + bytesOf(f.parts) + bytesOf(f.rowless)
 	for _, list := range [...][]int32{
-		f.introduced, f.moved, f.edited, f.suspects, f.rechecks, f.nearby, f.touched, f.stale, f.rowOf, f.rowed,
+		f.introduced, f.moved, f.edited, f.suspects, f.rechecks, f.noticed, f.touched, f.stale, f.rowOf, f.rowed,
 	} {
 		size += bytesOf(list)
 	}
 	for _, changes := range f.viewChanges[:cap(f.viewChanges)] {
 		size += bytesOf(changes)
 	}
+	for _, part := range f.parts[:cap(f.parts)] {
+		size += bytesOf(part)
+	}
+	for _, list := range f.rowless[:cap(f.rowless)] {
+		size += bytesOf(list)
+	}
 	for _, w := range f.workers {
-		size += bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.runStarts)
+		size += int64(unsafe.Sizeof(*w)) + bytesOf(w.notices) + bytesOf(w.blocks) +
+			bytesOf(w.held) + bytesOf(w.hits) + bytesOf(w.refs) + bytesOf(w.runStarts)
 	}
 	return size
 }

@@ -41,10 +41,12 @@ func (s Space) CellOf(p *Point) Cell {
 	return c
 }
 
-// sameCell reports whether two points that the space holds are in one cell.
-func (s Space) sameCell(a, b *Point) bool {
-	return floor(a[0]/s.Size) == floor(b[0]/s.Size) && floor(a[1]/s.Size) == floor(b[1]/s.Size) &&
-		(s.Dim == 2 || floor(a[2]/s.Size) == floor(b[2]/s.Size))
+// surelySameCell tells most moves inside a cell without a division. perCell is 1 / Size, and the margin is far more
+// than rounding can add within 32 bits of cells.
+func surelySameCell(from, to, perCell float64) bool {
+	const margin = 1e-4
+	middle := math.Floor(to*perCell) + 0.5
+	return math.Abs(from*perCell-middle) < 0.5-margin && math.Abs(to*perCell-middle) < 0.5-margin
 }
 
 // sameBits tells 0 from -0, which == does not.

@@ -8,7 +8,7 @@ import (
 // Define gives a new grid its settings, which must be within bounds.
 func (g *Grid) Define(fx *engine.Effects, space Space) {
 	writeSpace(fx.Op(opDefine), space)
-	g.space = space
+	g.space, g.perCell = space, 1/space.Size
 	g.blocks.init(space.Dim)
 }
 
@@ -91,9 +91,14 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 
 func (g *Grid) relocate(slot int32, to *Point) {
 	e := &g.entities[slot]
-	crosses := !g.space.sameCell(&e.at, to)
-	if crosses {
-		g.blocks.move(slot, g.space.CellOf(&e.at), g.space.CellOf(to))
+	crosses := false
+	if !surelySameCell(e.at[0], to[0], g.perCell) || !surelySameCell(e.at[1], to[1], g.perCell) ||
+		e.at[2] != to[2] && !surelySameCell(e.at[2], to[2], g.perCell) {
+		from, next := g.space.CellOf(&e.at), g.space.CellOf(to)
+		crosses = from != next
+		if crosses {
+			g.blocks.move(slot, from, next)
+		}
 	}
 	e.at[0], e.at[1], e.at[2] = to[0], to[1], to[2]
 	g.stamp(slot, crosses)

@@ -59,9 +59,12 @@ func (l *Link[Out, In]) Send(message Out, within time.Duration) error {
 
 // Receive waits for a message until the link closes.
 func (l *Link[Out, In]) Receive() (message In, err error) {
-	err = l.decoder.Decode(&message)
+	err = l.ReceiveInto(&message)
 	return message, err
 }
+
+// ReceiveInto is like Receive, but reuses the memory of the message's slices. Its fields must be zero or empty.
+func (l *Link[Out, In]) ReceiveInto(message *In) error { return l.decoder.Decode(message) }
 
 // An Op is what a Request asks of Raft's leader.
 type Op string
