@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
+	"github.com/ninegrid/ninegrid/internal/resp"
 )
 
 // packMoves builds the blob of GRID.MMOVEPACKED from its description in the manual.
@@ -167,6 +168,9 @@ func (p *poller) wantChanges(full int64, changes string) {
 func (p *poller) wantReply(full int64, changes string) {
 	p.T.Helper()
 	reply := p.Receive()
+	if len(reply.Elems) == 3 { // observers come in no promised order
+		slices.SortFunc(reply.Elems[2].Elems, func(a, b resp.Value) int { return strings.Compare(a.String(), b.String()) })
+	}
 	if len(reply.Elems) != 3 || reply.Elems[1].Int != full || reply.Elems[2].String() != changes {
 		p.T.Fatalf("got %s\nwant full %d and %s", reply, full, changes)
 	}
