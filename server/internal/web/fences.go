@@ -22,6 +22,8 @@ type fence struct {
 	Areas  []orb.Polygon    `json:"areas,omitempty"`
 	Lines  []orb.LineString `json:"lines,omitempty"`
 	Fields [][2]string      `json:"fields,omitempty"`
+	// Distance is from a click, in metres.
+	Distance float64 `json:"distance,omitempty"`
 }
 
 type fenceList struct {
@@ -100,10 +102,12 @@ func namedFences(r *request, key string, names []string) fenceList {
 // clickedFences returns the fields of the fences within reach of a click, so that a line can be hit too.
 func clickedFences(r *request) fenceList {
 	rows := r.do("FENCE.NEARBY", r.key(), spell(r.number("x")), spell(r.number("y")), spell(r.number("reach")), "m",
-		"COUNT", strconv.Itoa(maxClickedFences+1), "WITHFIELDS").Elems
+		"COUNT", strconv.Itoa(maxClickedFences+1), "WITHDIST", "WITHFIELDS").Elems
 	list := fenceList{Fences: []fence{}, More: len(rows) > maxClickedFences}
 	for _, row := range rows[:min(len(rows), maxClickedFences)] {
-		list.Fences = append(list.Fences, fence{Name: shown(row.Elems[0].Text), Fields: pairsOf(row.Elems[1])})
+		list.Fences = append(list.Fences, fence{
+			Name: shown(row.Elems[0].Text), Distance: numberOf(row.Elems[1]), Fields: pairsOf(row.Elems[2]),
+		})
 	}
 	return list
 }

@@ -72,8 +72,15 @@ func cellsOf(reply resp.Value) (p picture) {
 func geoMap(r *request) picture {
 	view := r.view()
 	choice := append(view.words(), r.filters()...)
-	p := cellsOf(r.do(append([]string{"GEOCELLS", r.key(), strconv.Itoa(view.precision(maxCells))}, choice...)...))
-	if p.Total > maxMembers {
+	cellsAt := func(precision int) picture {
+		return cellsOf(r.do(append([]string{"GEOCELLS", r.key(), strconv.Itoa(precision)}, choice...)...))
+	}
+	precision := view.precision(maxCells)
+	if p := cellsAt(precision); p.Total > maxMembers {
+		// A finer cell is a 32nd of one, so cells can be large. Where most are empty there is room for the finer ones.
+		if view.precision(3*maxCells) > precision && 32*len(p.Cells) <= maxCells {
+			return cellsAt(precision + 1)
+		}
 		return p
 	}
 	rows := r.do(slices.Concat([]string{"NEARBY", r.key(), "COUNT", strconv.Itoa(maxMembers)}, choice, r.drawnColumns())...)

@@ -2,7 +2,7 @@
 
 import { repeat } from "./api.js";
 import { pathOf } from "./earth.js";
-import { latitudeOf, onPlane } from "./mercator.js";
+import { latitudeOf, onPlane, spellMetres } from "./mercator.js";
 import { count, counted, element, hidePanels, pairRow, showPanel } from "./page.js";
 import { colours } from "./stage.js";
 
@@ -66,9 +66,11 @@ export class Zones {
     const { fences, more } = await this.scene.ask("zones", { ...place, reach });
     this.#clicked = fences.map(({ name }) => name);
     if (!fences.length) return hidePanels("zones");
-    showPanel("zones", "Zones here", fences.flatMap(({ name, fields = [] }) =>
-      [element("li", "row", element("b", "name", name)), ...fields.map(pairRow)]),
-    more ? `These are ${fences.length} of more.` : "");
+    const rows = fences.flatMap(({ name, distance, fields = [] }) => [
+      element("li", "row", element("b", "name", name), distance ? `${spellMetres(distance)} away` : ""),
+      ...fields.map(pairRow),
+    ]);
+    showPanel("zones", "Zones here", rows, more ? `These are ${fences.length} of more.` : "");
   }
 
   draw(pen) {
