@@ -32,7 +32,8 @@ func load(t *testing.T, path string) Settings {
 // otherValue returns a valid value that is not the default.
 func otherValue(t *testing.T, row Setting) string {
 	t.Helper()
-	candidates := []string{"a \"b\"\nport 1", "Kx", "5 6", "pubsub 1 2 3", "17", "300", "2mb", "2kb", "https://a.invalid"}
+	candidates := []string{"a \"b\"\nport 1", "Kx", "5 6", "pubsub 1 2 3", "17", "300", "2mb", "2kb", "https://a.invalid",
+		"https://a.invalid/{z}/{x}/{y}"}
 	for _, text := range append(candidates, strings.Split(row.Syntax(), "|")...) {
 		defaults, s := Default(), Default()
 		if row.Set(&s, text) == nil && row.Get(&s) != row.Get(&defaults) {
