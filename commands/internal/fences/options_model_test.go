@@ -71,7 +71,7 @@ func (w *town) settle() {
 		f.inside = map[string]bool{}
 		for name, m := range w.members {
 			outside := w.blocksOutside(f, m.at)
-			if name != f.anchor && !(f.onlyFree && m.busy) && (outside == 0 || was[name] && outside <= f.margin) {
+			if name != f.anchor && (!f.onlyFree || !m.busy) && (outside == 0 || was[name] && outside <= f.margin) {
 				f.inside[name] = true
 			}
 		}
@@ -129,7 +129,7 @@ func (w *town) report() {
 		switch {
 		case wasInside[fenceName] && f.inside[name] && f.moves:
 			w.passing = append(w.passing, "move "+fenceName+" "+name)
-		case existed && !wasInside[fenceName] && f.crossings && name != f.anchor && !(f.onlyFree && m.busy) && w.passesThrough(f, old.at, m.at):
+		case existed && !wasInside[fenceName] && f.crossings && name != f.anchor && (!f.onlyFree || !m.busy) && w.passesThrough(f, old.at, m.at):
 			w.passing = append(w.passing, "cross "+fenceName+" "+name)
 		}
 	}
