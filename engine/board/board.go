@@ -1,10 +1,9 @@
 // Package board is the data type for leaderboards. Members are ranked by tier and then by score, overall and under each
-// of their tags. A member can be set to fall back to another tier at a given time.
+// of their tags. A member can be set to fall back to another tier at a given time, and to expire.
 package board
 
 import (
 	"cmp"
-	"iter"
 	"strings"
 	"unsafe"
 
@@ -21,6 +20,11 @@ type Place struct {
 	nameData   *byte
 	nameLength uint32
 	Tier       int32
+}
+
+// PlaceOf returns a place in the order, where no member need be. It keeps name, without a copy.
+func PlaceOf(tier int32, score float64, name []byte) Place {
+	return Place{Tier: tier, Score: score, nameData: unsafe.SliceData(name), nameLength: uint32(len(name))}
 }
 
 func (p Place) name() string { return unsafe.String(p.nameData, p.nameLength) }
@@ -52,7 +56,11 @@ type Member struct {
 	Place
 	Tags     Tags
 	Fallback Fallback
+	// Deadline is the Unix millisecond from which the member is gone, or 0.
+	Deadline int64
 }
+
+func (m Member) expired(now int64) bool { return m.Deadline != 0 && m.Deadline <= now }
 
 // Key implements table.Element.
 func (m Member) Key() string { return m.name() }
@@ -68,7 +76,7 @@ func (m Member) at(now int64) Member {
 	return m
 }
 
-// A timer files a member under the time of its fallback.
+// A timer files a member under the time of its fallback, or its deadline.
 type timer struct {
 	at   int64
 	name string
@@ -82,37 +90,31 @@ func (t timer) Compare(other timer) int {
 }
 
 // A Board is read by many or written by one. Every member is in members, in order, in the list of each of its tags
-// and, if it has a fallback, in timers; no tag's list is empty. A change takes logarithmic time for each tag.
+// and, if it has a fallback, in timers and, if it has a deadline, in deadlines; no tag's list is empty.
+// A change takes logarithmic time for each tag.
 type Board struct {
-	members table.Table[Member]
-	order   tree.Tree[Place]
-	tagged  map[string]*tree.Tree[Place]
-	timers  tree.Tree[timer]
-	alarm   engine.Alarm
-	bytes   int64 // of the names, the tags and their lists
+	members   table.Table[Member]
+	order     tree.Tree[Place]
+	tagged    map[string]*tree.Tree[Place]
+	timers    tree.Tree[timer]
+	deadlines tree.Tree[timer]
+	alarm     engine.Alarm
+	bytes     int64 // of the names, the tags and their lists
 }
 
-// Len is the number of members.
+// Len is the number of members, with those that have expired and are yet to be removed.
 func (b *Board) Len() int { return b.members.Len() }
-
-// Has reports whether name is a member.
-func (b *Board) Has(name []byte) bool {
-	_, found := b.members.Get(name)
-	return found
-}
-
-// Names yields every member's name.
-func (b *Board) Names() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) { b.order.Ascend(0)(func(p Place) bool { return yield(p.Name()) }) }
-}
 
 // Get returns a member as it is at that time.
 func (b *Board) Get(name []byte, now int64) (m Member, found bool) {
 	m, found = b.members.Get(name)
+	if m.expired(now) {
+		return Member{}, false
+	}
 	return m.at(now), found
 }
 
-// Put gives a name the tier, score, tags and fallback of m, and reports whether it is new.
+// Put gives a name the tier, score, tags, fallback and deadline of m, and reports whether it is new.
 func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 	old, found := b.members.Get(name)
 	m.nameData, m.nameLength = old.nameData, uint32(len(name))
@@ -121,7 +123,7 @@ func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 	} else if m == old {
 		return false
 	}
-	m.encode(fx.Op(opPut))
+	m.encode(fx.Op(m.op()))
 	b.members.Put(m)
 	if !found {
 		b.enter(m)
@@ -138,7 +140,7 @@ func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 			move(b.tagged[tag], old.Place, m.Place)
 		}
 	}
-	if m.Fallback.At != old.Fallback.At {
+	if m.Fallback.At != old.Fallback.At || m.Deadline != old.Deadline {
 		b.unschedule(old)
 		b.schedule(m)
 	}
@@ -209,11 +211,18 @@ func (b *Board) schedule(m Member) {
 		b.timers.Insert(timer{m.Fallback.At, m.name()})
 		b.alarm.Advance(m.Fallback.At)
 	}
+	if m.Deadline != 0 {
+		b.deadlines.Insert(timer{m.Deadline, m.name()})
+		b.alarm.Advance(m.Deadline)
+	}
 }
 
 func (b *Board) unschedule(m Member) {
 	if m.Fallback.At != 0 {
 		b.timers.Delete(timer{m.Fallback.At, m.name()})
+	}
+	if m.Deadline != 0 {
+		b.deadlines.Delete(timer{m.Deadline, m.name()})
 	}
 }
 

@@ -11,18 +11,19 @@ import (
 
 // A List is the order of a board, or of one of its tags, at one time. It is valid until the board changes.
 //
-// Some fallbacks may be due but not yet applied to the tree, which a reader cannot do and a replica must not. The list
-// corrects for them: it leaves out the places that those members have left, and merges in those that they have taken.
+// Some fallbacks and deadlines may be due but not yet applied to the tree, which a reader cannot do and a replica must
+// not. The list corrects for them: it leaves out the places that those members have left, and merges in those that they
+// have taken.
 type List struct {
 	board       *Board
 	order       *tree.Tree[Place]
 	tag         []byte
 	byTag       bool
 	now         int64
-	left, taken []Place // sorted, and of one length
+	left, taken []Place // sorted
 }
 
-// List returns the order of all members, or if byTag of those with the tag. It takes time for each overdue fallback.
+// List returns the order of all members, or if byTag of those with the tag. It takes time for each overdue timer.
 func (b *Board) List(tag []byte, byTag bool, now int64) List {
 	l := List{board: b, order: &b.order, tag: tag, byTag: byTag, now: now}
 	if byTag {
@@ -35,8 +36,16 @@ func (b *Board) List(tag []byte, byTag bool, now int64) List {
 		if t.at > now {
 			break
 		}
-		if m, _ := b.members.GetString(t.name); l.lists(m) {
+		if m, _ := b.members.GetString(t.name); l.lists(m) && !m.expired(now) {
 			l.left, l.taken = append(l.left, m.Place), append(l.taken, m.at(now).Place)
+		}
+	}
+	for t := range b.deadlines.Ascend(0) {
+		if t.at > now {
+			break
+		}
+		if m, _ := b.members.GetString(t.name); l.lists(m) {
+			l.left = append(l.left, m.Place)
 		}
 	}
 	slices.SortFunc(l.left, Place.Compare)
@@ -44,10 +53,10 @@ func (b *Board) List(tag []byte, byTag bool, now int64) List {
 	return l
 }
 
-func (l *List) lists(m Member) bool { return !l.byTag || m.Tags.has(l.tag) }
+func (l *List) lists(m Member) bool { return !l.byTag || m.Tags.Has(l.tag) }
 
 // Len is the number of members.
-func (l *List) Len() int { return l.order.Len() }
+func (l *List) Len() int { return l.order.Len() - len(l.left) + len(l.taken) }
 
 // Find returns the place of a member of the list.
 func (l *List) Find(name []byte) (Place, bool) {
@@ -63,13 +72,24 @@ func (l *List) Position(p Place) int {
 	return rank - left + taken
 }
 
-// CountTier counts the members of a tier.
-func (l *List) CountTier(tier int32) int {
-	end := l.Len()
-	if tier > math.MinInt32 {
-		end = l.Position(Place{Tier: tier - 1, Score: math.Inf(1)})
+// Tiers returns the positions from which, and up to which, the members' tiers are from low to high.
+func (l *List) Tiers(low, high int32) (from, to int) {
+	to = l.Len()
+	if low > math.MinInt32 {
+		to = l.Position(Place{Tier: low - 1, Score: math.Inf(1)})
 	}
-	return end - l.Position(Place{Tier: tier, Score: math.Inf(1)})
+	return l.Position(Place{Tier: high, Score: math.Inf(1)}), to
+}
+
+// Rarest returns the tag that the fewest members have. There must be at least one.
+func (b *Board) Rarest(tags [][]byte) []byte {
+	count := func(tag []byte) int {
+		if list := b.tagged[string(tag)]; list != nil {
+			return list.Len()
+		}
+		return 0
+	}
+	return slices.MinFunc(tags, func(x, y []byte) int { return count(x) - count(y) })
 }
 
 // Each yields the places from that position on.

@@ -62,7 +62,8 @@ func (t Tags) Len() (n int) {
 	return n
 }
 
-func (t Tags) has(name []byte) bool {
+// Has reports whether name is among the tags.
+func (t Tags) Has(name []byte) bool {
 	for tag := range t.All() {
 		if tag == string(name) {
 			return true

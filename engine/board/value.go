@@ -11,17 +11,19 @@ import (
 )
 
 const (
-	opPut    engine.Op = iota + 1 // see Member.encode
-	opRemove                      // Bytes: member
+	opPut         engine.Op = iota + 1 // see Member.encode
+	opRemove                           // Bytes: member
+	opPutExpiring                      // as opPut, then Int: deadline
 )
 
 // Type describes boards to the keyspace.
 var Type = &engine.Type{
-	ID:     8,
-	Name:   "board",
-	New:    func() engine.Value { return new(Board) },
-	Class:  'd',
-	Events: []string{opPut: "rank.set", opRemove: "rank.del"},
+	ID:         8,
+	Name:       "board",
+	New:        func() engine.Value { return new(Board) },
+	Class:      'd',
+	LapseEvent: "rank.expired",
+	Events:     []string{opPut: "rank.set", opRemove: "rank.del", opPutExpiring: "rank.set"},
 }
 
 // Type implements engine.Value.
@@ -32,11 +34,19 @@ func (b *Board) Empty() bool { return b.Len() == 0 }
 
 // Size implements engine.Value.
 func (b *Board) Size() int64 {
-	return int64(unsafe.Sizeof(*b)) + b.members.Size() + int64(b.Len()+b.timers.Len())*placeSize + b.bytes
+	return int64(unsafe.Sizeof(*b)) + b.members.Size() + int64(b.Len()+b.timers.Len()+b.deadlines.Len())*placeSize + b.bytes
 }
 
 // Encoding implements engine.Value.
 func (b *Board) Encoding() string { return "btree" }
+
+// op is the one with which encode goes.
+func (m *Member) op() engine.Op {
+	if m.Deadline != 0 {
+		return opPutExpiring
+	}
+	return opPut
+}
 
 func (m *Member) encode(w *codec.Writer) {
 	w.String(m.name()).Int(int64(m.Tier)).Float(m.Score).Int(m.Fallback.At).Int(int64(m.Fallback.Tier))
@@ -44,13 +54,16 @@ func (m *Member) encode(w *codec.Writer) {
 	for tag := range m.Tags.All() {
 		w.String(tag)
 	}
+	if m.Deadline != 0 {
+		w.Int(m.Deadline)
+	}
 }
 
 // Apply implements engine.Value.
 func (b *Board) Apply(op engine.Op, r *codec.Reader) error {
 	switch op {
-	case opPut:
-		return b.applyPut(r)
+	case opPut, opPutExpiring:
+		return b.applyPut(op, r)
 	case opRemove:
 		if name := r.Bytes(); r.Err() == nil {
 			b.Remove(nil, name)
@@ -60,7 +73,7 @@ func (b *Board) Apply(op engine.Op, r *codec.Reader) error {
 	return r.Fail(fmt.Sprintf("board op %d is unknown to this version", op))
 }
 
-func (b *Board) applyPut(r *codec.Reader) error {
+func (b *Board) applyPut(op engine.Op, r *codec.Reader) error {
 	tier := func() int32 {
 		n := r.Int()
 		if n != int64(int32(n)) {
@@ -73,7 +86,10 @@ func (b *Board) applyPut(r *codec.Reader) error {
 	for range r.Count() {
 		tags = append(tags, r.Bytes())
 	}
-	if r.Err() != nil || math.IsNaN(m.Score) || m.Fallback.At < 0 {
+	if op == opPutExpiring {
+		m.Deadline = r.Int()
+	}
+	if r.Err() != nil || math.IsNaN(m.Score) || m.Fallback.At < 0 || m.Deadline < 0 {
 		return r.Fail("a score or time is out of range")
 	}
 	m.Tags = m.Tags.Replaced(tags)
@@ -84,7 +100,7 @@ func (b *Board) applyPut(r *codec.Reader) error {
 // Encode implements engine.Value.
 func (b *Board) Encode(e *engine.Encoder) {
 	for m := range b.members.All() {
-		m.encode(e.Op(opPut))
+		m.encode(e.Op(m.op()))
 	}
 }
 
@@ -100,18 +116,29 @@ func (b *Board) Freeze() func(*engine.Encoder) {
 // Alarm implements engine.Timed.
 func (b *Board) Alarm() *engine.Alarm { return &b.alarm }
 
-// Lapsed implements engine.Timed. A fallback removes nobody.
-func (b *Board) Lapsed(int64) bool { return false }
+// Lapsed implements engine.Timed.
+func (b *Board) Lapsed(now int64) bool {
+	last, found := b.deadlines.Max()
+	return found && last.at <= now && b.deadlines.Len() == b.Len()
+}
 
-// Tick implements engine.Timed: it carries out fallbacks.
+// Tick implements engine.Timed: it removes expired members and carries out fallbacks.
 func (b *Board) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	const batch = 256
+	expiry, _ := b.deadlines.Min()
+	for i := 0; i < batch && expiry.at != 0 && expiry.at <= tx.Now(); i++ {
+		b.Remove(fx.Named("rank.expired"), raw.Bytes(expiry.name))
+		expiry, _ = b.deadlines.Min()
+	}
 	next, _ := b.timers.Min()
 	for i := 0; i < batch && next.at != 0 && next.at <= tx.Now(); i++ {
-		m, _ := b.Get(raw.Bytes(next.name), tx.Now())
-		b.Put(fx.Named("rank.fallback"), m.Name(), m)
+		m, _ := b.members.GetString(next.name)
+		b.Put(fx.Named("rank.fallback"), m.Name(), m.at(tx.Now()))
 		next, _ = b.timers.Min()
 	}
 	b.alarm.Reset(next.at)
+	if expiry.at != 0 {
+		b.alarm.Advance(expiry.at)
+	}
 	return nil
 }

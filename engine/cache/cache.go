@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	opStore engine.Op = iota + 1 // Bytes: value, Int: end of freshness, Int: end of the value
-	opLease                      // Bytes: token, Int: end of the lease, Int: end of the value, or 0 to drop it
+	opStore  engine.Op = iota + 1 // Bytes: value, Int: end of freshness, Int: end of the value
+	opLease                       // Bytes: token, Int: end of the lease, Int: end of the value, or 0 to drop it
+	opRevoke                      // Int: end of freshness, Int: end of the value, or 0 to drop it
 )
 
 // Type describes cache entries to the keyspace.
@@ -22,7 +23,7 @@ var Type = &engine.Type{
 	Name:   "cache",
 	New:    func() engine.Value { return new(Entry) },
 	Class:  'd',
-	Events: []string{opStore: "cache.set", opLease: "cache.lease"},
+	Events: []string{opStore: "cache.set", opLease: "cache.lease", opRevoke: "cache.stale"},
 }
 
 // A Status is the age of an entry's value.
@@ -66,6 +67,18 @@ func (e *Entry) LeasedTo(token []byte, now int64) bool {
 // ValueEnd is the time from which the entry is a miss.
 func (e *Entry) ValueEnd() int64 { return e.valueEnd }
 
+// FreshEnd is the time from which the value is stale.
+func (e *Entry) FreshEnd() int64 { return e.freshEnd }
+
+// Revoke ends any lease. The value is fresh until freshEnd and kept until valueEnd at most, or dropped if that is 0.
+func (e *Entry) Revoke(fx *engine.Effects, freshEnd, valueEnd int64) {
+	fx.Op(opRevoke).Int(freshEnd).Int(valueEnd)
+	*e = Entry{value: e.value, freshEnd: min(e.freshEnd, freshEnd), valueEnd: min(e.valueEnd, valueEnd)}
+	if e.valueEnd == 0 {
+		*e = Entry{}
+	}
+}
+
 // Store keeps a copy of value and ends any lease.
 func (e *Entry) Store(fx *engine.Effects, value []byte, freshEnd, valueEnd int64) {
 	fx.Op(opStore).Bytes(value).Int(freshEnd).Int(valueEnd)
@@ -95,6 +108,14 @@ func (e *Entry) Encoding() string { return "raw" }
 
 // Apply implements engine.Value.
 func (e *Entry) Apply(op engine.Op, r *codec.Reader) error {
+	if op == opRevoke {
+		freshEnd, valueEnd := r.Int(), r.Int()
+		if r.Err() != nil || valueEnd < 0 {
+			return r.Fail("a cache entry's end is out of range")
+		}
+		e.Revoke(nil, freshEnd, valueEnd)
+		return nil
+	}
 	if op != opStore && op != opLease {
 		return r.Fail(fmt.Sprintf("cache op %d is unknown to this version", op))
 	}

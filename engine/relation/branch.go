@@ -44,6 +44,19 @@ func (b *branch) find(name []byte) (Edge, bool) {
 	return b.edges.find(name)
 }
 
+// rank is run.rank for a tree that is ordered by time.
+func (b *branch) rank(e Edge) (before int, found bool) {
+	for b.children != nil {
+		i := b.childFor(e, Edge.Compare)
+		for j := range i {
+			before += b.children[j].count
+		}
+		b = &b.children[i]
+	}
+	inLeaf, found := b.edges.rank(e)
+	return before + inLeaf, found
+}
+
 // each yields all but the first skip edges, and reports whether yield wants more.
 func (b *branch) each(skip int, yield func(Edge) bool) bool {
 	for i := range b.children {

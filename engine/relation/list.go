@@ -2,6 +2,7 @@ package relation
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/internal/table"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
@@ -14,10 +15,21 @@ type List struct {
 	direction Direction
 	packed    run
 	large     *largeNode
+	// stale has, in order, the stored edges that lead to dropped nodes.
+	stale []Edge
 }
 
 // List returns a node's edges. It keeps node, without a copy. A nil Relation has no edges.
 func (r *Relation) List(node []byte, d Direction) List {
+	l := r.storedList(node, d)
+	if r != nil && len(r.dropped) > 0 {
+		l.findStale()
+	}
+	return l
+}
+
+// storedList includes the stale edges.
+func (r *Relation) storedList(node []byte, d Direction) List {
 	l := List{relation: r, node: node, direction: d}
 	if r == nil {
 		return l
@@ -33,13 +45,46 @@ func (r *Relation) List(node []byte, d Direction) List {
 // Len is the number of edges.
 func (l *List) Len() int {
 	if l.large != nil {
-		return l.large.lists[l.direction].count
+		return l.large.lists[l.direction].count - len(l.stale)
 	}
-	return l.packed.count()
+	return l.packed.count() - len(l.stale)
+}
+
+// Position counts the edges that come before e, which need not exist.
+func (l *List) Position(e Edge) int {
+	stale, _ := slices.BinarySearchFunc(l.stale, e, Edge.Compare)
+	return l.storedPosition(e) - stale
+}
+
+func (l *List) storedPosition(e Edge) (position int) {
+	if l.large != nil {
+		position, _ = l.large.lists[l.direction].rank(e)
+	} else {
+		position, _ = l.packed.rank(e)
+	}
+	return position
 }
 
 // Each yields the edges from that position on.
 func (l *List) Each(position int, yield func(Edge) bool) {
+	if len(l.stale) == 0 {
+		l.eachStored(position, yield)
+		return
+	}
+	stale := l.stale
+	for ; len(stale) > 0 && l.storedPosition(stale[0]) <= position; stale = stale[1:] {
+		position++
+	}
+	l.eachStored(position, func(e Edge) bool {
+		if len(stale) > 0 && stale[0].Compare(e) == 0 {
+			stale = stale[1:]
+			return true
+		}
+		return yield(e)
+	})
+}
+
+func (l *List) eachStored(position int, yield func(Edge) bool) {
 	if l.large != nil {
 		l.large.lists[l.direction].each(position, yield)
 	} else {
@@ -49,6 +94,16 @@ func (l *List) Each(position int, yield func(Edge) bool) {
 
 // Find returns the edge whose other end is name.
 func (l *List) Find(name []byte) (Edge, bool) {
+	e, found := l.findStored(name)
+	if !found || len(l.relation.dropped) == 0 {
+		return e, found
+	}
+	// A large node finds an In edge at its source, so the half that was found may be the other end's.
+	return e, !l.relation.isStale(l.node, l.direction, e) &&
+		!l.relation.isStale(name, l.direction.Opposite(), Edge{l.node, e.Time})
+}
+
+func (l *List) findStored(name []byte) (Edge, bool) {
 	switch {
 	case l.large == nil:
 		return l.packed.find(name)

@@ -3,7 +3,6 @@
 package relation
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 	"unsafe"
@@ -72,6 +71,9 @@ type Relation struct {
 	edges int
 	bytes int64
 	clock cow.Clock
+	// dropped has the nodes whose edges are still being removed from their neighbours. See drop.go.
+	dropped []largeNode
+	alarm   engine.Alarm
 }
 
 // Add makes an edge, unless it exists, and reports whether it did. The time is from 0 to MaxTime.
@@ -79,6 +81,8 @@ func (r *Relation) Add(fx *engine.Effects, from, to []byte, time int64) bool {
 	if r.Has(from, to) {
 		return false
 	}
+	r.purgeNode(from)
+	r.purgeNode(to)
 	fx.Op(opAdd).Bytes(from).Bytes(to).Uint(uint64(time))
 	r.change(from, Out, Edge{to, time}, true)
 	r.change(to, In, Edge{from, time}, true)
@@ -120,31 +124,6 @@ func (r *Relation) Remove(fx *engine.Effects, from, to []byte) bool {
 		r.edges--
 	}
 	return found
-}
-
-// Drop removes every edge of a node and returns their number.
-func (r *Relation) Drop(fx *engine.Effects, node []byte) (removed int) {
-	for d, opposite := range [...]Direction{Out: In, In: Out} {
-		edges := r.List(node, Direction(d))
-		edges.Each(0, func(e Edge) bool {
-			if !bytes.Equal(e.node, node) {
-				r.change(e.node, opposite, Edge{node, e.Time}, false)
-				removed++
-			} else if opposite == In { // a loop is in both lists
-				removed++
-			}
-			if edges.large != nil {
-				r.bytes -= largeEdgeSize(Direction(d), e)
-			}
-			return true
-		})
-	}
-	if removed > 0 {
-		fx.Op(opDrop).Bytes(node)
-		r.deleteNode(node)
-		r.edges -= removed
-	}
-	return removed
 }
 
 func (r *Relation) deleteNode(node []byte) {
@@ -232,6 +211,13 @@ func (r *Relation) changeLarge(h *largeNode, d Direction, e Edge, insert bool) {
 		h, own.mark = &own, r.clock.Now()
 		r.large.Put(h)
 	}
+	r.editLists(h, d, e, insert)
+	if h.lists[Out].count+h.lists[In].count == 0 {
+		r.deleteNode(raw.Bytes(h.name))
+	}
+}
+
+func (r *Relation) editLists(h *largeNode, d Direction, e Edge, insert bool) {
 	c := change{edge: e, insert: insert, compare: Edge.Compare, clock: r.clock}
 	h.lists[d].apply(&c)
 	if d == Out {
@@ -240,10 +226,7 @@ func (r *Relation) changeLarge(h *largeNode, d Direction, e Edge, insert bool) {
 	}
 	if insert {
 		r.bytes += largeEdgeSize(d, e)
-		return
-	}
-	r.bytes -= largeEdgeSize(d, e)
-	if h.lists[Out].count+h.lists[In].count == 0 {
-		r.deleteNode(raw.Bytes(h.name))
+	} else {
+		r.bytes -= largeEdgeSize(d, e)
 	}
 }

@@ -28,7 +28,7 @@ func (m model) lists() map[string]*[2][]Edge {
 func (m model) compare(t *testing.T, r *Relation, random *rand.Rand) {
 	t.Helper()
 	lists := m.lists()
-	if nodes := r.nodes.Len() + r.large.Len(); r.edges != len(m) || nodes != len(lists) {
+	if nodes := r.nodes.Len() + r.large.Len(); r.edges != len(m) || nodes != len(lists) && len(r.dropped) == 0 {
 		t.Fatalf("%d edges among %d nodes, want %d among %d", r.edges, nodes, len(m), len(lists))
 	}
 	for node, both := range lists {
@@ -39,8 +39,8 @@ func (m model) compare(t *testing.T, r *Relation, random *rand.Rand) {
 			if list.Len() != len(want) || slices.CompareFunc(got, want[skip:], Edge.Compare) != 0 {
 				t.Fatalf("list %d of %.20s from %d has %d of %d edges, want %d", d, node, skip, len(got), list.Len(), len(want))
 			}
-			for _, e := range want {
-				if found, ok := list.Find(e.node); !ok || found.Compare(e) != 0 {
+			for i, e := range want {
+				if found, ok := list.Find(e.node); !ok || found.Compare(e) != 0 || i == skip && list.Position(e) != i {
 					t.Fatalf("list %d of %.20s does not find %.20s", d, node, e.node)
 				}
 			}
@@ -63,8 +63,7 @@ func TestRelationAgainstAModel(t *testing.T) {
 			}
 		}
 		for round := range 8 {
-			frozen, wantFrozen := (&Relation{nodes: *r.nodes.Freeze(), large: *r.large.Freeze(), edges: r.edges}), maps.Clone(m)
-			r.clock.Advance()
+			frozen, wantFrozen := r.frozen(), maps.Clone(m)
 			for range 9000 {
 				pair, time := [2]string{node(), node()}, int64(random.IntN(50))*(MaxTime/50)
 				_, existed := m[pair]
@@ -82,8 +81,10 @@ func TestRelationAgainstAModel(t *testing.T) {
 					t.Fatalf("seed %d: Remove of %q is wrong", seed, pair)
 				}
 			}
-			if round%4 == 2 {
-				m.drop(t, r, []string{"user:7", "star"}[seed])
+			r.Maintain(0) // one batch, so later rounds run during a purge
+			if round == 1 || round == 2 {
+				m.drop(t, r, []string{"user:7", "star", ""}[int(seed)*round])
+				m.drop(t, r, []string{"user:8", "star"}[seed])
 			}
 			for _, pair := range slices.SortedFunc(maps.Keys(m), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
 				if round >= 5 && random.IntN(4) > 0 {
@@ -96,6 +97,9 @@ func TestRelationAgainstAModel(t *testing.T) {
 		}
 		for node := range m.lists() {
 			m.drop(t, r, node)
+		}
+		for more := true; more; {
+			more = r.Maintain(0)
 		}
 		m.compare(t, r, random)
 		if r.bytes != 0 || !r.Empty() {
@@ -110,6 +114,30 @@ func (m model) drop(t *testing.T, r *Relation, node string) {
 	if got := r.Drop(nil, []byte(node)); got != before-len(m) {
 		t.Fatalf("Drop of %.20s removed %d edges, want %d", node, got, before-len(m))
 	}
+}
+
+// The work in one hold of the key is counted as the neighbours that are changed.
+func TestDroppingAStarChangesABatchOfNeighboursAtATime(t *testing.T) {
+	const fans = 20 * purgeBatch
+	r, star, fan := new(Relation), []byte("star"), []byte("7")
+	r.Add(nil, []byte("a"), []byte("b"), 1)
+	for id := range fans {
+		r.Add(nil, fmt.Append(nil, id), star, int64(id))
+	}
+	if removed := r.Drop(nil, star); removed != fans || r.nodes.Len() != fans+2 {
+		t.Fatalf("the drop removed %d edges, and left %d of %d nodes as they were", removed, r.nodes.Len(), fans+2)
+	}
+	if follows := r.List(fan, Out); follows.Len() != 0 || r.Has(fan, star) || !r.Add(nil, fan, star, 7) {
+		t.Fatal("a fan still follows the star")
+	}
+	for more := true; more; {
+		before := r.nodes.Len()
+		more = r.Maintain(0)
+		if changed := before - r.nodes.Len(); changed > purgeBatch {
+			t.Fatalf("one batch changed %d nodes", changed)
+		}
+	}
+	model{{"a", "b"}: 1, {"7", "star"}: 7}.compare(t, r, rand.New(rand.NewPCG(1, 1)))
 }
 
 // The relation is large enough for its lookups to be prefetched.

@@ -18,6 +18,9 @@ type Edge struct {
 	Time int64
 }
 
+// EdgeAt returns a place in the order of edges. It keeps node, without a copy.
+func EdgeAt(time int64, node []byte) Edge { return Edge{node, time} }
+
 // Name is the node at the other end.
 func (e Edge) Name() []byte { return e.node }
 
@@ -76,6 +79,12 @@ func (r run) seek(e Edge, compare order) (from, to int) {
 		rest = after
 	}
 	return len(r), len(r)
+}
+
+// rank counts the edges before e, and reports whether e is there.
+func (r run) rank(e Edge) (before int, found bool) {
+	from, to := r.seek(e, Edge.Compare)
+	return r[:from].count(), to > from
 }
 
 func (r run) find(name []byte) (Edge, bool) {

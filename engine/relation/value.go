@@ -2,10 +2,12 @@ package relation
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
+	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
 
 const (
@@ -64,7 +66,9 @@ func (r *Relation) Apply(op engine.Op, in *codec.Reader) error {
 func (r *Relation) Encode(to *engine.Encoder) {
 	var source string
 	encode := func(e Edge) bool {
-		to.Op(opAdd).String(source).Bytes(e.node).Uint(uint64(e.Time))
+		if !r.isStale(raw.Bytes(source), Out, e) {
+			to.Op(opAdd).String(source).Bytes(e.node).Uint(uint64(e.Time))
+		}
 		return true
 	}
 	for packed := range r.nodes.All() {
@@ -83,6 +87,10 @@ func (r *Relation) Freeze() func(*engine.Encoder) {
 	if r.Size() <= maxEncodedAtOnce {
 		return nil
 	}
+	return r.frozen().Encode
+}
+
+func (r *Relation) frozen() *Relation {
 	r.clock.Advance()
-	return (&Relation{nodes: *r.nodes.Freeze(), large: *r.large.Freeze()}).Encode
+	return &Relation{nodes: *r.nodes.Freeze(), large: *r.large.Freeze(), edges: r.edges, dropped: slices.Clone(r.dropped)}
 }

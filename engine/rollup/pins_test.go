@@ -53,8 +53,10 @@ func (srv *server) snapshot(t *testing.T) (records []byte) {
 func (srv *server) rows(t *testing.T, q Query) (rows []Row) {
 	t.Helper()
 	srv.use(func(s *Stat, _ *engine.Effects) {
-		var err error
-		rows, err = s.Query(0, q)
+		plan, err := s.Plan(0, q)
+		if err == nil {
+			rows = plan.Rows()
+		}
 		must(t, err)
 	})
 	return rows

@@ -36,17 +36,44 @@ type piece struct {
 	span
 }
 
-// Query returns the rows that have any amount, by time and then by values. Its cost follows the cells read. It fails
-// unless the range is a union of kept buckets, or differs from one only by time in which nothing was ever added.
-func (s *Stat) Query(now int64, q Query) ([]Row, error) {
+// A Plan is a query with the buckets that answer it. It is valid until the statistic changes, unless it is frozen.
+type Plan struct {
+	stat   *Stat
+	query  Query
+	pieces []piece
+}
+
+// Plan fails unless the query's range is a union of kept buckets, or differs from one only by time in which nothing was
+// ever added. It takes logarithmic time.
+func (s *Stat) Plan(now int64, q Query) (Plan, error) {
 	pieces, err := s.plan(now, q)
-	if err != nil {
-		return nil, err
+	return Plan{s, q, pieces}, err
+}
+
+// Cells is the number of cells that Rows reads.
+func (p *Plan) Cells() (n int) {
+	for _, pc := range p.pieces {
+		n += p.stat.rankOf(pc.period, pc.end) - p.stat.rankOf(pc.period, pc.start)
 	}
+	return n
+}
+
+// Freeze lets Rows run without the key's lock. It takes constant time, and needs the key held exclusively.
+func (p *Plan) Freeze() {
+	frozen := &Stat{schema: p.stat.schema}
+	for period := range frozen.cells {
+		frozen.cells[period] = *p.stat.cells[period].Freeze()
+	}
+	p.stat = frozen
+}
+
+// Rows returns the rows that have any amount, by time and then by values. Its cost follows the cells read.
+func (p *Plan) Rows() []Row {
+	s, q := p.stat, p.query
 	var rows []Row
 	var key []byte
 	found, bucket := map[string]int{}, span{start: q.From} // the bucket's rows, by their values
-	for _, pc := range pieces {
+	for _, pc := range p.pieces {
 		for c := range s.cells[pc.period].Ascend(s.rankOf(pc.period, pc.start)) {
 			if c.start >= pc.end {
 				break
@@ -75,7 +102,7 @@ func (s *Stat) Query(now int64, q Query) ([]Row, error) {
 	slices.SortFunc(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), slices.Compare(a.Values, b.Values))
 	})
-	return rows, nil
+	return rows
 }
 
 func splitGroup(group string) (values [MaxDims]string) {

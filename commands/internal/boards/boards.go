@@ -16,19 +16,22 @@ func Family() call.Family {
 		{Name: "rank.set", Arity: -3, Flags: call.FlagWrite | call.FlagDenyOOM | call.FlagFast,
 			Keys: call.FirstKey(call.Writes), Run: runRankSet,
 			Syntax: "key member [TIER tier] [SCORE score|INCRBY increment] [TAGS count [tag ...]]" +
-				" [FALLBACK tier seconds]",
+				" [FALLBACK tier seconds] [NX|XX] [EX seconds|PERSIST]",
 			Summary:  "Sets a member's tier, score and tags, and the tier that it falls to unless renewed.",
 			Prefetch: call.ElementAt(2)},
 		{Name: "rank.top", Arity: -2, Flags: call.FlagReadOnly | call.FlagJoins, Keys: call.FirstKey(call.Reads),
-			MoreKeys: query.Keys(2), Run: runRankTop,
-			Syntax:  "key [TAG tag]" + query.NameFilterSyntax + query.LimitSyntax + " [WITHTIER] [WITHSCORE]" + query.JoinSyntax,
-			Summary: "Lists members by tier and then score, overall or under one tag."},
+			MoreKeys: query.KeysWithCursor(2, 3), Run: runRankTop,
+			Syntax: "key [TAG tag]... [TIERS low high]" + query.NameFilterSyntax + query.LimitSyntax +
+				" [AFTER tier score member] [WITHTIER] [WITHSCORE]" + query.JoinSyntax,
+			Summary: "Lists members by tier and then score, overall or those with some tags."},
 		{Name: "rank.get", Arity: -3, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
 			Run: runRankGet, Syntax: "key member [TAG tag]", Summary: "Returns a member's tier, score, tags and position.",
 			Prefetch: call.ElementAt(2)},
 		{Name: "rank.count", Arity: -2, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
 			Run: runRankCount, Syntax: "key [TAG tag] [TIER tier]",
 			Summary: "Counts the members of a board, a tag or a tier."},
+		{Name: "rank.trim", Arity: 3, Flags: call.FlagWrite, Keys: call.FirstKey(call.Writes), Run: runRankTrim,
+			Syntax: "key count", Summary: "Keeps the first members of a board, and counts those removed."},
 		{Name: "rank.del", Arity: -3, Flags: call.FlagWrite | call.FlagFast, Keys: call.FirstKey(call.Writes),
 			Run: runRankDel, Syntax: "key member [member ...]", Summary: "Removes members from a board and its tags.",
 			Prefetch: call.ElementAt(2)},
@@ -45,7 +48,8 @@ type rankChange struct {
 	tier, fallbackTier               int32
 	score                            float64
 	tags                             [][]byte
-	fallbackIn                       int64
+	fallbackIn, expiresIn            int64
+	onlyNew, onlyExisting, hasExpiry bool
 }
 
 func (r *rankChange) parse(c *call.Call) {
@@ -63,6 +67,15 @@ func (r *rankChange) parse(c *call.Call) {
 		case "FALLBACK":
 			c.Once(r.fallbackIn != 0, "FALLBACK")
 			r.fallbackTier, r.fallbackIn = parseTier(c, "FALLBACK's tier"), c.Seconds("FALLBACK's seconds", 1)
+		case "NX", "XX":
+			c.Once(r.onlyNew || r.onlyExisting, "of NX and XX")
+			r.onlyNew, r.onlyExisting = keyword == "NX", keyword == "XX"
+		case "EX", "PERSIST":
+			c.Once(r.hasExpiry, "of EX and PERSIST")
+			r.hasExpiry = true
+			if keyword == "EX" {
+				r.expiresIn = c.Seconds("EX", 1)
+			}
 		default:
 			c.FailUnknown()
 		}
@@ -84,6 +97,11 @@ func (r *rankChange) applyTo(m *board.Member, now int64) {
 	if r.fallbackIn != 0 {
 		m.Fallback = board.Fallback{At: now + r.fallbackIn, Tier: r.fallbackTier}
 	}
+	if r.expiresIn != 0 {
+		m.Deadline = now + r.expiresIn
+	} else if r.hasExpiry {
+		m.Deadline = 0
+	}
 }
 
 func runRankSet(c *call.Call) error {
@@ -97,25 +115,55 @@ func runRankSet(c *call.Call) error {
 	if err != nil {
 		return err
 	}
-	m, _ := b.Get(name, c.Tx.Now())
+	m, found := b.Get(name, c.Tx.Now())
+	if change.onlyNew && found || change.onlyExisting && !found {
+		c.Out.Int(0)
+		return nil
+	}
 	change.applyTo(&m, c.Tx.Now())
 	if math.IsNaN(m.Score) {
 		return call.Errorf("resulting score is not a number (NaN)")
 	}
-	c.Out.Bool(b.Put(fx, name, m))
+	b.Put(fx, name, m)
+	c.Out.Bool(!found)
 	return nil
 }
 
 func runRankDel(c *call.Call) error {
 	b, fx, err := engine.Write[*board.Board](c.Tx, c.Bytes())
 	var removed int64
-	for _, name := range c.Rest() {
-		if b != nil && b.Remove(fx, name) {
+	for b != nil && c.More() {
+		name := c.Bytes()
+		if _, found := b.Get(name, c.Tx.Now()); found {
+			b.Remove(fx, name)
 			removed++
 		}
 	}
 	c.Out.Int(removed)
 	return err
+}
+
+func runRankTrim(c *call.Call) error {
+	key, count := c.Bytes(), c.Whole("count", 0, math.MaxInt64)
+	if err := c.Done(); err != nil {
+		return err
+	}
+	b, fx, err := engine.Write[*board.Board](c.Tx, key)
+	if b == nil {
+		c.Out.Int(0)
+		return err
+	}
+	var surplus []board.Place
+	list := b.List(nil, false, c.Tx.Now())
+	list.Each(int(min(count, int64(list.Len()))), func(p board.Place) bool {
+		surplus = append(surplus, p)
+		return true
+	})
+	for _, p := range surplus {
+		b.Remove(fx.Named("rank.trim"), p.Name())
+	}
+	c.Out.Int(int64(len(surplus)))
+	return nil
 }
 
 // A tagOption picks one of a board's lists.
@@ -132,16 +180,25 @@ func (t *tagOption) parse(c *call.Call, keyword string) bool {
 	return keyword == "TAG"
 }
 
-// open ends the parsing and returns the list. A missing key reads as an empty board.
+// open ends the parsing and returns the list.
 func (t *tagOption) open(c *call.Call, key []byte) (*board.Board, board.List, error) {
-	if err := c.Done(); err != nil {
+	b, err := readBoard(c, key)
+	if err != nil {
 		return nil, board.List{}, err
+	}
+	return b, b.List(t.tag, t.given, c.Tx.Now()), nil
+}
+
+// readBoard ends the parsing. A missing key reads as an empty board.
+func readBoard(c *call.Call, key []byte) (*board.Board, error) {
+	if err := c.Done(); err != nil {
+		return nil, err
 	}
 	b, err := engine.Read[*board.Board](c.Tx, key)
 	if b == nil {
 		b = new(board.Board)
 	}
-	return b, b.List(t.tag, t.given, c.Tx.Now()), err
+	return b, err
 }
 
 func runRankGet(c *call.Call) error {
@@ -193,78 +250,10 @@ func runRankCount(c *call.Call) error {
 	switch {
 	case err != nil:
 	case hasTier:
-		c.Out.Int(int64(list.CountTier(tier)))
+		from, to := list.Tiers(tier, tier)
+		c.Out.Int(int64(to - from))
 	default:
 		c.Out.Int(int64(list.Len()))
 	}
 	return err
-}
-
-// A rankQuery is the query of RANK.TOP. A connection has one, which keeps its memory.
-type rankQuery struct {
-	rankOptions
-	filters query.Filters
-	pager   query.Pager[board.Place]
-}
-
-type rankOptions struct {
-	tag                           tagOption
-	window                        query.Window
-	rows                          query.RowLayout
-	hasLimit, withTier, withScore bool
-	list                          board.List
-}
-
-func (q *rankQuery) reset() {
-	q.rankOptions = rankOptions{}
-	q.filters.Reset()
-	q.pager.End()
-}
-
-func (q *rankQuery) parse(c *call.Call) {
-	const defaultCount = 50
-	for q.window.Count = defaultCount; c.More(); {
-		switch keyword := c.Keyword(); keyword {
-		case "LIMIT":
-			c.Once(q.hasLimit, "LIMIT")
-			q.hasLimit, q.window = true, query.ParseLimit(c)
-		case "WITHTIER":
-			q.rows.Ask(&q.withTier)
-		case "WITHSCORE":
-			q.rows.Ask(&q.withScore)
-		default:
-			if !q.tag.parse(c, keyword) && !q.rows.ParseJoin(c, keyword) && !q.filters.ParseWithoutFields(c, keyword) {
-				c.FailUnknown()
-			}
-		}
-	}
-}
-
-func runRankTop(c *call.Call) (err error) {
-	key, q := c.Bytes(), call.Scratch[rankQuery](c)
-	defer q.reset()
-	q.parse(c)
-	_, q.list, err = q.tag.open(c, key)
-	if err != nil {
-		return err
-	}
-	if err := q.filters.Open(c); err != nil {
-		return err
-	}
-	q.pager.Begin(c)
-	if err := q.pager.Page(&q.list, &q.filters.Filter, q.window); err != nil {
-		return err
-	}
-	c.Out.Array(len(q.pager.Rows))
-	for _, place := range q.pager.Rows {
-		q.rows.BeginRow(c, place.Name())
-		if q.withTier {
-			c.Out.Int(int64(place.Tier))
-		}
-		if q.withScore {
-			c.Out.PlainDouble(place.Score)
-		}
-		q.rows.EndRow(c, place.Name())
-	}
-	return nil
 }

@@ -21,6 +21,10 @@ func Family() call.Family {
 		{Name: "cache.set", Arity: -5, Flags: change | call.FlagDenyOOM, Keys: call.FirstKey(call.Writes),
 			Run: runCacheSet, Syntax: "key value FRESH seconds [STALE seconds] [TOKEN token]",
 			Summary: "Stores a value that is fresh and then stale, unless the token no longer holds."},
+		{Name: "cache.stale", Arity: 2, Flags: change, Keys: call.FirstKey(call.Writes), Run: runCacheStale,
+			Syntax: "key", Summary: "Ends a value's freshness now, and voids a token that is out."},
+		{Name: "cache.release", Arity: 3, Flags: change, Keys: call.FirstKey(call.Writes), Run: runCacheRelease,
+			Syntax: "key token", Summary: "Gives a token back, so that another caller gets the next."},
 	}}
 }
 
@@ -80,18 +84,53 @@ func grantLease(c *call.Call, key []byte, lease int64) (token string, err error)
 	if err != nil {
 		return "", err
 	}
-	now, random, deadline := c.Tx.Now(), c.Tx.Rand(), fx.Entry().Deadline()
-	valueEnd := entry.ValueEnd()
-	if deadline != 0 && deadline < valueEnd { // a lease does not undo an EXPIRE
-		valueEnd = deadline + 1
-	}
-	if valueEnd <= now {
-		valueEnd = 0
-	}
+	now, random := c.Tx.Now(), c.Tx.Rand()
+	valueEnd := limitValueEnd(fx, entry.ValueEnd(), now)
 	token = fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64())
 	entry.Lease(fx, token, now+lease, valueEnd)
 	fx.SetDeadline(max(valueEnd, now+lease))
 	return token, nil
+}
+
+// limitValueEnd returns the end of a value, brought forward by an EXPIRE on its key, or 0 if that end has come.
+func limitValueEnd(fx *engine.Effects, valueEnd, now int64) int64 {
+	if deadline := fx.Entry().Deadline(); deadline != 0 && deadline < valueEnd {
+		valueEnd = deadline + 1
+	}
+	if valueEnd <= now {
+		return 0
+	}
+	return valueEnd
+}
+
+// revoke ends any lease, and with it the key if that holds no value. Either change wakes those who wait.
+func revoke(entry *cache.Entry, fx *engine.Effects, freshEnd, valueEnd, now int64) {
+	valueEnd = limitValueEnd(fx, valueEnd, now)
+	entry.Revoke(fx, freshEnd, valueEnd)
+	if deadline := fx.Entry().Deadline(); valueEnd != 0 && (deadline == 0 || valueEnd < deadline) {
+		fx.SetDeadline(valueEnd)
+	}
+}
+
+func runCacheStale(c *call.Call) error {
+	entry, fx, err := engine.Write[*cache.Entry](c.Tx, c.Bytes())
+	c.Out.Bool(entry != nil)
+	if entry != nil {
+		now := c.Tx.Now()
+		// The value may be served stale for as long as it was stored with, from now.
+		revoke(entry, fx, now, entry.ValueEnd()-max(entry.FreshEnd()-now, 0), now)
+	}
+	return err
+}
+
+func runCacheRelease(c *call.Call) error {
+	entry, fx, err := engine.Write[*cache.Entry](c.Tx, c.Bytes())
+	holds := entry.LeasedTo(c.Bytes(), c.Tx.Now())
+	c.Out.Bool(holds)
+	if holds {
+		revoke(entry, fx.Named("cache.release"), entry.FreshEnd(), entry.ValueEnd(), c.Tx.Now())
+	}
+	return err
 }
 
 func runCacheSet(c *call.Call) error {

@@ -126,3 +126,32 @@ func TestCacheRefusals(t *testing.T) {
 	c.Run("MULTI", "CACHE.GET leased BLOCK 0")
 	c.Want("EXEC", `[["miss" nil nil]]`)
 }
+
+func TestStaleEndsFreshnessAndVoidsTheToken(t *testing.T) {
+	c := commandtest.NewClient(t)
+	c.Want("CACHE.STALE k", "0")
+	c.Run("CACHE.SET k v FRESH 100 STALE 20")
+	c.Want("CACHE.STALE k", "1")
+	c.Want("TTL k", "20")
+	void := token(c, "CACHE.GET k LEASE 60000", "stale")
+	c.Want("CACHE.STALE k", "1")
+	c.Want("TTL k", "20")
+	c = c.Reopen()
+	c.Want("CACHE.SET k outdated FRESH 1 TOKEN "+void, "nil")
+	c.Want("CACHE.SET k new FRESH 100 TOKEN "+token(c, "CACHE.GET k", "stale"), "OK")
+	c.Want("CACHE.STALE k", "1") // it may not be served stale
+	c.Want("EXISTS k", "0")
+}
+
+func TestAReleasedTokenGoesToAWaiter(t *testing.T) {
+	c := commandtest.NewClient(t)
+	waiter, first := c.Connect(), token(c, "CACHE.GET k", "miss")
+	waiter.Send("CACHE.GET k BLOCK 0")
+	c.Want("CACHE.RELEASE k other", "0")
+	waiter.WantSilence()
+	c.Want("CACHE.RELEASE k "+first, "1")
+	c.Want("CACHE.SET k v FRESH 0 STALE 9 TOKEN "+waiter.Receive().Elems[2].Text, "OK")
+	c.Want("CACHE.RELEASE k "+first, "0")
+	c.Want("CACHE.RELEASE k "+token(c, "CACHE.GET k", "stale"), "1")
+	token(c, "CACHE.GET k", "stale")
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/board"
 	"github.com/ninegrid/ninegrid/engine/geo"
 	"github.com/ninegrid/ninegrid/engine/relation"
 	"github.com/ninegrid/ninegrid/engine/set"
@@ -189,6 +190,8 @@ func readNames(c *call.Call, key []byte) (members.Listable, error) {
 		return zsetNames{v}, nil
 	case *geo.Index:
 		return GeoNames{v, c.Tx}, nil
+	case *board.Board:
+		return &board.Names{Board: v, Now: c.Tx.Now()}, nil
 	case members.Listable:
 		return v, nil
 	}
@@ -230,7 +233,10 @@ func (g GeoNames) Names() iter.Seq[[]byte] {
 
 // Keys is the MoreKeys of a command whose options start at first: it finds the keys of filters. It steps over
 // every operand that is free text, so that a member or a value called IN is not taken for the keyword.
-func Keys(first int) func([][]byte, []call.KeyRef) []call.KeyRef {
+func Keys(first int) func([][]byte, []call.KeyRef) []call.KeyRef { return KeysWithCursor(first, 2) }
+
+// KeysWithCursor is Keys for a command whose AFTER has that many operands.
+func KeysWithCursor(first int, operands int64) func([][]byte, []call.KeyRef) []call.KeyRef {
 	return func(args [][]byte, found []call.KeyRef) []call.KeyRef {
 		options := call.Cursor{Args: args, Next: min(first, len(args))}
 		for options.More() {
@@ -253,7 +259,7 @@ func Keys(first int) func([][]byte, []call.KeyRef) []call.KeyRef {
 			case "FROMMEMBER", "AFTERMEMBER", "BYGEOJSON", "GET", "THEN", "TAG", "MEMBER", "ORDERBY", "GROUPBY":
 				options.Take(1)
 			case "AFTER":
-				options.Take(2)
+				options.Take(operands)
 			case "WHERE":
 				options.Take(3)
 			case "WHEREIN":

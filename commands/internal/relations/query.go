@@ -27,6 +27,10 @@ type edgeOptions struct {
 	rows                query.RowLayout
 	hasWindow, withTime bool
 	list, other         relation.List
+	// cursor is the first place after the row that AFTER names.
+	cursor    relation.Edge
+	hasCursor bool
+	rest      query.Part[relation.Edge]
 }
 
 // An edgeStep follows one relation.
@@ -74,16 +78,26 @@ func (q *edgeQuery) parseCount(c *call.Call, keyword string) bool {
 
 // parseShared reads the options that REL.LIST and REL.WALK both have.
 func (q *edgeQuery) parseShared(c *call.Call, keyword string) bool {
-	if keyword == "WITHTIME" {
+	switch keyword {
+	case "WITHTIME":
 		q.rows.Ask(&q.withTime)
-		return true
+	case "AFTER":
+		c.Once(q.hasCursor, "AFTER")
+		time := c.Whole("AFTER's time", 0, relation.MaxTime)
+		q.hasCursor, q.cursor = true, relation.EdgeAt(time, query.NameAfter(c.Operand("AFTER's node")))
+	default:
+		return q.filters[q.last].ParseWithoutFields(c, keyword)
 	}
-	return q.filters[q.last].ParseWithoutFields(c, keyword)
+	return true
 }
 
 // follow appends to the pager's rows a window of a node's edges in one step.
 func (q *edgeQuery) follow(step int, node []byte, w query.Window) error {
 	q.list = q.steps[step].relation.List(node, q.steps[step].direction)
+	if q.hasCursor && step == q.last {
+		q.rest = query.Part[relation.Edge]{Whole: &q.list, From: q.list.Position(q.cursor), To: q.list.Len()}
+		return q.pager.Page(&q.rest, &q.filters[step].Filter, w)
+	}
 	return q.pager.Page(&q.list, &q.filters[step].Filter, w)
 }
 
@@ -170,6 +184,8 @@ func (q *edgeQuery) advance(step int, frontier [][]byte) error {
 	p, wanted := &q.pager, q.window.Count
 	if step < q.last {
 		wanted = math.MaxInt / 4
+	} else if q.hasCursor && len(frontier) > 1 {
+		q.filters[step].In(newEarlierRows(q, frontier), false)
 	}
 	for _, node := range frontier {
 		before := len(p.Rows)

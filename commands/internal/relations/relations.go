@@ -16,6 +16,7 @@ func Family() call.Family {
 		lists   = call.FlagReadOnly | call.FlagJoins
 		pairs   = "key from to [from to ...]"
 		step    = " <OUT|IN>" + query.NameFilterSyntax
+		after   = " [AFTER time node]"
 		counted = " [COUNT count]"
 	)
 	return call.Family{Group: "relation", Types: []*engine.Type{relation.Type}, Specs: []call.Spec{
@@ -32,14 +33,14 @@ func Family() call.Family {
 		{Name: "rel.count", Arity: 4, Flags: asks, Keys: call.FirstKey(call.Reads), Run: runRelCount,
 			Syntax: "key node <OUT|IN>", Summary: "Counts the edges that leave or reach a node."},
 		{Name: "rel.list", Arity: -4, Flags: lists, Keys: call.FirstKey(call.Reads), MoreKeys: query.Keys(4),
-			Run: runRelList, Syntax: "key node" + step + query.LimitSyntax + " [WITHTIME]" + query.JoinSyntax,
+			Run: runRelList, Syntax: "key node" + step + query.LimitSyntax + after + " [WITHTIME]" + query.JoinSyntax,
 			Summary: "Lists a node's neighbours, newest first."},
 		{Name: "rel.common", Arity: -5, Flags: lists, Keys: call.FirstKey(call.Reads), Run: runRelCommon,
 			Syntax:  "key node other <OUT|IN>" + counted + query.JoinSyntax,
 			Summary: "Lists the neighbours that two nodes share."},
 		{Name: "rel.walk", Arity: -4, Flags: lists, Keys: call.FirstKey(call.Reads), MoreKeys: query.Keys(4),
 			Run:     runRelWalk,
-			Syntax:  "key node" + step + " [HOP key" + step + "]..." + counted + " [WITHTIME]" + query.JoinSyntax,
+			Syntax:  "key node" + step + " [HOP key" + step + "]..." + counted + after + " [WITHTIME]" + query.JoinSyntax,
 			Summary: "Follows up to four relations from a node, and lists where they end, newest first."},
 	}}
 }

@@ -149,6 +149,9 @@ func parseTimeBound(c *call.Call, name string) int64 {
 	return c.Whole(name, 0, math.MaxInt64)
 }
 
+// maxLockedCells is the most cells that a query reads with its key held. A larger one reads a frozen copy.
+const maxLockedCells = 2048
+
 func runStatQuery(c *call.Call) error {
 	key, q := c.Bytes(), rollup.Query{From: parseTimeBound(c, "from"), To: parseTimeBound(c, "to"), By: rollup.AllTime}
 	var filtered, grouped [][]byte
@@ -183,7 +186,19 @@ func runStatQuery(c *call.Call) error {
 	if err := resolveDimensions(s, &q, filtered, grouped); err != nil {
 		return err
 	}
-	rows, err := s.Query(c.Tx.Now(), q)
+	plan, err := s.Plan(c.Tx.Now(), q)
+	if err != nil {
+		return err
+	}
+	if plan.Cells() > maxLockedCells && c.MayDetach() {
+		if err := c.Tx.Need(key, engine.Exclusive); err != nil {
+			c.Tx.Counts.Hits-- // the command will run again
+			return err
+		}
+		plan.Freeze()
+		c.Detach(key)
+	}
+	rows := plan.Rows()
 	c.Out.Array(len(rows))
 	for _, row := range rows {
 		c.Out.Array(6)
@@ -194,7 +209,7 @@ func runStatQuery(c *call.Call) error {
 		c.Out.PlainDouble(row.Min)
 		c.Out.PlainDouble(row.Max)
 	}
-	return err
+	return nil
 }
 
 func resolveDimensions(s *rollup.Stat, q *rollup.Query, filtered, grouped [][]byte) (err error) {

@@ -230,3 +230,29 @@ func TestStatisticArguments(t *testing.T) {
 		`"keep" ["minute" 1440 "hour" 2160 "day" nil "week" nil "month" nil] "groups" 2 "count" 2]`)
 	c.Want("EXISTS n", "0")
 }
+
+// A connection keeps the locks of a command until its batch ends, so the writer gets in only if the query let go.
+func TestALargeQueryLetsGoOfItsKey(t *testing.T) {
+	const groups = 3000
+	c := commandtest.NewClient(t)
+	c.Run("STAT.CREATE k DIMS 1 user")
+	for id := range groups {
+		c.Run(fmt.Sprint("STAT.ADD k 1 DIMS 1 user ", id))
+	}
+	writer, wrote := c.Connect(), make(chan struct{})
+	c.Session.Execute(c.Arguments("STAT.QUERY k - + GROUPBY 1 user"))
+	go func() {
+		defer close(wrote)
+		writer.Run("STAT.ADD k 1 DIMS 1 user late")
+	}()
+	select {
+	case <-wrote:
+	case <-time.After(time.Minute):
+		t.Error("the key is still held")
+	}
+	c.Session.EndBatch()
+	<-wrote
+	if rows := len(c.Receive().Elems); rows != groups {
+		t.Errorf("%d rows, want %d", rows, groups)
+	}
+}
