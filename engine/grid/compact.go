@@ -2,7 +2,8 @@ package grid
 
 import "encoding/binary"
 
-// The compact form, which docs/game-formats.md draws byte by byte. It names an entity once, and from then on gives its id.
+// The compact form, which docs/game-formats.md draws byte by byte. It names an entity once, and from then on gives
+// its id.
 //
 //	version (1) | dimensions (1) | number of fields (1) | their names | five sections
 //

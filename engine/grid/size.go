@@ -21,8 +21,8 @@ func bytesOf[T any](s []T) int64 {
 func (g *Group) Size() int64 {
 	size := int64(unsafe.Sizeof(*g)) + bytesOf(g.observers) + bytesOf(g.rules) + bytesOf(g.views) +
 		bytesOf(g.unwatched.bytes) + bytesOf(g.homes.places)*3 + int64(g.homes.count)*blockBytes +
-		bytesOf(g.knowns) + bytesOf(g.tallies) + bytesOf(g.vacant) + bytesOf(g.texts) + bytesOf(g.lookup) + bytesOf(g.doubtful) +
-		bytesOf(g.freeIDs) + bytesOf(g.goneIDs) + g.frame.size()
+		bytesOf(g.knowns) + bytesOf(g.tallies) + bytesOf(g.vacant) + bytesOf(g.texts) + bytesOf(g.lookup) +
+		bytesOf(g.doubtful) + bytesOf(g.freeIDs) + bytesOf(g.goneIDs) + g.frame.size()
 	if g.byName != nil {
 		size += g.byName.Size()
 	}

@@ -1,7 +1,6 @@
 package grids_test
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -127,7 +126,7 @@ func TestABatchLogsOnlyThoseThatMove(t *testing.T) {
 	c.Run("GRID.CREATE w 10", "GRID.MMOVE w 2 still 1 1 mover 2 2 resting 3 3 zero 0 0")
 	before := len(c.Log.Records)
 	c.Run("GRID.MMOVE w 2 still 1 1 resting 3 3", "GRID.MMOVE w 2 still 1 1 mover 5 5 resting 3 3 zero -0 0 mover 2 2")
-	logged := fmt.Sprintf("%s", c.Log.Records[before:])
+	logged := string(c.Log.Records[before:])
 	if strings.Contains(logged, "still") || strings.Contains(logged, "resting") || !strings.Contains(logged, "zero") ||
 		strings.Count(logged, "mover") != 2 {
 		t.Errorf("the log has %q", logged)
