@@ -1,6 +1,9 @@
 package commands
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/ninegrid/ninegrid/commands/internal/admin"
 	"github.com/ninegrid/ninegrid/commands/internal/boards"
 	"github.com/ninegrid/ninegrid/commands/internal/cache"
@@ -34,8 +37,7 @@ import (
 	"github.com/ninegrid/ninegrid/engine"
 )
 
-// families lists every command and data type. Each call makes the rows anew, with any state that a family keeps for one
-// server.
+// families lists every command and data type.
 func families() []call.Family {
 	return []call.Family{
 		transactionFamily(), scripts.Family(),
@@ -71,11 +73,16 @@ func families() []call.Family {
 	}
 }
 
+// commandTable and dataTypes never change, so all the servers of a process share them.
+var (
+	commandTable = sync.OnceValue(func() *call.Table { return call.NewTable(families()) })
+	dataTypes    = sync.OnceValue(func() (types []*engine.Type) {
+		for _, f := range families() {
+			types = append(types, f.Types...)
+		}
+		return types
+	})
+)
+
 // Types returns the data types that commands make, for engine.Options.
-func Types() []*engine.Type {
-	var types []*engine.Type
-	for _, f := range families() {
-		types = append(types, f.Types...)
-	}
-	return types
-}
+func Types() []*engine.Type { return slices.Clone(dataTypes()) }

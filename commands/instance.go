@@ -13,6 +13,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands/host"
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/grids"
 	"github.com/ninegrid/ninegrid/commands/internal/metrics"
 	"github.com/ninegrid/ninegrid/commands/internal/monitor"
 	"github.com/ninegrid/ninegrid/commands/internal/pubsub"
@@ -49,10 +50,9 @@ type Instance struct {
 	replication         host.Replication
 	isReplica, linkDown atomic.Bool
 
-	rules   *rules.Runners
-	scripts scripts.Runner
-	// sweeps are those of the families.
-	sweeps []func(now int64)
+	rules       *rules.Runners
+	scripts     scripts.Runner
+	watchGroups grids.WatchGroups
 
 	loading atomic.Bool
 	refusal atomic.Pointer[call.Error] // the first of refusals
@@ -77,10 +77,9 @@ type Instance struct {
 
 // NewInstance returns an Instance without sessions. It starts no goroutine.
 func NewInstance(options Options) *Instance {
-	all := families()
 	inst := &Instance{
 		keyspace: options.Keyspace,
-		table:    call.NewTable(all),
+		table:    commandTable(),
 		logger:   options.Logger,
 		host:     noHost{},
 		storage:  noStorage{},
@@ -94,11 +93,6 @@ func NewInstance(options Options) *Instance {
 	inst.access = users.NewStore(inst.table, &inst.settings, inst.logger)
 	inst.rules = rules.NewRunners(ruleServer{inst})
 	inst.keyspace.SetWorkerNotifier(inst.rules.Attend)
-	for _, f := range all {
-		if f.Sweep != nil {
-			inst.sweeps = append(inst.sweeps, f.Sweep)
-		}
-	}
 	if options.Settings.NotifyKeyspaceEvents != 0 {
 		tx := inst.keyspace.NewTx()
 		inst.reviewObserver(tx)
@@ -172,9 +166,7 @@ func (inst *Instance) Sweep(budget time.Duration) (more bool) {
 	}
 	inst.keyspace.IsolateLargeKeys()
 	inst.timeOutBlocked()
-	for _, sweep := range inst.sweeps {
-		sweep(inst.keyspace.Now())
-	}
+	inst.watchGroups.Sweep(inst.keyspace.Now())
 	// While writes are paused or refused nothing may reach the log; what has expired stays hidden.
 	if inst.stillPaused() || inst.refusal.Load() != nil {
 		return false

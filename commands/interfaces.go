@@ -32,7 +32,7 @@ var (
 	_ cluster.Server       = (*execution)(nil)
 	_ connection.Clients   = (*execution)(nil)
 	_ connection.Session   = (*execution)(nil)
-	_ grids.ClientMemory   = (*execution)(nil)
+	_ grids.Server         = (*execution)(nil)
 	_ info.Server          = (*execution)(nil)
 	_ introspection.Server = (*execution)(nil)
 	_ monitor.Server       = (*execution)(nil)
@@ -53,6 +53,8 @@ func (c *execution) Spikes() *monitor.Spikes       { return &c.inst.spikes }
 func (c *execution) Slowlog() *monitor.Slowlog     { return &c.inst.slowlog }
 func (c *execution) Rules() *rules.Runners         { return c.inst.rules }
 func (c *execution) Users() *users.Store           { return c.inst.access }
+
+func (c *execution) WatchGroups() *grids.WatchGroups { return &c.inst.watchGroups }
 
 func (c *execution) IsReplica() bool              { return c.inst.isReplica.Load() }
 func (c *execution) NoteReplicaOf(primary string) { c.inst.noteReplicaOf(primary) }

@@ -14,8 +14,6 @@ type Family struct {
 	Group string
 	Types []*engine.Type
 	Specs []Spec
-	// Sweep, if set, is told the time on every tick of the server, for state that the family keeps outside its keys.
-	Sweep func(now int64)
 }
 
 // A Spec is a command's row in the table. It drives arity checks, locking, MULTI, access rules and COMMAND.

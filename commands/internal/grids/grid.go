@@ -15,8 +15,7 @@ const errNoGrid call.Error = "ERR no such grid; make it with GRID.CREATE"
 // Family returns the rows of this package for the command table.
 func Family() call.Family {
 	const change = call.FlagWrite | call.FlagDenyOOM
-	groups := new(watchGroups)
-	return call.Family{Group: "grid", Types: []*engine.Type{grid.Type}, Sweep: groups.sweep, Specs: []call.Spec{
+	return call.Family{Group: "grid", Types: []*engine.Type{grid.Type}, Specs: []call.Spec{
 		{Name: "grid.create", Arity: -3, Flags: change | call.FlagFast, Keys: call.FirstKey(call.Writes),
 			Run: runGridCreate, Syntax: "key size [DIM dimensions]",
 			Summary: "Makes a grid with cells of a size, in 2 or 3 dimensions."},
@@ -37,21 +36,21 @@ func Family() call.Family {
 		{Name: "grid.cell", Arity: -4, Flags: call.FlagReadOnly, Keys: call.FirstKey(call.Reads), Run: runGridCell,
 			Syntax: "key cx cy [cz]", Summary: "Lists the entities in one cell."},
 		{Name: "grid.info", Arity: 2, Flags: call.FlagReadOnly | call.FlagFast, Keys: call.FirstKey(call.Reads),
-			Run: groups.runGridInfo, Syntax: "key", Summary: "Returns a grid's settings and counts."},
+			Run: call.With(runGridInfo), Syntax: "key", Summary: "Returns a grid's settings and counts."},
 		{Name: "grid.view", Arity: -4, Flags: call.FlagReadOnly | call.FlagJoins, Keys: call.FirstKey(call.Reads),
 			MoreKeys: query.Keys(2), Run: runGridView,
 			Syntax:  "key <FROMMEMBER entity|FROMPOS x y [z]>" + viewOptionSyntax,
 			Summary: "Lists the entities around an entity or a point, nearest first."},
 		{Name: "grid.watch", Arity: -5, Flags: call.FlagReadOnly | call.FlagStateful | call.FlagAnyKey,
-			Keys: call.FirstKey(call.Reads), Run: call.With(groups.runGridWatch),
+			Keys: call.FirstKey(call.Reads), Run: call.With(runGridWatch),
 			Syntax: "key group [RING rings|RADIUS radius [HIDE radius]] [COUNT count]" + query.PhaseSyntax +
 				query.FilterSyntax + " [FIELDS count field [field ...]] ENTITIES count entity [entity ...]",
 			Summary: "Adds observers to a watch group, or changes their view."},
 		{Name: "grid.unwatch", Arity: -3, Flags: call.FlagReadOnly | call.FlagStateful, Keys: call.FirstKey(call.Reads),
-			Run: groups.runGridUnwatch, Syntax: "key group [entity [entity ...]]",
+			Run: call.With(runGridUnwatch), Syntax: "key group [entity [entity ...]]",
 			Summary: "Removes observers from a watch group, or the group."},
 		{Name: "grid.poll", Arity: -4, Flags: call.FlagReadOnly | call.FlagBlocking | call.FlagAnyKey,
-			Keys: call.FirstKey(call.Reads), Run: groups.runGridPoll,
+			Keys: call.FirstKey(call.Reads), Run: call.With(runGridPoll),
 			Syntax:  "key group frame [BLOCK milliseconds] [PACKED|COMPACT]",
 			Summary: "Returns what has changed in the views of a watch group."},
 	}}
@@ -276,7 +275,7 @@ func runGridCell(c *call.Call) error {
 	return err
 }
 
-func (groups *watchGroups) runGridInfo(c *call.Call) error {
+func runGridInfo(c *call.Call, srv Server) error {
 	key := c.Bytes()
 	g, err := engine.Read[*grid.Grid](c.Tx, key)
 	if g == nil {
@@ -293,6 +292,6 @@ func (groups *watchGroups) runGridInfo(c *call.Call) error {
 	count("dim", g.Space().Dim)
 	count("entities", g.Len(c.Tx))
 	count("cells", g.Cells(c.Tx))
-	count("groups", groups.count(c.Tx.DB, key))
+	count("groups", srv.WatchGroups().count(c.Tx.DB, key))
 	return nil
 }

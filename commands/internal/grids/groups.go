@@ -12,9 +12,11 @@ import (
 	"github.com/ninegrid/ninegrid/internal/quota"
 )
 
-// ClientMemory is the pool that pays for watch groups, beside the clients' own buffers.
-type ClientMemory interface {
-	// NewHolder opens an account. evict is called, under any lock, if the pool needs the memory back.
+// Server is what the commands on watch groups need of the server.
+type Server interface {
+	WatchGroups() *WatchGroups
+	// NewHolder opens an account in the clients' memory, which pays for watch groups.
+	// evict is called, under any lock, if the pool needs the memory back.
 	NewHolder(evict func(reason string)) *quota.Holder
 }
 
@@ -72,14 +74,14 @@ type watchedKey struct {
 	key string
 }
 
-// watchGroups are those of one server. The zero value has none.
-type watchGroups struct {
+// WatchGroups are those of one server. The zero value has none.
+type WatchGroups struct {
 	mu       sync.Mutex
 	byKey    map[watchedKey]map[string]*watchGroup
 	earliest int64 // no group was last polled before it
 }
 
-func (w *watchGroups) count(db int, key []byte) int {
+func (w *WatchGroups) count(db int, key []byte) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	count := 0
@@ -91,7 +93,7 @@ func (w *watchGroups) count(db int, key []byte) int {
 	return count
 }
 
-func (w *watchGroups) find(db int, key, name []byte) (*watchGroup, error) {
+func (w *WatchGroups) find(db int, key, name []byte) (*watchGroup, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	g, why := w.byKey[watchedKey{db, string(key)}][string(name)], "a group lapses after 60 s without a poll"
@@ -105,7 +107,7 @@ func (w *watchGroups) find(db int, key, name []byte) (*watchGroup, error) {
 }
 
 // findOrAdd returns a group that the command is about to give observers.
-func (w *watchGroups) findOrAdd(c *call.Call, memory ClientMemory, key, name []byte) *watchGroup {
+func (w *WatchGroups) findOrAdd(c *call.Call, srv Server, key, name []byte) *watchGroup {
 	now := c.Tx.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -120,7 +122,7 @@ func (w *watchGroups) findOrAdd(c *call.Call, memory ClientMemory, key, name []b
 		w.byKey[k] = map[string]*watchGroup{}
 	}
 	g := &watchGroup{origin: rand.Text()[:16], polled: new(atomic.Int64), overhead: int64(512 + len(key) + len(name))}
-	g.holder = memory.NewHolder(func(reason string) { w.evict(k, groupName, g, reason) })
+	g.holder = srv.NewHolder(func(reason string) { w.evict(k, groupName, g, reason) })
 	g.charge = g.holder.NewCharge()
 	g.Budget = g.charge.Request
 	g.polled.Store(now)
@@ -128,7 +130,7 @@ func (w *watchGroups) findOrAdd(c *call.Call, memory ClientMemory, key, name []b
 	return g
 }
 
-func (w *watchGroups) evict(k watchedKey, name string, g *watchGroup, reason string) {
+func (w *WatchGroups) evict(k watchedKey, name string, g *watchGroup, reason string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byKey[k][name] == g {
@@ -136,7 +138,7 @@ func (w *watchGroups) evict(k watchedKey, name string, g *watchGroup, reason str
 	}
 }
 
-func (w *watchGroups) remove(db int, key, name []byte) {
+func (w *WatchGroups) remove(db int, key, name []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	k := watchedKey{db, string(key)}
@@ -149,8 +151,8 @@ func (w *watchGroups) remove(db int, key, name []byte) {
 	}
 }
 
-// sweep removes the groups that have lapsed.
-func (w *watchGroups) sweep(now int64) {
+// Sweep removes the groups that have lapsed.
+func (w *WatchGroups) Sweep(now int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if now-w.earliest <= groupLapse {

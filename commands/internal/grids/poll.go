@@ -32,12 +32,12 @@ func parsePollOptions(c *call.Call) (o pollOptions) {
 	return o
 }
 
-func (groups *watchGroups) runGridPoll(c *call.Call) error {
+func runGridPoll(c *call.Call, srv Server) error {
 	key, name, frame, options := c.Bytes(), c.Bytes(), c.Bytes(), parsePollOptions(c)
 	if err := c.Done(); err != nil {
 		return err
 	}
-	group, err := groups.find(c.Tx.DB, key, name)
+	group, err := srv.WatchGroups().find(c.Tx.DB, key, name)
 	if err != nil {
 		return err
 	}

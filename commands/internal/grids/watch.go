@@ -72,7 +72,7 @@ func (g *watchGroup) replace(setting *[][]byte, args [][]byte, given bool) {
 	}
 }
 
-func (groups *watchGroups) runGridWatch(c *call.Call, memory ClientMemory) error {
+func runGridWatch(c *call.Call, srv Server) error {
 	key, name := c.Bytes(), c.Bytes()
 	var o watchOptions
 	o.parse(c)
@@ -88,13 +88,13 @@ func (groups *watchGroups) runGridWatch(c *call.Call, memory ClientMemory) error
 	if c.InCluster() {
 		c.Remote.UnlockMirrors() // a poll takes them after its group
 	}
-	group := groups.findOrAdd(c, memory, key, name)
+	group := srv.WatchGroups().findOrAdd(c, srv, key, name)
 	group.mu.Lock()
 	defer group.mu.Unlock()
 	defer group.settle()
 	if !group.charge.Request(group.charge.Size() + watchCost(c.Args)) {
 		if group.charge.Size() == 0 { // it is new
-			groups.remove(c.Tx.DB, key, name)
+			srv.WatchGroups().remove(c.Tx.DB, key, name)
 		}
 		return c.Server.OutOfClientMemory("the watch group")
 	}
@@ -117,9 +117,9 @@ func watchCost(args [][]byte) (size int64) {
 	return size
 }
 
-func (groups *watchGroups) runGridUnwatch(c *call.Call) error {
+func runGridUnwatch(c *call.Call, srv Server) error {
 	key, name, entities := c.Bytes(), c.Bytes(), c.Rest()
-	group, err := groups.find(c.Tx.DB, key, name)
+	group, err := srv.WatchGroups().find(c.Tx.DB, key, name)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (groups *watchGroups) runGridUnwatch(c *call.Call) error {
 	}
 	group.settle()
 	if len(entities) == 0 {
-		groups.remove(c.Tx.DB, key, name)
+		srv.WatchGroups().remove(c.Tx.DB, key, name)
 		group.Group = grid.Group{} // so a poll that has just found it does not wait
 		c.Tx.Wake(key)
 	}

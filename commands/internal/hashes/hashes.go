@@ -58,7 +58,7 @@ func Family() call.Family {
 		{Name: "hrandfield", Arity: -2, Flags: read, Keys: call.FirstKey(call.Reads), Run: runHRandField,
 			Syntax: "key [count [WITHVALUES]]", Summary: "Returns fields at random."},
 		{Name: "hscan", Arity: -3, Flags: read, Keys: call.FirstKey(call.Reads), Run: runHScan,
-			Syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
+			Syntax:  "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
 			Summary: "Lists fields and values, a few at each call."},
 	}, deadlineSpecs()...)}
 }
