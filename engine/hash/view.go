@@ -36,7 +36,7 @@ func (v View) hides(field []byte) bool { return v.overdue != nil && v.overdue.is
 
 // Get returns the value of a field.
 func (v View) Get(field []byte) (value []byte, found bool) {
-	if v.fields == nil || v.hides(field) {
+	if v.fields == nil || v.overdue != nil && v.overdue.isOverdue(field, v.now) {
 		return nil, false
 	}
 	return v.fields.Get(field)

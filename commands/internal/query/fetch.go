@@ -52,16 +52,24 @@ func (f *Fetcher) fetch(c *call.Call, keys [][]byte, patterns []*KeyPattern, cel
 		if err != nil {
 			return f.postpone(c, err, keys[i], patterns, row)
 		}
+		h, isHash := v.(*hash.Hash)
+		live := h.Live(c.Tx)
 		for column, p := range patterns {
-			from := len(f.held.Buf)
-			if !f.settle(&row[column], f.hold(c.Tx, p, v), from) {
+			from, room := len(f.held.Buf), cap(f.held.Buf)
+			var kind valueKind
+			if isHash && p.reads == fieldValue { // the usual join
+				kind = f.holdField(live, p.field)
+			} else {
+				kind = f.hold(c.Tx, p, v)
+			}
+			if !f.settle(&row[column], kind, from) {
 				return wrongJoinedType(keys[i], p)
 			}
 			if int64(len(f.held.Buf)) > limit {
 				return joinTooLong(limit)
 			}
 			// Earlier cells keep alive the buffers that held has outgrown.
-			if !c.Server.Affords(3 * cap(f.held.Buf)) {
+			if (from == 0 || cap(f.held.Buf) != room) && !c.Server.Affords(3*cap(f.held.Buf)) {
 				return c.Server.OutOfClientMemory("the reply")
 			}
 		}
@@ -90,6 +98,15 @@ func wrongJoinedType(key []byte, p *KeyPattern) error {
 	return call.Error("WRONGTYPE the joined key '" + string(call.Excerpt(key)) + "' does not hold a " + wanted)
 }
 
+func (f *Fetcher) holdField(h hash.View, field []byte) valueKind {
+	value, found := h.Get(field)
+	if !found {
+		return NoValue
+	}
+	f.held.Buf = append(f.held.Buf, value...)
+	return fieldValue
+}
+
 // hold copies what p reads of v.
 func (f *Fetcher) hold(tx *engine.Tx, p *KeyPattern, v engine.Value) valueKind {
 	switch v := v.(type) {
@@ -104,12 +121,7 @@ func (f *Fetcher) hold(tx *engine.Tx, p *KeyPattern, v engine.Value) valueKind {
 		live := v.Live(tx)
 		switch p.reads {
 		case fieldValue:
-			value, found := live.Get(p.field)
-			f.held.Buf = append(f.held.Buf, value...)
-			if !found {
-				return NoValue
-			}
-			return fieldValue
+			return f.holdField(live, p.field)
 		case hashValue:
 			f.held.Uint(uint64(live.Len()))
 			for field, value := range live.All {
