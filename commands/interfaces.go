@@ -95,6 +95,7 @@ func (c *execution) Figures() info.Figures {
 		Channels: inst.hub.CountNames(pubsub.ToChannel), Patterns: inst.hub.CountNames(pubsub.ToPattern),
 		ShardChannels: inst.hub.CountNames(pubsub.ToShard),
 	}
+	figures.Scripts, figures.ScriptMemory = inst.scripts.Cached()
 	figures.ClientMemory, figures.EvictedClients = inst.clientMemory.Stats()
 	inst.mu.Lock()
 	defer inst.mu.Unlock()

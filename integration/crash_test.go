@@ -39,9 +39,9 @@ func infoField(t testing.TB, c *resp.Client, name string) string {
 // counter alone says what all of them must hold.
 type ledgerWriter struct {
 	name string
-	// plain steps are one command, which takes the shared path into the geo key. Others are a transaction.
-	plain       bool
-	acked, sent int
+	// plain steps are one command, which takes the shared path into the geo key. Others are a transaction or a script.
+	plain, script bool
+	acked, sent   int
 }
 
 const (
@@ -54,16 +54,18 @@ func (w *ledgerWriter) step(n int) [][]string {
 	if w.plain {
 		return [][]string{{"GEOUPDATE", ledgerPlaces, fmt.Sprint(n%170, ".5"), "10", w.name + ":" + text}}
 	}
-	return [][]string{
-		{"MULTI"},
+	commands := [][]string{
 		{"INCR", w.name + ":count"},
 		{"RPUSH", w.name + ":list", text},
 		{"LTRIM", w.name + ":list", strconv.Itoa(-ledgerWindow), "-1"},
 		{"HINCRBY", "totals", w.name, text},
 		{"SET", w.name + ":text", strings.Repeat(text+" ", 100)},
 		{"ZINCRBY", "scores", "1", w.name},
-		{"EXEC"},
 	}
+	if w.script {
+		return [][]string{asScript(commands)}
+	}
+	return append(append([][]string{{"MULTI"}}, commands...), []string{"EXEC"})
 }
 
 // write goes on until the connection breaks.
@@ -136,7 +138,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 	server := startNinegrid(t, "--auto-aof-rewrite-min-size", "256kb", "--auto-aof-rewrite-percentage", "10")
 	writers := make([]*ledgerWriter, 12)
 	for i := range writers {
-		writers[i] = &ledgerWriter{name: fmt.Sprint("w", i), plain: i%4 == 0}
+		writers[i] = &ledgerWriter{name: fmt.Sprint("w", i), plain: i%4 == 0, script: i%4 == 2}
 	}
 	random, duringSnapshot, total := rand.New(rand.NewPCG(3, 9)), 0, rounds(t, "NINEGRID_CRASH_ROUNDS", 8)
 	tempFile := filepath.Join(server.Dir, "snapshot.tmp")

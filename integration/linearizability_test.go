@@ -114,7 +114,7 @@ func observed(command string, v resp.Value) (words []string) {
 	return words
 }
 
-// An operation is one command, or several that are sent as a transaction.
+// An operation is one command, or several that are sent as a transaction or a script.
 type operation [][]string
 
 func storeModel() porcupine.Model {
@@ -135,12 +135,15 @@ func storeModel() porcupine.Model {
 	}
 }
 
-func (op operation) perform(c *resp.Client) (words []string, err error) {
-	if len(op) == 1 {
+func (op operation) perform(c *resp.Client, inScript bool) (words []string, err error) {
+	if len(op) == 1 && !inScript {
 		reply, err := c.Do(op[0]...)
 		return observed(op[0][0], reply), err
 	}
 	commands := slices.Concat(operation{{"MULTI"}}, op, operation{{"EXEC"}})
+	if inScript {
+		commands = operation{asScript(op)}
+	}
 	for _, args := range commands {
 		c.Send(args...)
 	}
@@ -170,7 +173,7 @@ func recordHistory(t *testing.T, clients []*resp.Client, seed uint64, produce pr
 					op = append(op, strings.Fields(command))
 				}
 				called := clock.Add(1)
-				words, err := op.perform(c)
+				words, err := op.perform(c, r.IntN(3) == 0)
 				if err != nil {
 					t.Errorf("%s: %v", line, err)
 					return

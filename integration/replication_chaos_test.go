@@ -62,6 +62,7 @@ func (s *randomWriter) batch(c *resp.Client, random *rand.Rand) (goOn bool) {
 	for i := range batch {
 		batch[i] = pickOne(random, s.writes)(random, nil)
 	}
+	batch[10], batch[25] = asScript(batch[5:11]), asScript(batch[23:26])
 	batch[20], batch[29] = []string{"MULTI"}, []string{"EXEC"}
 	for _, args := range batch {
 		c.Send(args...)

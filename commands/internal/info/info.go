@@ -38,6 +38,8 @@ type Figures struct {
 	// These count names that some client listens to or has cached.
 	Channels, Patterns, ShardChannels, TrackedKeys int
 	ClientMemory, EvictedClients, ExpiredKeys      int64
+	Scripts                                        int // in the cache
+	ScriptMemory                                   int64
 }
 
 // Family returns the rows of this package for the command table.
@@ -174,6 +176,8 @@ func infoMemory(c *call.Call, srv Server, t *infoText) error {
 	t.int("used_memory_overhead", max(memory.Heap-dataset, 0))
 	t.int("used_memory_dataset", dataset)
 	t.int("used_memory_clients", srv.Figures().ClientMemory)
+	t.int("used_memory_scripts", srv.Figures().ScriptMemory)
+	t.int("number_of_cached_scripts", int64(srv.Figures().Scripts))
 	t.bytes("maxmemory", c.Server.Settings().MaxMemory)
 	t.text("maxmemory_policy", string(c.Server.Settings().MaxMemoryPolicy))
 	t.decimal("mem_fragmentation_ratio", float64(memory.Resident)/float64(memory.Heap), 2)

@@ -20,15 +20,19 @@ const (
 )
 
 func fleetSuite() harness.Suite {
-	return fleetDataset("fleet", "drivers with UUIDs, a deadline and three fields", loadFleet(1, true))
+	return fleetDataset("fleet", "drivers with UUIDs, a deadline and three fields", loadFleet(1, true),
+		harness.Workload[*fleet]{Name: "fleet-jobs", About: "fleet-mixed beside a job queue's 2,000 scripts a second",
+			Run: (*fleet).besideJobs})
 }
 
 func dropinSuite() harness.Suite {
 	return fleetDataset("dropin", "a Redis application's commands, with UUIDs", loadFleet(1, false))
 }
 
-func fleetDataset(name, about string, load func(*harness.Trial) (*fleet, error)) harness.Suite {
-	return harness.Dataset[*fleet]{Name: name, Load: load, Workloads: []harness.Workload[*fleet]{
+func fleetDataset(name, about string, load func(*harness.Trial) (*fleet, error),
+	more ...harness.Workload[*fleet],
+) harness.Suite {
+	return harness.Dataset[*fleet]{Name: name, Load: load, Workloads: append([]harness.Workload[*fleet]{
 		{Name: name + "-memory", About: about + ": resident growth for each, after loading", Once: true,
 			Run: func(f *fleet, t *harness.Trial) (report.Figures, error) { return f.growth(t) }},
 		{Name: name + "-nearest50", About: "the 50 nearest of a million, with distances and positions",
@@ -39,7 +43,7 @@ func fleetDataset(name, about string, load func(*harness.Trial) (*fleet, error))
 			Run: func(f *fleet, t *harness.Trial) (report.Figures, error) { return within(200)(f.population, t) }},
 		{Name: name + "-update", About: "a random driver reports a place nearby, pipelined", Run: (*fleet).update},
 		{Name: name + "-mixed", About: "nine updates to one nearest50", Run: (*fleet).mixed},
-	}}
+	}, more...)}
 }
 
 // A fleet is City's positions as real applications keep them: names are UUIDs, and rows have a distance and a position.

@@ -5,5 +5,5 @@ import "github.com/ninegrid/ninegrid/cmd/ninegrid/internal/bench/harness"
 
 // Suites lists the datasets in the order in which they run.
 func Suites() []harness.Suite {
-	return []harness.Suite{commandsSuite(), hashesSuite()}
+	return []harness.Suite{commandsSuite(), scriptsSuite(), hashesSuite()}
 }
