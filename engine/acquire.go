@@ -71,7 +71,8 @@ func (tx *Tx) acquireRest() {
 		if !backedOff {
 			return
 		}
-		if slices.Contains(once, busy) {
+		// One that is in twice can be busy again, if the waits in order gave way to Extend.
+		if slices.Contains(once, busy) && !slices.Contains(twice, busy) {
 			twice = append(twice, busy)
 			slices.Sort(twice)
 		}
