@@ -113,7 +113,7 @@ func tableArg(L *thread, n int) *table {
 
 func writableArg(L *thread, n int) *table {
 	t := tableArg(L, n)
-	if vmOf(L).isFrozen(t) {
+	if !vmOf(L).mayChange(t) {
 		throw(L, str(errFrozen))
 	}
 	return t

@@ -108,7 +108,7 @@ func protect(L *thread) (reason value, results int) {
 	inner, args := vm.threads[vm.protected], L.GetTop()-1
 	inner.Push(vm.trampoline)
 	L.XMoveTo(inner, args+1)
-	reason, failed := vm.try(inner, args, glua.MultRet)
+	reason, failed := vm.try(inner, args+1, glua.MultRet)
 	vm.nesting--
 	vm.protected--
 	vm.step() // an error that stops the script is not caught

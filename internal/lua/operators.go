@@ -76,7 +76,7 @@ func setOperator(L *thread) int {
 	object, key, v := L.Get(1), L.Get(2), L.Get(3)
 	for range maxDelegation {
 		t, isTable := object.(*table)
-		if isTable && vmOf(L).isFrozen(t) {
+		if isTable && !vmOf(L).mayChange(t) {
 			fail(L, errFrozen)
 		}
 		handler := delegate(L, object, "__newindex")

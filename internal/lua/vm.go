@@ -54,8 +54,8 @@ type VM struct {
 
 	// threads are the main one and then one for each level of pcall. An error makes gopher-lua detach every variable of its
 	// thread from the closures that share it, so what is to survive the error must be on another thread.
-	threads []*thread
-	globals *table
+	threads             []*thread
+	globals, keys, args *table
 	// frozen is the metatable of the libraries, and guard that of the globals. No table with either can be changed.
 	frozen, guard *table
 	trampoline    *function
@@ -75,6 +75,7 @@ type runState struct {
 	meter              meter
 	buffered           int64 // bytes in unfinished buffers
 	nesting, protected int
+	changedOperands    bool // the script has written to KEYS or ARGV
 	errorLine          int
 	resp3              bool // the protocol of the replies to the script's commands
 	json               jsonOptions
@@ -90,15 +91,18 @@ func NewVM() *VM {
 	L.SetContext(vm)
 	vm.threads, vm.trampoline = []*thread{L}, L.NewFunction(trampoline)
 	vm.openLibraries(L)
+	vm.renewOperands()
 	vm.restingSize = sizeOf(vm.threads)
 	return vm
 }
 
 func vmOf(L *thread) *VM { return L.Context().(*VM) }
 
-func (vm *VM) isFrozen(t *table) bool {
+// mayChange is asked before a script changes any table.
+func (vm *VM) mayChange(t *table) bool {
+	vm.changedOperands = vm.changedOperands || t == vm.keys || t == vm.args
 	meta, _ := t.Metatable.(*table)
-	return meta == vm.frozen || meta == vm.guard
+	return meta != vm.frozen && meta != vm.guard
 }
 
 // Stop ends the running script, or else the next, with an error whose text starts with its code.
@@ -160,10 +164,10 @@ func trampoline(L *thread) int {
 	return L.GetTop()
 }
 
-// try calls the trampoline, which is on the stack below a function and its arguments. It returns the error, if any.
+// try calls the Go function that is on the stack below its arguments, and that sets Panic. It returns the error, if any.
 func (vm *VM) try(L *thread, args, results int) (reason value, failed bool) {
 	nesting, protected, buffered := vm.nesting, vm.protected, vm.buffered
-	err := L.PCall(args+1, results, nil)
+	err := L.PCall(args, results, nil)
 	if err == nil {
 		return nil, false
 	}
@@ -184,7 +188,6 @@ func (vm *VM) Run(run Run, out *resp.Writer) error {
 	L := vm.threads[0]
 	vm.runState = runState{run: run, out: out, steps: pulseSteps, json: defaultJSONOptions}
 	defer vm.forget()
-	L.Push(vm.trampoline)
 	L.Push(&mainFunction)
 	reason, failed := vm.try(L, 0, 0)
 	if !failed {
@@ -196,21 +199,37 @@ func (vm *VM) Run(run Run, out *resp.Writer) error {
 // mainFunction does all of a run that can raise an error.
 var mainFunction = function{IsG: true, GFunction: func(L *thread) int {
 	vm := vmOf(L)
-	vm.globals.RawSetString("KEYS", vm.stringsOf(L, vm.run.Keys))
-	vm.globals.RawSetString("ARGV", vm.stringsOf(L, vm.run.Args))
+	L.Panic = raiseTop
+	vm.fill(vm.keys, vm.run.Keys)
+	vm.fill(vm.args, vm.run.Args)
 	L.Push(L.NewFunctionFromProto(vm.run.Program.main))
 	L.Call(0, 1)
 	vm.writeReply(L.Get(-1), 0)
 	return 0
 }}
 
-func (vm *VM) stringsOf(L *thread, words [][]byte) *table {
-	t := newTable(L, len(words), 0)
+// maxKeptOperands is the length up to which KEYS and ARGV serve the next script too.
+const maxKeptOperands = 64
+
+// renewOperands gives the globals new, empty tables for KEYS and ARGV.
+func (vm *VM) renewOperands() {
+	vm.keys, vm.args = newTable(vm.threads[0], maxKeptOperands, 0), newTable(vm.threads[0], maxKeptOperands, 0)
+	vm.globals.RawSetString("KEYS", vm.keys)
+	vm.globals.RawSetString("ARGV", vm.args)
+}
+
+func (vm *VM) fill(t *table, words [][]byte) {
 	for i, word := range words {
 		vm.need(len(word) + bytesPerStep)
 		t.RawSetInt(i+1, str(word))
 	}
-	return t
+}
+
+func empty(t *table) {
+	for i := t.Len(); i > 0; i-- {
+		t.RawSetInt(i, null) // Remove would leave the string in the array's spare room
+		t.Remove(i)
+	}
 }
 
 func (vm *VM) explain(reason value) string {
@@ -227,8 +246,12 @@ func (vm *VM) explain(reason value) string {
 // forget drops what the script has left.
 func (vm *VM) forget() {
 	const keptThreads = 3
-	vm.globals.RawSetString("KEYS", glua.LFalse)
-	vm.globals.RawSetString("ARGV", glua.LFalse)
+	if vm.changedOperands || max(len(vm.run.Keys), len(vm.run.Args)) > maxKeptOperands {
+		vm.renewOperands()
+	} else {
+		empty(vm.keys)
+		empty(vm.args)
+	}
 	vm.threads[0].G.CurrentThread = vm.threads[0]
 	if len(vm.threads) > keptThreads {
 		clear(vm.threads[keptThreads:])

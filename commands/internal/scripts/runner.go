@@ -30,6 +30,8 @@ type Runner struct {
 	// gate is held for a turn. When the turn becomes busy the gate is opened, so that those who wait get their answer.
 	gate sync.Mutex
 	busy atomic.Bool
+	// spinning says that one waiter is awake, which is enough.
+	spinning atomic.Bool
 
 	// These belong to whoever has the turn.
 	vm      *lua.VM
@@ -47,12 +49,30 @@ func (r *Runner) Busy() bool { return r.busy.Load() }
 
 // TakeTurn waits for the running script to end, or returns ErrBusy. The caller holds no keys.
 func (r *Runner) TakeTurn() error {
-	r.gate.Lock()
+	if !r.gate.TryLock() && !r.spinForGate() {
+		r.gate.Lock()
+	}
 	if r.busy.Load() {
 		r.gate.Unlock()
 		return ErrBusy
 	}
 	return nil
+}
+
+// spinForGate waits for about as long as a short script runs. A mutex does not spin while other goroutines could run, and
+// once connections sleep at the gate, each script pays for waking the next.
+func (r *Runner) spinForGate() bool {
+	const limit = 10 * time.Microsecond
+	if !r.spinning.CompareAndSwap(false, true) {
+		return false
+	}
+	defer r.spinning.Store(false)
+	for start := time.Now(); time.Since(start) < limit; {
+		if r.gate.TryLock() {
+			return true
+		}
+	}
+	return false
 }
 
 // EndTurn lets the next script run.

@@ -49,6 +49,8 @@ func TestNothingPassesFromOneScriptToTheNext(t *testing.T) {
 	}
 	c.Run(`EVAL "cjson.encode_number_precision(1) redis.setresp(3) redis.call('SELECT', 1) KEYS.x = 1" 0`, "SET k v")
 	c.Want(`EVAL "return {cjson.encode(1.25), redis.call('GET', 'no') == false, KEYS.x == nil}" 0`, `["1.25" 1 1]`)
+	c.Run(`EVAL "setmetatable(ARGV, {__index = {1, 2}})" 0`, `EVAL "return" 1 a b c`)
+	c.Want(`EVAL "return {#KEYS, #ARGV, ARGV[2] == nil}" 0 a`, `[0 1 1]`)
 	c.Run("SELECT 0")
 	c.Want("GET k", `"v"`)
 	c.Run("CONFIG SET scripts no")
