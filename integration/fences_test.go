@@ -60,9 +60,10 @@ func visitsLeftOpen(t *testing.T, events []resp.Value) map[string]map[string]boo
 		if inside[fence][member] != (event == "exit" || event == "move") {
 			t.Fatalf("%v is out of turn", f)
 		}
-		if event == "enter" {
+		switch event {
+		case "enter":
 			inside[fence][member] = true
-		} else if event == "exit" {
+		case "exit":
 			delete(inside[fence], member)
 		}
 	}
