@@ -135,15 +135,17 @@ func TestScriptsAndTransactionsDoNotDeadlock(t *testing.T) {
 func TestAScriptHoldsOnlyTheKeysThatItUses(t *testing.T) {
 	c := commandtest.NewClient(t)
 	c.Session.Execute([][]byte{[]byte("EVAL"), []byte("redis.call('SET', 'a', 1) redis.call('SET', 'b', 1)"), []byte("0")})
+	var others sync.WaitGroup
+	defer others.Wait()
 	defer c.Session.EndBatch() // until then the session keeps the script's locks
 	served := make(chan struct{}, 20)
 	for i := range cap(served) {
 		other := c.Connect()
-		go func() {
+		others.Go(func() {
 			other.Session.Execute([][]byte{[]byte("GET"), fmt.Append(nil, "other", i)})
 			other.Session.EndBatch()
 			served <- struct{}{}
-		}()
+		})
 	}
 	for range cap(served) / 2 { // a few may share a lock with the script's keys by chance
 		select {
