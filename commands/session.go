@@ -30,10 +30,10 @@ type Session struct {
 	command     execution
 	prefetching *prefetchState // nil until the client pipelines
 	// closing makes the connection close after this command's reply.
-	closing   bool
-	successor func(net.Conn) // see TakeOver
-	deferred  []func()       // see afterwards
-	promised  []replySpan    // see ReplyOnceDone
+	closing  bool
+	hijacker func(net.Conn) // see Hijack
+	deferred []func()       // see afterwards
+	promised []replySpan    // see ReplyOnceDone
 
 	transaction *transaction // nil outside MULTI
 	watch       engine.Watch

@@ -63,7 +63,7 @@ func (noReplication) Synced(int64) (int, int) { return 0, 0 }
 
 func (noReplication) AbortFailover() {}
 
-func (noReplication) Succeed(string) error { return errNoReplication }
+func (noReplication) BecomePrimary(string) error { return errNoReplication }
 
 func (noReplication) Failover(role.Failover, func()) bool { return false }
 

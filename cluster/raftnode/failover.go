@@ -60,8 +60,8 @@ func (t *term) logShards(before, after *topology.Layout) {
 	}
 }
 
-// TakeOver is CLUSTER FAILOVER FORCE. It makes the node the primary of a shard that has none, even if it lacks writes.
-func (n *Node) TakeOver() error {
+// ForceFailover is CLUSTER FAILOVER FORCE. It makes the node the primary of a shard that has none, even if it lacks writes.
+func (n *Node) ForceFailover() error {
 	if err := n.changePrimary(control.Request{Op: control.TakeOver, Node: topology.Node{ID: n.id}}); err != nil {
 		return err
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// Succeed is CLUSTER FAILOVER. It makes the node, an in-sync replica, the primary of its shard without the loss of any
+// BecomePrimary is CLUSTER FAILOVER. It makes the node, an in-sync replica, the primary of its shard without the loss of any
 // write.
-func (n *Node) Succeed() error {
+func (n *Node) BecomePrimary() error {
 	if err := n.changePrimary(control.Request{Op: control.HandOver, Node: topology.Node{ID: n.id}}); err != nil {
 		return err
 	}

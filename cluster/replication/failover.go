@@ -146,8 +146,8 @@ func (f *failover) askTarget(ctx context.Context) (unanswered bool, err error) {
 	return false, nil
 }
 
-// Succeed runs on the target of a FAILOVER. It promotes the node if it follows that history. Calling it twice is safe.
-func (n *Node) Succeed(history string) error {
+// BecomePrimary runs on the target of a FAILOVER. It promotes the node if it follows that history. Calling it twice is safe.
+func (n *Node) BecomePrimary(history string) error {
 	switch st := n.Status(); {
 	case n.Managed:
 		return errors.New("this node's role is the cluster's to give")

@@ -11,15 +11,15 @@ import (
 	"github.com/ninegrid/ninegrid/internal/topology"
 )
 
-// A Cluster is the other nodes around an Instance. TakeOver, Succeed, Fetch and AwaitMirrors wait, so their callers
+// A Cluster is the other nodes around an Instance. ForceFailover, BecomePrimary, Fetch and AwaitMirrors wait, so their callers
 // hold no keys.
 type Cluster interface {
 	View() (view *topology.View, leased bool)
 	Health() map[string]topology.Health
 	Serve(purpose, id string) (func(net.Conn), error)
 	Fault() string
-	TakeOver() error
-	Succeed() error
+	ForceFailover() error
+	BecomePrimary() error
 	Relay(channel, payload string)
 	Fetch(reads [][]string) ([]resp.Value, error)
 

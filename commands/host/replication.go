@@ -7,7 +7,7 @@ import (
 	"github.com/ninegrid/ninegrid/internal/role"
 )
 
-// Replication is an Instance's primary and replicas. Follow, Promote, AbortFailover, Succeed, Serve and the Await
+// Replication is an Instance's primary and replicas. Follow, Promote, AbortFailover, BecomePrimary, Serve and the Await
 // methods wait, so their callers hold no keys.
 type Replication interface {
 	Status() role.Status
@@ -23,5 +23,5 @@ type Replication interface {
 	AwaitSynced(ctx context.Context, offset int64, wantLocal, wantReplicas int)
 	Failover(order role.Failover, resume func()) (started bool)
 	AbortFailover()
-	Succeed(history string) error
+	BecomePrimary(history string) error
 }

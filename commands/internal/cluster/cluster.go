@@ -22,8 +22,8 @@ type Server interface {
 	Host() host.Host
 	// ReadFromReplicas says whether a replica may answer the caller's reads.
 	ReadFromReplicas(bool)
-	// TakeOver gives the caller's connection to serve, once the reply has been sent.
-	TakeOver(serve func(net.Conn))
+	// Hijack gives the caller's connection to serve, once the reply has been sent.
+	Hijack(serve func(net.Conn))
 }
 
 // Family returns the rows of this package for the command table.
@@ -292,10 +292,10 @@ func runClusterFailover(c *call.Call, srv Server, view *topology.View) error {
 	if err := c.Done(); err != nil {
 		return err
 	}
-	promote := srv.Cluster().Succeed
+	promote := srv.Cluster().BecomePrimary
 	switch {
 	case force:
-		promote = srv.Cluster().TakeOver
+		promote = srv.Cluster().ForceFailover
 	case view.Own == nil || view.Primary:
 		return call.Errorf("You should send CLUSTER FAILOVER to a replica")
 	case view.Own.State == topology.Vacant && view.Own.Heir == "":
@@ -312,7 +312,7 @@ func runClusterFailover(c *call.Call, srv Server, view *topology.View) error {
 func runClusterLink(c *call.Call, srv Server, _ *topology.View) error {
 	serve, err := srv.Cluster().Serve(string(c.Bytes()), string(c.Bytes()))
 	if err == nil {
-		srv.TakeOver(serve)
+		srv.Hijack(serve)
 		c.Out.OK()
 	}
 	return err

@@ -80,14 +80,14 @@ func checkFailover(order role.Failover, st role.Status) error {
 	return nil
 }
 
-// runSucceed is the target's side of FAILOVER.
-func runSucceed(c *call.Call, srv Server) error {
+// runBecomePrimary is the target's side of FAILOVER.
+func runBecomePrimary(c *call.Call, srv Server) error {
 	history := string(c.Bytes())
 	if err := c.Done(); err != nil {
 		return err
 	}
 	c.Tx.Release()
-	if err := srv.Replication().Succeed(history); err != nil {
+	if err := srv.Replication().BecomePrimary(history); err != nil {
 		return err
 	}
 	c.Out.OK()

@@ -30,8 +30,8 @@ type Server interface {
 	PauseForFailover(paused bool)
 	// Afterwards runs do once the command, or its transaction, has committed and released its keys.
 	Afterwards(do func())
-	// TakeOver gives the caller's connection to serve, once the reply has been sent.
-	TakeOver(serve func(net.Conn))
+	// Hijack gives the caller's connection to serve, once the reply has been sent.
+	Hijack(serve func(net.Conn))
 }
 
 // Family returns the rows of this package for the command table.
@@ -191,7 +191,7 @@ func runDataDigest(c *call.Call, srv Server) error {
 
 func runReplSync(c *call.Call, srv Server) error {
 	if c.Accept("FAILOVER") {
-		return runSucceed(c, srv)
+		return runBecomePrimary(c, srv)
 	}
 	request := role.Request{Version: c.Integer()}
 	if c.More() {
@@ -210,7 +210,7 @@ func runReplSync(c *call.Call, srv Server) error {
 	}
 	srv.Client().Profile.Change(func(p *client.Traits) { p.Replica = true })
 	replication := srv.Replication()
-	srv.TakeOver(func(conn net.Conn) { replication.Serve(conn, request) })
+	srv.Hijack(func(conn net.Conn) { replication.Serve(conn, request) })
 	c.Out.OK()
 	return nil
 }

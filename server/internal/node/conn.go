@@ -122,7 +122,7 @@ func (c *conn) run() {
 	c.session = inst.NewSession(c)
 	c.input.charge = c.session.NewCharge()
 	orderly := c.serve()
-	if serve := c.session.Successor(); orderly && serve != nil {
+	if serve := c.session.Hijacker(); orderly && serve != nil {
 		c.hijack(serve, leave)
 		orderly = false
 	}

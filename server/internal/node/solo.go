@@ -36,6 +36,6 @@ func (s soloCluster) View() (view *topology.View, leased bool) { return s.view()
 func (soloCluster) Health() map[string]topology.Health           { return nil }
 func (soloCluster) MirrorLags() []time.Duration                  { return nil }
 func (soloCluster) Fault() string                                { return "" }
-func (soloCluster) TakeOver() error                              { return errSolo }
-func (soloCluster) Succeed() error                               { return errSolo }
+func (soloCluster) ForceFailover() error                         { return errSolo }
+func (soloCluster) BecomePrimary() error                         { return errSolo }
 func (soloCluster) Serve(string, string) (func(net.Conn), error) { return nil, errSolo }
