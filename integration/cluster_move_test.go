@@ -18,7 +18,8 @@ import (
 func (c *testCluster) fillWithEveryType() {
 	r, random, g := c.router(), rand.New(rand.NewPCG(1, 2)), commonGrammar()
 	g["n"], g["m"], g["ms"] = "1<small><small>", "m<small><small>", "10000000"
-	lasting := strings.NewReplacer("FALLBACK 0 1", "FALLBACK 0 9999", "FRESH 1", "FRESH 9999")
+	lasting := strings.NewReplacer("FALLBACK 0 1", "FALLBACK 0 9999", "FRESH 1", "FRESH 9999", "[EX 1]", "[EX 9999]",
+		"STALE 1", "STALE 9999")
 	for _, dataType := range commands.Types() {
 		g["k"] = fmt.Sprint("type", dataType.ID, ":<small><small>")
 		write := g.compile(lasting.Replace(writesOf(c.t, dataType)))

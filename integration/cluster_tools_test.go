@@ -23,9 +23,9 @@ func TestImportAndExportInACluster(t *testing.T) {
 	}
 
 	mustDo(t, dial(t, source.Addr), "MSET", keyIn("k", 0, 2), "here", keyIn("k", 1, 2), "there")
-	output, err := run("import", "--from", "redis://"+source.Addr)
-	if err == nil || !strings.Contains(output, "rebalance") {
-		t.Errorf("a copy to half of the slots: %v: %s", err, output)
+	if output, err := run("import", "--from", "redis://"+source.Addr); err != nil {
+		t.Errorf("a copy into two shards: %v: %s", err, output)
 	}
-	wantReply(t, dial(t, cluster.nodes[0].Addr), "DBSIZE", "0")
+	wantReply(t, dial(t, cluster.nodes[0].Addr), "GET "+keyIn("k", 0, 2), `"here"`)
+	wantReply(t, dial(t, cluster.nodes[1].Addr), "GET "+keyIn("k", 1, 2), `"there"`)
 }

@@ -85,7 +85,9 @@ func (s *Server) Restart() error {
 	s.Addr = net.JoinHostPort(loopback, port)
 	cmd := exec.Command(s.Binary, slices.Concat(s.Args, []string{"--bind", loopback, "--port", port, "--dir", s.Dir})...)
 	s.output = new(transcript)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), s.Env...), s.output, s.output
+	// The caller's own NINEGRID_ variables would be taken for the server's settings.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NINEGRID_") })
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(inherited, s.Env...), s.output, s.output
 	cmd.SysProcAttr = dieWithParent()
 	cmd.WaitDelay = time.Second // a forked child may keep the output open
 	if err := cmd.Start(); err != nil {

@@ -215,7 +215,7 @@ func TestBadGeoArgumentsNameTheCauseAndChangeNothing(t *testing.T) {
 		"NEARBY k BYPOLYGON 3 0 0 1 1 0 0":           "at least 3 vertices",
 		"NEARBY k BYPOLYGON 5 0 0 1 1 2 0 3 1 4 0":   "more than 4 vertices",
 		"NEARBY k BYPOLYGON 4611686018427387904 0 0": "needs more arguments",
-		`NEARBY k BYGEOJSON '{"type":"Point"}'`:      "not Polygon or MultiPolygon",
+		`NEARBY k BYGEOJSON '{"type":"Point"}'`:      `"coordinates" must be like [lon, lat]`,
 		"NEARBY k 0 0 WHERE f ~ v":                   "operator '~'",
 		"NEARBY k 0 0 WHERE f < v":                   "'v' is not a number",
 		"NEARBY missing FROMMEMBER a":                "'a' is not a member",

@@ -98,10 +98,11 @@ func TestACopyOfALargeKeyIsEqualAndIndependent(t *testing.T) {
 	const all = " 0 0 100 km WITHCOORD WITHFIELDS"
 	want := c.Run("NEARBY g" + all).String()
 	c.Run("ZPOPMIN g 15000", "GEOCLAIM g 0 0 COUNT 3000 SET 1 status busy")
-	c.Want("FENCE.LIST copy", "[]")
+	c.Want("FENCE.LIST copy", `["zone"]`)
 	if c.Run("NEARBY copy"+all).String() != want || c.Run("NEARBY restored"+all).String() != want {
 		t.Error("a copy differs")
 	}
+	c.Run("FENCE.DEL copy zone", "FENCE.DEL restored zone") // a fence would keep its key
 	c.Advance(901 * time.Second)
 	c.Want("EXISTS copy restored", "0")
 }

@@ -56,7 +56,11 @@ func (o *fieldOptions) parseFields(c *call.Call, width int64, badCount call.Erro
 	o.fields = c.Take(n)
 }
 
-func failUnknown(c *call.Call) { c.Fail(call.Errorf("unknown argument: %s", c.Previous())) }
+func failUnknown(c *call.Call) {
+	const longest = 1024 // Redis repeats all of it
+	arg := c.Args[c.Next-1]
+	c.Fail(call.Errorf("unknown argument: %s", arg[:min(len(arg), longest)]))
+}
 
 func (o *fieldOptions) done(c *call.Call) error {
 	if o.fields == nil {

@@ -58,7 +58,10 @@ func (s *Set) Empty() bool { return s.Len() == 0 && len(s.waiting) == 0 }
 func (s *Set) Reacts() bool { return len(s.streams) > 0 || len(s.followers) > 0 }
 
 // Size estimates the bytes held.
-func (s *Set) Size() int64 { return s.bytes.Load() }
+func (s *Set) Size() int64 {
+	const firstNodes = 400 // the least that its indexes take
+	return firstNodes + s.bytes.Load()
+}
 
 // Get returns a fence, or nil.
 func (s *Set) Get(name string) *Fence {
