@@ -50,7 +50,9 @@ func axisOf(low, high uint64) clusterAxis {
 	return a
 }
 
-func (a clusterAxis) cellOf(at uint64) int { return int(min(max(at, a.low), a.high)>>a.bits - a.low>>a.bits) }
+func (a clusterAxis) cellOf(at uint64) int {
+	return int(min(max(at, a.low), a.high)>>a.bits - a.low>>a.bits)
+}
 
 // A clusterer is the state of a search for a Picture.
 type clusterer struct {
