@@ -97,7 +97,7 @@ type guard struct {
 	tracks  bool
 	// selectors allow all that the command has done so far. There are none for a user who may do everything.
 	selectors []*acl.Selector
-	// opens is what a key needs to be opened for reading: less than reads if the command declares such keys.
+	// opens is what a key needs to be opened for reading: call.Inspects in place of call.Reads if the command declares such keys.
 	opens call.Access
 }
 

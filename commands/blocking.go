@@ -27,7 +27,7 @@ type blockedCommand struct {
 	mu           sync.Mutex
 	command      execution
 	timer        *time.Timer
-	stopAwaiting context.CancelFunc // nil unless the wait has an await
+	stopAwaiting context.CancelFunc // nil unless Wait.Await is set
 	reply        resp.Writer
 	budget       replyBudget
 	ended        bool

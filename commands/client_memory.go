@@ -129,8 +129,8 @@ func (b *replyBudget) Grant(length, capacity int) bool {
 	return !b.refused
 }
 
-// Affords implements call.Server.
-func (c *execution) Affords(size int) bool {
+// TryCharge implements call.Server.
+func (c *execution) TryCharge(size int) bool {
 	b := c.budget
 	if b == nil || size <= freeReplyBuffer || int64(size) <= b.scratch.Size() {
 		return true

@@ -20,7 +20,7 @@ func (c *execution) isHere(key []byte) bool {
 	}
 	view, leased := c.inst.cluster.View()
 	slot := topology.SlotOfBytes(key)
-	if c.Mode == call.Queued { // it still has the locks under which the node was found fit
+	if c.Mode == call.Queued { // EXEC checked the route, and still holds those locks
 		return slot == c.bounds.slot || view.Owns(slot) && !view.Holds(slot)
 	}
 	return view.Owns(slot) && !view.Holds(slot) && leased && view.Own.State == topology.Serving
@@ -55,7 +55,7 @@ func (c *execution) NodeBounds() engine.Guard { return (*nodeBounds)(c) }
 // Fetch implements call.Remote.
 func (c *execution) Fetch(reads [][]string) ([]resp.Value, error) { return c.inst.cluster.Fetch(reads) }
 
-// errStaleMirrors says that the command has done nothing, and is to be run again once call.mirrored are fresh.
+// errStaleMirrors says that the command has done nothing, and is to be run again once execution.mirrored are fresh.
 var errStaleMirrors = errors.New("a mirror is missing or behind")
 
 // LockMirrors takes the copies of those phases that are on other nodes, until the handler returns. They come after
@@ -111,7 +111,7 @@ func (c *execution) unlockMirrors() (keys [][]byte) {
 
 // awaitMirrors releases the locks, and returns once the keys' copies are fresh.
 func (c *execution) awaitMirrors(keys [][]byte) error {
-	if c.Mode == call.Retry { // the goroutine is another's
+	if c.Mode == call.Retry { // a retry runs on the writer's goroutine, which must not wait
 		return call.Error("TRYAGAIN A phase on another node cannot be read within cluster-mirror-max-lag")
 	}
 	names := make([]string, len(keys))

@@ -137,12 +137,12 @@ func (c *execution) routeBy(view *topology.View, leased bool) error {
 }
 
 func (c *execution) servedByReplicas() bool {
-	if c.Spec.Channels.Sharded && !c.Spec.Spreads() {
+	if c.Spec.Channels.Sharded && !c.Spec.WritesOrPublishes() {
 		return true
 	}
 	// Until its link is up, a replica may hold another shard's data, or none.
-	return c.Mode != call.Retry && c.session.readsReplicas && !c.Spec.Spreads() && !c.inst.linkDown.Load() ||
-		c.Mode == call.Retry && c.inst.isReplica.Load() && !c.Spec.Spreads()
+	return c.Mode != call.Retry && c.session.readsReplicas && !c.Spec.WritesOrPublishes() && !c.inst.linkDown.Load() ||
+		c.Mode == call.Retry && c.inst.isReplica.Load() && !c.Spec.WritesOrPublishes()
 }
 
 // routeAll is route for a transaction, whose keys all share a slot.

@@ -16,7 +16,7 @@ type execution struct {
 	inst *Instance
 	// session belongs to another goroutine while a blocked command is retried, so those commands leave it alone.
 	session *Session
-	// replyStart is where the reply begins in out.
+	// replyStart is where the reply begins in Out.
 	replyStart int
 	// budget is nil if no client waits for the reply.
 	budget *replyBudget

@@ -59,7 +59,7 @@ func (c *execution) WatchGroups() *grids.WatchGroups { return &c.inst.watchGroup
 func (c *execution) IsReplica() bool              { return c.inst.isReplica.Load() }
 func (c *execution) NoteReplicaOf(primary string) { c.inst.noteReplicaOf(primary) }
 
-func (c *execution) User(name string) *acl.User      { return c.inst.access.Users.Get(name) }
+func (c *execution) UserNamed(name string) *acl.User { return c.inst.access.Users.Get(name) }
 func (c *execution) RequirePassword(password string) { c.inst.access.ChangePassword(password) }
 func (c *execution) SaveUsers() error                { return c.inst.access.Save() }
 func (c *execution) RewriteConfiguration() error     { return c.inst.access.RewriteConfiguration() }
@@ -146,7 +146,7 @@ func (c *execution) Kill(matches func(*client.Client) bool) (killed int64) {
 func (c *execution) DropUnauthorized() {
 	c.Kill(func(cl *client.Client) bool {
 		user := cl.User.Load()
-		return !c.inst.hub.WithinRights(cl) || user.Name != acl.DefaultName && c.User(user.Name) != user
+		return !c.inst.hub.WithinRights(cl) || user.Name != acl.DefaultName && c.UserNamed(user.Name) != user
 	})
 }
 

@@ -12,16 +12,16 @@ import (
 
 const errOutOfMemory call.Error = "OOM command not allowed when used memory > 'maxmemory'."
 
-// evictionShare is how much of the backlog one command frees. Sweep does the rest.
+// evictionShare is how much of the debt one command frees. Sweep does the rest.
 const evictionShare = 256 << 10
 
 const uncheckedLimit = 2 << 20
 
 // An evictor removes keys for one caller at a time, so that no more go than must.
 type evictor struct {
-	// backlog is the part of the excess that came from lowering maxmemory, which no one command should wait for.
+	// debt is the part of the excess that came from lowering maxmemory, which no one command should wait for.
 	// Any other excess is freed at once, so writers cannot outrun eviction.
-	backlog atomic.Int64
+	debt atomic.Int64
 
 	mu sync.Mutex
 	tx *engine.Tx
@@ -51,7 +51,7 @@ func evictionOf(settings *config.Settings) (policy engine.Eviction, evicts bool)
 func (inst *Instance) meter(tx *engine.Tx) {
 	call.LockEverything(tx)
 	_ = tx.Meter(inst.Settings().MaxMemory > 0) // it can only ask for the locks that are held
-	inst.evictor.backlog.Store(max(0, inst.excess()))
+	inst.evictor.debt.Store(max(0, inst.excess()))
 }
 
 // excess is how far the data is above its share of maxmemory. A fifth is kept for the allocator's slack and the
@@ -83,7 +83,7 @@ func (s *Session) makeRoom(c *execution) error {
 
 // makeRoom evicts one command's share, if the data is over its limit. The caller holds no keys.
 func (inst *Instance) makeRoom() error {
-	if inst.excess() > 0 && !inst.evict(inst.excess()-inst.evictor.backlog.Load()+evictionShare) {
+	if inst.excess() > 0 && !inst.evict(inst.excess()-inst.evictor.debt.Load()+evictionShare) {
 		return errOutOfMemory
 	}
 	return nil
@@ -110,7 +110,7 @@ func (inst *Instance) evict(share int64) bool {
 	if e.tx == nil {
 		e.tx = inst.keyspace.NewTx()
 	}
-	defer func() { e.backlog.Store(max(0, min(e.backlog.Load(), inst.excess()))) }()
+	defer func() { e.debt.Store(max(0, min(e.debt.Load(), inst.excess()))) }()
 	for share > 0 && inst.excess() > 0 {
 		size, evicted := e.tx.Evict(policy)
 		if !evicted {

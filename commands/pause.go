@@ -63,7 +63,7 @@ func (c *execution) Pause(millis int64, all bool) {
 // Unpause implements connection.Clients.
 func (c *execution) Unpause() { c.inst.resume(math.MaxInt64) }
 
-// resume ends a CLIENT PAUSE that lasts no longer than until then.
+// resume ends a CLIENT PAUSE whose deadline is at or before that time.
 func (inst *Instance) resume(then int64) {
 	inst.changePause(func(p *pause) {
 		if p.until <= then {
@@ -91,7 +91,7 @@ func (p *pause) holds(c *execution) bool {
 		return false // the write that woke it was let through
 	}
 	if t := c.session.transaction; t != nil && c.Spec.Is(call.FlagRunsQueue) {
-		return p.all || slices.ContainsFunc(t.commands, func(q queuedCommand) bool { return q.spec.Spreads() })
+		return p.all || slices.ContainsFunc(t.commands, func(q queuedCommand) bool { return q.spec.WritesOrPublishes() })
 	}
-	return p.all || c.Spec.Spreads()
+	return p.all || c.Spec.WritesOrPublishes()
 }

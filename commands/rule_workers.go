@@ -24,8 +24,8 @@ func (inst *Instance) Rules() *rules.Runners { return inst.rules }
 // ruleServer implements rules.Server.
 type ruleServer struct{ *Instance }
 
-func (srv ruleServer) Logger() *slog.Logger       { return srv.logger }
-func (srv ruleServer) User(name string) *acl.User { return srv.access.Users.Get(name) }
+func (srv ruleServer) Logger() *slog.Logger            { return srv.logger }
+func (srv ruleServer) UserNamed(name string) *acl.User { return srv.access.Users.Get(name) }
 
 func (srv ruleServer) NewWorker(db int) rules.Worker {
 	s := &Session{inst: srv.Instance, tx: srv.keyspace.NewTx(), counters: srv.metrics.Shard(0), loggedIn: true}

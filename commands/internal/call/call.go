@@ -52,9 +52,9 @@ type Server interface {
 	Settings() *config.Settings
 	// Block suspends the command; its handler returns the result. Inside a transaction it times out at once.
 	Block(Wait) error
-	// Affords charges the client for what a command gathers for its reply, until the command ends, and reports
+	// TryCharge charges the client for what a command gathers for its reply, until the command ends, and reports
 	// whether that was granted.
-	Affords(size int) bool
+	TryCharge(size int) bool
 	// OutOfClientMemory returns the error for something that the clients' memory has no room for.
 	OutOfClientMemory(what string) error
 	// NeedReadRight is for an option that returns what a key holds, when the row declares only that it is written.

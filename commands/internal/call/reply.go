@@ -2,17 +2,17 @@ package call
 
 import "github.com/ninegrid/ninegrid/internal/resp"
 
-// WriteFields writes strings inside an aggregate that has been started.
-func WriteFields(out *resp.Writer, fields ...string) {
+// WriteStrings writes strings inside an aggregate that has been started.
+func WriteStrings(out *resp.Writer, fields ...string) {
 	for _, field := range fields {
 		out.BulkString(field)
 	}
 }
 
-// WriteTexts writes an array of strings.
-func WriteTexts(out *resp.Writer, texts []string) {
+// WriteStringArray writes an array of strings.
+func WriteStringArray(out *resp.Writer, texts []string) {
 	out.Array(len(texts))
-	WriteFields(out, texts...)
+	WriteStrings(out, texts...)
 }
 
 func (c *Call) LabelledInt(label string, n int64) {

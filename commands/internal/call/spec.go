@@ -190,8 +190,8 @@ func beginsJoin(arg []byte) bool { return IsWord(arg, "GET") || IsWord(arg, "PHA
 // Keyless reports that the row declares no keys.
 func (sp *Spec) Keyless() bool { return sp.Keys == nil && sp.MoreKeys == nil }
 
-// Spreads reports whether a command has an effect beyond its reply.
-func (sp *Spec) Spreads() bool { return sp.Is(FlagWrite | FlagMayWrite | FlagPublishes) }
+// WritesOrPublishes reports whether a command has an effect beyond its reply.
+func (sp *Spec) WritesOrPublishes() bool { return sp.Is(FlagWrite | FlagMayWrite | FlagPublishes) }
 
 // InScripts reports whether a script may call the command. It may not act on its connection or manage the server.
 func (sp *Spec) InScripts() bool {

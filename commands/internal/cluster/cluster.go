@@ -173,11 +173,11 @@ func runClusterShards(c *call.Call, srv Server, view *topology.View) error {
 				state = "fail"
 			}
 			c.Out.Map(7)
-			call.WriteFields(c.Out, "id", n.ID, portName)
+			call.WriteStrings(c.Out, "id", n.ID, portName)
 			c.Out.Int(int64(port))
-			call.WriteFields(c.Out, "ip", host, "endpoint", host, "role", role, "replication-offset")
+			call.WriteStrings(c.Out, "ip", host, "endpoint", host, "role", role, "replication-offset")
 			c.Out.Int(health[n.ID].Position)
-			call.WriteFields(c.Out, "health", state)
+			call.WriteStrings(c.Out, "health", state)
 		}
 	}
 	return nil
@@ -211,7 +211,7 @@ func runClusterReplicas(c *call.Call, srv Server, view *topology.View) error {
 		return call.Errorf("The specified node is not a master")
 	}
 	replicas := slices.DeleteFunc(view.NodesOf(shard), func(n topology.Node) bool { return n.ID == id })
-	call.WriteTexts(c.Out, describeNodes(srv, view, replicas))
+	call.WriteStringArray(c.Out, describeNodes(srv, view, replicas))
 	return nil
 }
 
@@ -280,7 +280,7 @@ func runGetKeysInSlot(c *call.Call, srv Server, _ *topology.View) error {
 		keys = append(keys, key)
 		return int64(len(keys)) < count
 	})
-	call.WriteTexts(c.Out, keys[:min(int64(len(keys)), count)])
+	call.WriteStringArray(c.Out, keys[:min(int64(len(keys)), count)])
 	return err
 }
 

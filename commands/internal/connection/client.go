@@ -20,8 +20,8 @@ type Clients interface {
 	ClientByID(id uint64) *client.Client
 	// Describe returns a client's line in CLIENT LIST, or nothing if it has closed.
 	Describe(*client.Client) string
-	// User returns nil for a user who does not exist.
-	User(name string) *acl.User
+	// UserNamed returns nil for a user who does not exist.
+	UserNamed(name string) *acl.User
 	// Kill closes the connections that match and counts them. The caller's own gets its reply first.
 	Kill(matches func(*client.Client) bool) int64
 	// Unblock ends a client's blocking command, as if it had timed out or with an error, and reports whether it had one.

@@ -50,7 +50,7 @@ func parseKillFilter(c *call.Call, all Clients, option string) clientFilter {
 	case "ADDR", "LADDR":
 		return hasAddr(string(c.Bytes()), option == "LADDR")
 	case "USER":
-		user := all.User(string(c.Bytes()))
+		user := all.UserNamed(string(c.Bytes()))
 		if user == nil {
 			c.Fail(call.Errorf("No such user '%s'", c.Previous()))
 		}

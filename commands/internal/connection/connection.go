@@ -14,8 +14,8 @@ import (
 // Session is what these commands need of the caller's own connection.
 type Session interface {
 	Client() *client.Client
-	// User returns nil for a user who does not exist.
-	User(name string) *acl.User
+	// UserNamed returns nil for a user who does not exist.
+	UserNamed(name string) *acl.User
 	Authenticated() bool
 	LogIn(name string, password []byte) error
 	// OnlyListens reports that the client has subscribed in RESP2, and so could not tell most replies from messages.
@@ -110,7 +110,7 @@ func runAuth(c *call.Call, s Session) error {
 		return call.ErrSyntax
 	case c.Remaining() == 2:
 		name = string(c.Bytes())
-	case s.User(acl.DefaultName).Rights().NoPassword():
+	case s.UserNamed(acl.DefaultName).Rights().NoPassword():
 		return call.Errorf("AUTH <password> called without any password configured for the default user. " +
 			"Are you sure your configuration is correct?")
 	}
@@ -183,9 +183,9 @@ func writeHello(c *call.Call, s Session) {
 		role = "replica"
 	}
 	c.Out.Map(7)
-	call.WriteFields(c.Out, "server", "redis", "version", version.Redis)
+	call.WriteStrings(c.Out, "server", "redis", "version", version.Redis)
 	c.LabelledInt("proto", client.ProtocolVersion(c.Out.RESP3))
 	c.LabelledInt("id", int64(s.Client().ID))
-	call.WriteFields(c.Out, "mode", c.ServerMode(), "role", role, "modules")
+	call.WriteStrings(c.Out, "mode", c.ServerMode(), "role", role, "modules")
 	c.Out.Array(0)
 }

@@ -309,7 +309,7 @@ func replyReportTime(c *call.Call, ts int64, has bool) {
 func (q *nearby) mayDetach(c *call.Call) {
 	if q.detach == nil {
 		q.detach = func() { c.Detach(c.Args[1], q.filters.Keys()...) }
-		q.afford = c.Server.Affords
+		q.afford = c.Server.TryCharge
 	}
 	q.query.Detach, q.query.Afford = q.detach, q.afford
 }

@@ -151,7 +151,7 @@ func (s *geosearch) rankHits() {
 func (s *geosearch) findInIndex(c *call.Call, index *geo.Index, use func()) error {
 	if s.acceptFunc == nil {
 		s.acceptFunc, s.centreFunc, s.detachFunc = s.accept, s.centreOn, func() { c.Detach(c.Args[1]) }
-		s.affordFunc = func(bytes int) bool { return c.Server.Affords(2 * bytes) } // takeRows copies them
+		s.affordFunc = func(bytes int) bool { return c.Server.TryCharge(2 * bytes) } // takeRows copies them
 	}
 	keepsKey := s.keepsKey || s.stores
 	s.keepsKey = false

@@ -76,7 +76,7 @@ func runGridPoll(c *call.Call, srv Server) error {
 		return nil
 	}
 	const copies = 3 // the packed changes, and their words decoded
-	if !c.Server.Affords(copies * group.ChangesLen()) {
+	if !c.Server.TryCharge(copies * group.ChangesLen()) {
 		return c.Server.OutOfClientMemory("the reply")
 	}
 	return replyChanges(c, group.AppendChanges(nil))

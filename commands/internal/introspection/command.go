@@ -149,7 +149,7 @@ func writeKeySpecs(sp *call.Spec, out *resp.Writer) {
 	search := func(name, kind string, fields []string, values ...int) {
 		out.BulkString(name)
 		out.Map(2)
-		call.WriteFields(out, "type", kind, "spec")
+		call.WriteStrings(out, "type", kind, "spec")
 		out.Map(len(fields))
 		for i, field := range fields {
 			out.BulkString(field)
@@ -195,7 +195,7 @@ func runCommandList(c *call.Call, srv Server) error {
 			return call.ErrSyntax
 		}
 	}
-	call.WriteTexts(c.Out, srv.Table().Names(wanted))
+	call.WriteStringArray(c.Out, srv.Table().Names(wanted))
 	return c.Done()
 }
 
@@ -248,7 +248,7 @@ func writeDocs(out *resp.Writer, specs []*call.Spec) error {
 		}
 		out.BulkString(sp.FullName)
 		mark, fields := out.Begin(), 2
-		call.WriteFields(out, "summary", sp.Summary, "group", sp.Group)
+		call.WriteStrings(out, "summary", sp.Summary, "group", sp.Group)
 		if args != nil {
 			fields++
 			writeArguments(out, args)
@@ -275,10 +275,10 @@ func writeArguments(out *resp.Writer, args []syntax.Arg) {
 	out.Array(len(args))
 	for _, arg := range args {
 		mark, fields := out.Begin(), 2
-		call.WriteFields(out, "name", arg.Name, "type", string(arg.Type))
+		call.WriteStrings(out, "name", arg.Name, "type", string(arg.Type))
 		if arg.Token != "" {
 			fields++
-			call.WriteFields(out, "token", arg.Token)
+			call.WriteStrings(out, "token", arg.Token)
 		}
 		if flags := arg.Flags(); flags != nil {
 			fields++

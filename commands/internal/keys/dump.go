@@ -46,7 +46,7 @@ func valueOfPayload(c *call.Call, payload []byte) (engine.Value, error) {
 func valueOfRedisPayload(c *call.Call, payload []byte) (engine.Value, error) {
 	var refusal error
 	stored, err := rdb.ReadPayload(payload, func(bytes int) error {
-		if !c.Server.Affords(bytes) {
+		if !c.Server.TryCharge(bytes) {
 			refusal = c.Server.OutOfClientMemory("the payload")
 		}
 		return refusal

@@ -73,8 +73,8 @@ func runSlowlogGet(c *call.Call, srv Server) error {
 		c.Out.Int(e.id)
 		c.Out.Int(e.at)
 		c.Out.Int(e.took.Microseconds())
-		call.WriteTexts(c.Out, e.args)
-		call.WriteFields(c.Out, e.addr, e.name)
+		call.WriteStringArray(c.Out, e.args)
+		call.WriteStrings(c.Out, e.addr, e.name)
 	}
 	return nil
 }

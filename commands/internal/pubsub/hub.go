@@ -112,7 +112,7 @@ func (h *Hub) Publish(kind subscriptionKind, channel, payload string) int {
 func postAll(clients map[*client.Client]struct{}, fields ...string) int {
 	msg := client.Message{Write: func(out *resp.Writer) {
 		out.Push(len(fields))
-		call.WriteFields(out, fields...)
+		call.WriteStrings(out, fields...)
 	}}
 	for cl := range clients {
 		cl.Post(&msg)
@@ -139,7 +139,7 @@ func (h *Hub) LeaveShardChannels(cl *client.Client, moved func(channel string) b
 		left := int64(h.CountsOf(cl)[ToShard])
 		cl.Post(&client.Message{Write: func(out *resp.Writer) {
 			out.Push(3)
-			call.WriteFields(out, "sunsubscribe", channel)
+			call.WriteStrings(out, "sunsubscribe", channel)
 			out.Int(left)
 		}})
 	}

@@ -133,7 +133,7 @@ func (kind subscriptionKind) list(c *call.Call, s Session) error {
 		names = slices.DeleteFunc(names, func(name string) bool { return !glob.Match(pattern, name) })
 	}
 	slices.Sort(names)
-	call.WriteTexts(c.Out, names)
+	call.WriteStringArray(c.Out, names)
 	return nil
 }
 

@@ -69,7 +69,7 @@ func (f *Fetcher) fetch(c *call.Call, keys [][]byte, patterns []*KeyPattern, cel
 				return joinTooLong(limit)
 			}
 			// Earlier cells keep alive the buffers that held has outgrown.
-			if (from == 0 || cap(f.held.Buf) != room) && !c.Server.Affords(3*cap(f.held.Buf)) {
+			if (from == 0 || cap(f.held.Buf) != room) && !c.Server.TryCharge(3*cap(f.held.Buf)) {
 				return c.Server.OutOfClientMemory("the reply")
 			}
 		}

@@ -103,7 +103,7 @@ func runRole(c *call.Call, srv Server) error {
 	if st.IsReplica {
 		host, port := config.SplitAddress(st.Primary)
 		c.Out.Array(5)
-		call.WriteFields(c.Out, "slave", host)
+		call.WriteStrings(c.Out, "slave", host)
 		c.Out.Int(int64(port))
 		c.Out.BulkString(string(st.Link))
 		c.Out.Int(st.Offset)
@@ -115,7 +115,7 @@ func runRole(c *call.Call, srv Server) error {
 	at, online := c.Out.Begin(), 0
 	for _, r := range st.Replicas {
 		if r.Online {
-			call.WriteTexts(c.Out, []string{r.Host, strconv.Itoa(r.Port), strconv.FormatInt(r.Offset, 10)})
+			call.WriteStringArray(c.Out, []string{r.Host, strconv.Itoa(r.Port), strconv.FormatInt(r.Offset, 10)})
 			online++
 		}
 	}
@@ -183,9 +183,9 @@ func runDataDigest(c *call.Call, srv Server) error {
 	digest, err := c.Tx.Digest()
 	st := srv.Replication().Status()
 	c.Out.Map(3)
-	call.WriteFields(c.Out, "history", st.HistoryID, "offset")
+	call.WriteStrings(c.Out, "history", st.HistoryID, "offset")
 	c.Out.Int(st.Offset)
-	call.WriteFields(c.Out, "digest", fmt.Sprintf("%016x", digest))
+	call.WriteStrings(c.Out, "digest", fmt.Sprintf("%016x", digest))
 	return err
 }
 

@@ -125,7 +125,7 @@ func (l *ruleLane) mayRun(d *stream.Definition) error {
 	if err := l.worker.MayWrite(server.Table().Named(l.probe[0]), l.probe); err != nil {
 		return err
 	}
-	user := server.User(d.User)
+	user := server.UserNamed(d.User)
 	if user == nil {
 		return fmt.Errorf("the rule's user '%s' does not exist", d.User)
 	}

@@ -243,7 +243,7 @@ func runRuleGet(c *call.Call, session Session) error {
 	d, status := r.Definition(), r.Status()
 	c.Out.Map(7)
 	c.Out.BulkString("definition")
-	call.WriteTexts(c.Out, spellRule(d))
+	call.WriteStringArray(c.Out, spellRule(d))
 	c.LabelledInt("version", status.Version)
 	c.LabelledInt("lag", int64(r.Unseen()+r.Unposted()))
 	c.LabelledInt("matched", status.Matched)
@@ -328,7 +328,7 @@ func replyRuleCommands(c *call.Call, session Session, d *stream.Definition, fiel
 	}
 	c.Out.Array(len(out.Commands))
 	for _, args := range out.Commands {
-		call.WriteTexts(c.Out, call.StringsOf(args))
+		call.WriteStringArray(c.Out, call.StringsOf(args))
 	}
 	return nil
 }

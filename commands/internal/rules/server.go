@@ -16,8 +16,8 @@ type Server interface {
 	Settings() *config.Settings
 	Table() *call.Table
 	Logger() *slog.Logger
-	// User returns nil for a user who does not exist.
-	User(name string) *acl.User
+	// UserNamed returns nil for a user who does not exist.
+	UserNamed(name string) *acl.User
 	NewWorker(db int) Worker
 }
 

@@ -141,7 +141,7 @@ func (r *run) perform(args [][]byte) error {
 			return errKilled
 		}
 	}
-	if sp.Spreads() {
+	if sp.WritesOrPublishes() {
 		const perArgument = 16
 		for _, arg := range args {
 			r.sent += int64(len(arg)) + perArgument
@@ -153,7 +153,7 @@ func (r *run) perform(args [][]byte) error {
 // mayChange judges a command by what it does. After the first write nothing is refused, so that the script can finish.
 func (r *run) mayChange(sp *call.Spec) error {
 	switch {
-	case r.flags&noWrites != 0 && sp.Spreads():
+	case r.flags&noWrites != 0 && sp.WritesOrPublishes():
 		return call.Errorf("Write commands are not allowed from read-only scripts.")
 	case r.wrote || !sp.Is(call.FlagWrite):
 		return nil

@@ -203,7 +203,7 @@ func runStatQuery(c *call.Call) error {
 	for _, row := range rows {
 		c.Out.Array(6)
 		c.Out.Int(row.Start)
-		call.WriteTexts(c.Out, row.Values)
+		call.WriteStringArray(c.Out, row.Values)
 		c.Out.Int(row.Count)
 		c.Out.PlainDouble(row.Sum())
 		c.Out.PlainDouble(row.Min)
@@ -240,7 +240,7 @@ func runStatInfo(c *call.Call) error {
 	settings := s.Settings()
 	c.Out.Map(5)
 	c.Out.BulkString("dims")
-	call.WriteTexts(c.Out, settings.Dims)
+	call.WriteStringArray(c.Out, settings.Dims)
 	c.Out.BulkString("zone")
 	c.Out.BulkString(settings.Zone)
 	c.Out.BulkString("keep")

@@ -52,14 +52,14 @@ func (t *Tracker) invalidate(key *string) {
 			out.BulkString("invalidate")
 		case subscribed:
 			out.Push(3)
-			call.WriteFields(out, "message", "__redis__:invalidate")
+			call.WriteStrings(out, "message", "__redis__:invalidate")
 		default:
 			return
 		}
 		if key == nil {
 			out.Null()
 		} else {
-			call.WriteTexts(out, []string{*key})
+			call.WriteStringArray(out, []string{*key})
 		}
 	}})
 }

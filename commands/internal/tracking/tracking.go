@@ -154,11 +154,11 @@ func runClientTrackingInfo(c *call.Call, s Session) error {
 	c.Out.Map(3)
 	c.Out.BulkString("flags")
 	c.Out.Set(len(flags))
-	call.WriteFields(c.Out, flags...)
+	call.WriteStrings(c.Out, flags...)
 	c.Out.BulkString("redirect")
 	c.Out.Int(redirect)
 	c.Out.BulkString("prefixes")
-	call.WriteTexts(c.Out, prefixes)
+	call.WriteStringArray(c.Out, prefixes)
 	return nil
 }
 

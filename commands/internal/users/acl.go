@@ -86,15 +86,15 @@ func runACLGetUser(c *call.Call, srv Server) error {
 	}
 	rights := user.Rights()
 	writeSelector := func(s *acl.Selector) {
-		call.WriteFields(c.Out, "commands", strings.Join(s.CommandRules(), " "), "keys", strings.Join(s.KeyRules(), " "),
+		call.WriteStrings(c.Out, "commands", strings.Join(s.CommandRules(), " "), "keys", strings.Join(s.KeyRules(), " "),
 			"channels", strings.Join(s.ChannelRules(), " "))
 	}
 	c.Out.Map(6)
 	c.Out.BulkString("flags")
 	c.Out.Set(len(rights.Flags()))
-	call.WriteFields(c.Out, rights.Flags()...)
+	call.WriteStrings(c.Out, rights.Flags()...)
 	c.Out.BulkString("passwords")
-	call.WriteTexts(c.Out, rights.PasswordHashes())
+	call.WriteStringArray(c.Out, rights.PasswordHashes())
 	writeSelector(&rights.Selectors[0])
 	c.Out.BulkString("selectors")
 	c.Out.Array(len(rights.Selectors) - 1)
@@ -106,7 +106,7 @@ func runACLGetUser(c *call.Call, srv Server) error {
 }
 
 func runACLList(c *call.Call, srv Server) error {
-	call.WriteTexts(c.Out, srv.Users().aclFileLines())
+	call.WriteStringArray(c.Out, srv.Users().aclFileLines())
 	return nil
 }
 
@@ -128,14 +128,14 @@ func runACLCat(c *call.Call, srv Server) error {
 	if c.Remaining() > 1 {
 		return call.SubcommandSyntax(c)
 	} else if !c.More() {
-		call.WriteTexts(c.Out, acl.CategoryNames())
+		call.WriteStringArray(c.Out, acl.CategoryNames())
 		return nil
 	}
 	category := acl.CategoryNamed(string(c.Bytes()))
 	if category == 0 {
 		return call.Errorf("Unknown category '%s'", c.Previous())
 	}
-	call.WriteTexts(c.Out, srv.Users().table.Names(func(sp *call.Spec) bool { return sp.ACLCategories&category != 0 }))
+	call.WriteStringArray(c.Out, srv.Users().table.Names(func(sp *call.Spec) bool { return sp.ACLCategories&category != 0 }))
 	return nil
 }
 

@@ -76,10 +76,10 @@ func runACLLog(c *call.Call, srv Server) error {
 	for _, e := range slices.Backward(entries) {
 		c.Out.Map(10)
 		number("count", e.count)
-		call.WriteFields(c.Out, "reason", e.Reason.String(), "context", e.context, "object", e.Object, "username", e.User,
+		call.WriteStrings(c.Out, "reason", e.Reason.String(), "context", e.context, "object", e.Object, "username", e.User,
 			"age-seconds")
 		c.Out.Double(float64(now-e.updated) / 1000)
-		call.WriteFields(c.Out, "client-info", e.client)
+		call.WriteStrings(c.Out, "client-info", e.client)
 		number("entry-id", e.id)
 		number("timestamp-created", e.created)
 		number("timestamp-last-updated", e.updated)

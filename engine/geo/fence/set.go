@@ -60,6 +60,9 @@ func (s *Set) Reacts() bool { return len(s.streams) > 0 || len(s.followers) > 0 
 // Size estimates the bytes held.
 func (s *Set) Size() int64 {
 	const firstNodes = 400 // the least that its indexes take
+	if s.Len() == 0 {
+		return s.bytes.Load()
+	}
 	return firstNodes + s.bytes.Load()
 }
 
