@@ -47,10 +47,10 @@ func (c *execution) perform() error {
 }
 
 func (c *execution) performScript() error {
-	if err := c.takeScriptTurn(); err != nil {
+	if err := c.takeSeat(); err != nil {
 		return err
 	}
-	defer c.endScriptTurn()
+	defer c.leaveSeat()
 	return c.lockAndRun()
 }
 

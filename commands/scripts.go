@@ -16,6 +16,7 @@ import (
 func (inst *Instance) StopScripts() { inst.scripts.Close() }
 
 func (c *execution) Scripts() *scripts.Runner { return &c.inst.scripts }
+func (c *execution) Seat() *scripts.Seat      { return c.session.seat }
 func (c *execution) Logger() *slog.Logger     { return c.inst.logger }
 
 // ScriptBusy implements admin.Process.
@@ -26,12 +27,14 @@ func (c *execution) ScriptBusy() error {
 	return nil
 }
 
-// takeScriptTurn comes before the locks of a command or transaction that runs a script.
-func (c *execution) takeScriptTurn() error {
+// takeSeat comes before the locks of a command or transaction that runs a script.
+func (c *execution) takeSeat() error {
 	c.Tx.Release()
-	if err := c.inst.scripts.TakeTurn(); err != nil {
+	seat, err := c.inst.scripts.TakeSeat(&c.Call, c.session.seat)
+	if err != nil {
 		return err
 	}
+	c.session.seat = seat
 	if len(c.Keys) == 0 {
 		// The role, the routes and pauses change only under every lock, so holding any one keeps them as they are.
 		c.Tx.Want(c.Args[0], engine.Exclusive)
@@ -39,12 +42,12 @@ func (c *execution) takeScriptTurn() error {
 	return nil
 }
 
-func (c *execution) endScriptTurn() {
+func (c *execution) leaveSeat() {
 	for _, m := range c.session.withheld {
 		c.inst.Deliver(m)
 	}
 	c.session.withheld = nil
-	c.inst.scripts.EndTurn()
+	c.session.seat.Leave()
 }
 
 // Withhold implements pubsub.Session. A subscriber that heard at once could read a key that the script has yet to take.
@@ -153,8 +156,24 @@ func (c *scriptCall) Route(anySlot bool) error {
 	return nil
 }
 
-// Perform takes the keys that the command declares, and then any that it turns out to need.
-func (c *scriptCall) Perform() error {
+func (c *scriptCall) Perform() (err error) {
+	if c.session.seat.Confined() {
+		err = c.performQueued()
+	} else {
+		err = c.performExtending()
+	}
+	c.session.count(c.Spec, 0) // the time is the script's
+	if err != nil {
+		c.session.counters.Commands[c.Spec.ID].Failed.Add(1)
+	}
+	if c.inst.monitors.Active.Load() {
+		c.inst.monitors.ShowFrom("lua", &c.Call, c.inst.keyspace.Now())
+	}
+	return err
+}
+
+// performExtending takes the keys that the command declares, and then any that it turns out to need.
+func (c *scriptCall) performExtending() error {
 	if c.Spec.OpensUndeclaredKeys(c.Args) {
 		_ = c.Tx.NeedAll(engine.Exclusive) // what is missing is noted for Extend
 	}
@@ -170,13 +189,6 @@ func (c *scriptCall) Perform() error {
 	}
 	if c.Joins != nil {
 		err = c.settleReply(c.Joins.Complete(&c.Call, c.replyStart))
-	}
-	c.session.count(c.Spec, 0) // the time is the script's
-	if err != nil {
-		c.session.counters.Commands[c.Spec.ID].Failed.Add(1)
-	}
-	if c.inst.monitors.Active.Load() {
-		c.inst.monitors.ShowFrom("lua", &c.Call, c.inst.keyspace.Now())
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/commands/internal/client"
 	"github.com/ninegrid/ninegrid/commands/internal/metrics"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/commands/internal/tracking"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/resp"
@@ -39,8 +40,9 @@ type Session struct {
 	watch       engine.Watch
 	withheld    []role.Message // see Withhold
 	inScript    bool
-	foundNoRoom bool // eviction failed before the last script
-	discarded   bool // see scriptCall.Discard
+	seat        *scripts.Seat // of the running script, or else of the last
+	foundNoRoom bool          // eviction failed before the last script
+	discarded   bool          // see scriptCall.Discard
 	blocked     atomic.Pointer[blockedCommand]
 	// held is a command that waits for a pause to end.
 	held [][]byte

@@ -144,11 +144,11 @@ func runExec(c *execution) error {
 		return errSpoiled
 	}
 	if t.has(call.FlagScript) {
-		if err := c.takeScriptTurn(); err != nil {
+		if err := c.takeSeat(); err != nil {
 			s.endTransaction()
 			return discardedBecause(err)
 		}
-		defer c.endScriptTurn()
+		defer c.leaveSeat()
 	}
 	inner := call.Scratch[execution](&c.Call)
 	inner.bind(s, c.Tx, c.Out, call.Queued)

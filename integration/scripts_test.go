@@ -78,7 +78,7 @@ func wantInReply(t *testing.T, c *resp.Client, part string, args ...string) {
 func startLooping(t *testing.T, server *peer.Server, script string) *resp.Client {
 	t.Helper()
 	looping, other := dial(t, server.Addr), dial(t, server.Addr)
-	looping.Send("EVAL", script, "0")
+	looping.Send("EVALSHA", mustDo(t, other, "SCRIPT", "LOAD", script).Text, "1", "kept")
 	if err := looping.Flush(); err != nil {
 		t.Fatal(err)
 	}
@@ -99,6 +99,7 @@ func TestRunawayScriptsLeaveTheServerUpAndItsDataWhole(t *testing.T) {
 	const cycle = "local t = {} for i = 1, 15 do t = {t, t, t, t, t, t} end "
 	for _, script := range []string{
 		"local s = 'x' while true do s = s .. s end",
+		"local s = 'x' " + strings.Repeat("s = s .. s ", 40),
 		"while true do pcall(string.rep, 'x', 1e12) end",
 		"local t = {} for i = 1, 1e12 do t[i] = i end",
 		"local t = {} for i = 1, 1e12 do t[i * 1000] = {a = i} end",
@@ -111,7 +112,8 @@ func TestRunawayScriptsLeaveTheServerUpAndItsDataWhole(t *testing.T) {
 		"local s = ('x'):rep(1e4) while true do redis.call('set', 'scratch', s) end",
 		cycle + "return t", cycle + "return cjson.encode(t)", cycle + "return cmsgpack.pack(t)",
 	} {
-		wantInReply(t, c, "-OOM the script needs more than script-memory-limit (4194304 bytes)", "EVAL", script, "0")
+		wantInReply(t, c, "-OOM the script needs more than script-memory-limit (4194304 bytes)", "EVALSHA",
+			mustDo(t, c, "SCRIPT", "LOAD", script).Text, "0")
 	}
 	mustDo(t, c, "CONFIG", "SET", "script-memory-limit", "32mb")
 	for script, want := range map[string]string{
@@ -151,11 +153,14 @@ func TestAScriptThatWroteAndLoopsEndsWithTheServerAndLeavesNothing(t *testing.T)
 	t.Parallel()
 	server := startNinegrid(t, "--busy-reply-threshold", "10", "--save", "3600 1")
 	mustDo(t, dial(t, server.Addr), "SET", "kept", "whole")
-	for _, stop := range []func(*resp.Client){
+	// The second script is confined to its key.
+	scripts := []string{"redis.call('set', 'kept', 'torn') while true do end",
+		"redis.call('set', KEYS[1], 'torn') return ('a'):rep(1000):find(('.-'):rep(20) .. 'b')"}
+	for i, stop := range []func(*resp.Client){
 		func(c *resp.Client) { _, _ = c.Do("SHUTDOWN", "NOSAVE"); _ = server.Wait() }, // success has no reply
 		func(*resp.Client) { _ = server.Stop() },                                      // it reports that it took no snapshot
 	} {
-		startLooping(t, server, "redis.call('set', 'kept', 'torn') while true do end")
+		startLooping(t, server, scripts[i])
 		c := dial(t, server.Addr)
 		wantInReply(t, c, "-UNKILLABLE ", "SCRIPT", "KILL")
 		wantInReply(t, c, "-BUSY ", "SHUTDOWN")

@@ -182,11 +182,11 @@ func baseLoad(L *thread) int {
 func load(L *thread, source string) int {
 	const bytesPerSourceByte = 32
 	vmOf(L).need(min(len(source), MaxSource) * bytesPerSourceByte)
-	main, err := compile(source, "[string]")
+	program, err := compile(source, "[string]")
 	if err != nil {
 		return giveTwo(L, null, str(err.Error()))
 	}
-	return give(L, L.NewFunctionFromProto(main))
+	return give(L, L.NewFunctionFromProto(program.main))
 }
 
 func baseNext(L *thread) int {

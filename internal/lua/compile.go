@@ -17,16 +17,14 @@ const MaxSource = 1 << 20
 const chunkName = "user_script"
 
 // A Program is a compiled script. It never changes, and any VM can run it.
-type Program struct{ main *glua.FunctionProto }
+type Program struct {
+	main *glua.FunctionProto
+	// Outline is nil unless the script is plain.
+	Outline *Outline
+}
 
 // Compile translates a script.
-func Compile(source string) (*Program, error) {
-	main, err := compile(source, chunkName)
-	if err != nil {
-		return nil, err
-	}
-	return &Program{main}, nil
-}
+func Compile(source string) (*Program, error) { return compile(source, chunkName) }
 
 // Size is about the bytes that the program holds.
 func (p *Program) Size() int { return sizeOfProto(p.main) }
@@ -40,7 +38,7 @@ func sizeOfProto(p *glua.FunctionProto) int {
 	return size
 }
 
-func compile(source, name string) (*glua.FunctionProto, error) {
+func compile(source, name string) (*Program, error) {
 	if len(source) > MaxSource {
 		return nil, fmt.Errorf("%s: the script is longer than %d bytes", name, MaxSource)
 	}
@@ -55,6 +53,7 @@ func compile(source, name string) (*glua.FunctionProto, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	outline := outlineOf(chunk)
 	r := rewriter{marker: rand.Text(), literals: map[string]struct{}{}}
 	r.block(chunk)
 	if r.problem != "" {
@@ -67,7 +66,7 @@ func compile(source, name string) (*glua.FunctionProto, error) {
 		return nil, err
 	}
 	r.link(main)
-	return main, nil
+	return &Program{main, outline}, nil
 }
 
 // link puts the operators in place of the constants that stand for them, where no script can name or replace them.

@@ -59,6 +59,7 @@ type VM struct {
 	// frozen is the metatable of the libraries, and guard that of the globals. No table with either can be changed.
 	frozen, guard *table
 	trampoline    *function
+	script        function // the running program's main function, which no script can keep
 	jsonNull      value
 	restingSize   int64
 
@@ -83,9 +84,14 @@ type runState struct {
 }
 
 // NewVM returns a VM with all the libraries.
-func NewVM() *VM {
+func NewVM() *VM { return newVM(mainFrames) }
+
+// NewPlainVM returns a smaller VM, for scripts that have an Outline. They cannot recurse.
+func NewPlainVM() *VM { return newVM(2 * maxNesting) }
+
+func newVM(frames int) *VM {
 	vm := &VM{Context: context.Background()}
-	L := glua.NewState(glua.Options{SkipOpenLibs: true, CallStackSize: mainFrames, RegistrySize: 256,
+	L := glua.NewState(glua.Options{SkipOpenLibs: true, CallStackSize: frames, RegistrySize: 256,
 		RegistryMaxSize: maxStackValues, RegistryGrowStep: maxResults})
 	L.Options.CallStackSize = protectedFrames
 	L.SetContext(vm)
@@ -202,7 +208,8 @@ var mainFunction = function{IsG: true, GFunction: func(L *thread) int {
 	L.Panic = raiseTop
 	vm.fill(vm.keys, vm.run.Keys)
 	vm.fill(vm.args, vm.run.Args)
-	L.Push(L.NewFunctionFromProto(vm.run.Program.main))
+	vm.script = function{Env: vm.globals, Proto: vm.run.Program.main}
+	L.Push(&vm.script)
 	L.Call(0, 1)
 	vm.writeReply(L.Get(-1), 0)
 	return 0
@@ -257,7 +264,7 @@ func (vm *VM) forget() {
 		clear(vm.threads[keptThreads:])
 		vm.threads = vm.threads[:keptThreads]
 	}
-	vm.run, vm.out = Run{}, nil
+	vm.run, vm.out, vm.script.Proto = Run{}, nil, nil
 	vm.command.shrink()
 }
 

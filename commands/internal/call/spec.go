@@ -71,7 +71,7 @@ const (
 	FlagNoRule                      // refused as a rule's command
 	FlagAppends                     // adds an entry to the stream that is its first key
 	FlagStateful                    // changes no data, but does change state that other clients rely on
-	FlagScript                      // runs a script, which takes its turn and then holds its keys exclusively
+	FlagScript                      // runs a script, which takes a seat and then holds its keys exclusively
 	FlagMayWrite                    // runs commands that may write, each of which is judged by itself
 	FlagNoScript                    // refused as a script's command, with its subcommands
 	FlagAllowBusy                   // allowed while a script keeps the server busy

@@ -17,6 +17,8 @@ type script struct {
 	digest  string
 	program *lua.Program
 	flags   flags
+	// confined: see isConfined.
+	confined bool
 
 	// These belong to the cache.
 	size   int64
@@ -69,7 +71,7 @@ func cutShebang(source string) (found flags, code string, err error) {
 	return found | declared, source[end:], nil
 }
 
-func compile(source, digest string) (*script, error) {
+func compile(source, digest string, table *call.Table) (*script, error) {
 	flags, code, err := cutShebang(source)
 	if err != nil {
 		return nil, err
@@ -78,7 +80,8 @@ func compile(source, digest string) (*script, error) {
 	if err != nil {
 		return nil, call.Errorf("Error compiling script (new function): %v", err)
 	}
-	return &script{digest: digest, program: program, flags: flags, size: int64(len(source) + program.Size())}, nil
+	return &script{digest: digest, program: program, flags: flags, confined: isConfined(program.Outline, table),
+		size: int64(len(source) + program.Size())}, nil
 }
 
 // An origin says how a script came into the cache. Those of EVAL go first, since their sender has the text at hand, and
@@ -121,11 +124,11 @@ func (c *cache) find(digest []byte) *script {
 }
 
 // add compiles a script unless the cache has it. Others make room for it.
-func (c *cache) add(source []byte, from origin, limit int64) (s *script, err error) {
+func (c *cache) add(source []byte, from origin, limit int64, table *call.Table) (s *script, err error) {
 	digest := lua.Digest(source)
 	s = c.find([]byte(digest))
 	if s == nil {
-		s, err = compile(string(source), digest)
+		s, err = compile(string(source), digest, table)
 		if err != nil {
 			return nil, err
 		}

@@ -31,39 +31,51 @@ type Steps interface {
 	Leave()
 }
 
-// A run is the script that has the turn. It implements lua.Host.
+// A run is the script that has a seat. It implements lua.Host.
 type run struct {
-	runner *Runner
+	seat   *Seat
 	caller *call.Call
 	srv    Server
 	steps  Steps
 	script *script
 	flags  flags
 	wrote  bool
+	// large says that it holds Runner.large.
+	large bool
 	// sent is about the bytes of the script's writes and messages, which are held until it ends.
 	sent int64
 	// fault is the panic of a command, which Lua would otherwise catch as an error.
 	fault string
 }
 
-func (r *Runner) run(c *call.Call, srv Server, s *script, keys, args [][]byte) error {
-	current := &r.current
-	*current = run{runner: r, caller: c, srv: srv, steps: srv.EnterScript(), script: s, flags: s.flags}
+func (s *Seat) run(c *call.Call, srv Server, sc *script, keys, args [][]byte) error {
+	if s.confined {
+		for _, key := range keys {
+			if err := c.Tx.NeedLinks(key); err != nil {
+				return err
+			}
+		}
+	}
+	current := &s.current
+	*current = run{seat: s, caller: c, srv: srv, steps: srv.EnterScript(), script: sc, flags: sc.flags}
 	defer func() {
+		if current.large {
+			s.runner.large.Unlock()
+		}
 		current.steps.Leave()
 		*current = run{}
 	}()
 	if err := current.admit(); err != nil {
 		return err
 	}
-	r.begin()
+	s.begin()
 	// The reply is the script's, so it is bounded by the script's memory. It may not be refused: the script has written.
 	budget := c.Out.Budget
 	c.Out.Budget = nil
-	err := r.vm.Run(lua.Run{Program: s.program, Name: s.digest, Keys: keys, Args: args, Host: current,
+	err := s.vm.Run(lua.Run{Program: sc.program, Name: sc.digest, Keys: keys, Args: args, Host: current,
 		MemoryLimit: c.Server.Settings().ScriptMemoryLimit}, c.Out)
 	c.Out.Budget = budget
-	if r.end() {
+	if s.end() {
 		current.steps.Discard()
 	}
 	if current.fault != "" {
@@ -102,7 +114,7 @@ func (r *run) Call(args [][]byte, resp3 bool) (reply []byte) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			r.fault = fmt.Sprintf("%v, in a script's command\n%s", fault, debug.Stack())
-			r.runner.vm.Stop(string(call.ErrInternal))
+			r.seat.vm.Stop(string(call.ErrInternal))
 		}
 	}()
 	out := r.steps.Output()
@@ -136,7 +148,7 @@ func (r *run) perform(args [][]byte) error {
 		return err
 	}
 	if sp.Is(call.FlagWrite) && !r.wrote {
-		r.wrote = r.runner.beginWriting()
+		r.wrote = r.seat.beginWriting()
 		if !r.wrote {
 			return errKilled
 		}
@@ -181,9 +193,13 @@ func (r *run) Log(level int, message string) {
 
 // Pulse implements lua.Host.
 func (r *run) Pulse() (held int64) {
-	if threshold := r.caller.Server.Settings().BusyReplyThreshold; r.runner.timer == nil && threshold > 0 {
+	if r.seat.confined && !r.large {
+		r.seat.runner.large.Lock() // its holder waits for no key
+		r.large = true
+	}
+	if threshold := r.caller.Server.Settings().BusyReplyThreshold; r.seat.timer == nil && threshold > 0 {
 		logger, digest := r.srv.Logger(), r.script.digest
-		r.runner.watch(threshold, func() {
+		r.seat.watch(threshold, func() {
 			logger.Warn("a script has run for longer than busy-reply-threshold; clients get BUSY", "script", digest)
 		})
 	}

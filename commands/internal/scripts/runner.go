@@ -1,12 +1,13 @@
 package scripts
 
 import (
+	"errors"
+	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
-	"github.com/ninegrid/ninegrid/internal/lua"
 )
 
 // ErrBusy answers commands while a script has run for longer than busy-reply-threshold.
@@ -22,148 +23,84 @@ const (
 
 // A Runner is a server's scripts. Its zero value is ready, and holds nothing until the first one.
 //
-// Scripts take turns. One cannot be started again once it has written, so it waits for an undeclared key while it holds
-// others, and two that did so could wait for each other for ever. The turn is taken before any key.
+// A script cannot be started again once it has written, so it waits for an undeclared key while it holds others, and two
+// that did so could wait for each other for ever. Scripts therefore take turns on one seat. Those that are confined to
+// their declared keys never wait in that way, and run side by side on the other seats.
 type Runner struct {
 	cache cache
 
-	// gate is held for a turn. When the turn becomes busy the gate is opened, so that those who wait get their answer.
-	gate sync.Mutex
-	busy atomic.Bool
-	// spinning says that one waiter is awake, which is enough.
-	spinning atomic.Bool
-
-	// These belong to whoever has the turn.
-	vm      *lua.VM
-	current run
-	timer   *time.Timer   // nil until a script of the turn has run for a while
-	opened  chan struct{} // closed once the timer has opened the gate
-
-	// mu orders stopping a script with its start, its first write and its end.
-	mu                               sync.Mutex
-	running, wrote, stopped, closing bool
+	// seats are made for the first script. The first of them is the one that scripts take turns on.
+	seats atomic.Pointer[[]Seat]
+	// large is held by a confined script that has proved not to be short. So at most two scripts hold much memory.
+	large sync.Mutex
+	// busy counts the busy seats.
+	busy    atomic.Int32
+	closing atomic.Bool
 }
 
 // Busy reports that a script has run for longer than busy-reply-threshold.
-func (r *Runner) Busy() bool { return r.busy.Load() }
+func (r *Runner) Busy() bool { return r.busy.Load() > 0 }
 
-// TakeTurn waits for the running script to end, or returns ErrBusy. The caller holds no keys.
-func (r *Runner) TakeTurn() error {
-	if !r.gate.TryLock() && !r.spinForGate() {
-		r.gate.Lock()
+func (r *Runner) allSeats() []Seat {
+	if r.seats.Load() == nil {
+		// Seats outnumber the cores, since a script keeps its seat while it waits for its keys or for a core.
+		seats := make([]Seat, 1+2*runtime.GOMAXPROCS(0))
+		for i := range seats {
+			seats[i].runner, seats[i].confined = r, i > 0
+		}
+		r.seats.CompareAndSwap(nil, &seats)
 	}
-	if r.busy.Load() {
-		r.gate.Unlock()
-		return ErrBusy
-	}
-	return nil
+	return *r.seats.Load()
 }
 
-// spinForGate waits for about as long as a short script runs. A mutex does not spin while other goroutines could run, and
-// once connections sleep at the gate, each script pays for waking the next.
-func (r *Runner) spinForGate() bool {
-	const limit = 10 * time.Microsecond
-	if !r.spinning.CompareAndSwap(false, true) {
-		return false
+// TakeSeat waits for a seat for a command or a transaction that runs scripts, or returns ErrBusy. The caller holds no keys.
+// The seat that it had last, if any, is tried first, since that one is likely to be in the core's cache.
+func (r *Runner) TakeSeat(c *call.Call, last *Seat) (*Seat, error) {
+	named, seats := r.named(c), r.allSeats()
+	seat, taken := &seats[0], false
+	if named != nil && named.confined {
+		seat, taken = chooseSeat(seats[1:], last)
 	}
-	defer r.spinning.Store(false)
-	for start := time.Now(); time.Since(start) < limit; {
-		if r.gate.TryLock() {
-			return true
+	if !taken {
+		seat.await()
+	}
+	if seat.busy.Load() {
+		seat.gate.Unlock()
+		return nil, ErrBusy
+	}
+	seat.named = named
+	return seat, nil
+}
+
+// chooseSeat takes a free seat, or else says which to wait for.
+func chooseSeat(seats []Seat, last *Seat) (seat *Seat, taken bool) {
+	if last != nil && last.confined && last.gate.TryLock() {
+		return last, true
+	}
+	for i := range seats {
+		if seats[i].gate.TryLock() {
+			return &seats[i], true
 		}
 	}
-	return false
+	return &seats[rand.IntN(len(seats))], false
 }
 
-// EndTurn lets the next script run.
-func (r *Runner) EndTurn() {
-	timer := r.timer
-	r.timer = nil
-	if timer == nil || timer.Stop() {
-		r.gate.Unlock()
-		return
-	}
-	<-r.opened
-	r.busy.Store(false)
-}
-
-// watch starts the time after which the turn is busy. Short scripts end before they get here.
-func (r *Runner) watch(threshold time.Duration, warn func()) {
-	opened := make(chan struct{})
-	r.opened = opened
-	r.timer = time.AfterFunc(threshold, func() {
-		defer close(opened)
-		warn()
-		r.busy.Store(true)
-		r.gate.Unlock()
-		r.stopIfClosing()
-	})
-}
-
-// kill spares a script that ends before it is busy.
+// kill stops the busy scripts that have not written. It spares a script that ends before it is busy.
 func (r *Runner) kill() error {
-	if r.TakeTurn() == nil {
-		r.EndTurn()
-		return errNotBusy
+	outcome, seats := error(errNotBusy), r.allSeats()
+	for i := range seats {
+		if err := seats[i].kill(); err == nil || outcome != nil && !errors.Is(err, errNotBusy) {
+			outcome = err
+		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case !r.running || !r.busy.Load():
-		return errNotBusy
-	case r.wrote:
-		return errUnkillable
-	}
-	r.stop(errKilled)
-	return nil
+	return outcome
 }
 
 // Close stops any script that is busy, now or later, even one that has written.
 func (r *Runner) Close() {
-	r.mu.Lock()
-	r.closing = true
-	r.mu.Unlock()
-	r.stopIfClosing()
-}
-
-func (r *Runner) stopIfClosing() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closing && r.running && r.busy.Load() {
-		r.stop(errClosing)
+	r.closing.Store(true)
+	seats := r.allSeats()
+	for i := range seats {
+		seats[i].stopIfClosing()
 	}
-}
-
-func (r *Runner) stop(reason call.Error) {
-	r.stopped = true
-	r.vm.Stop(string(reason))
-}
-
-func (r *Runner) begin() {
-	if r.vm == nil {
-		r.vm = lua.NewVM()
-	}
-	r.vm.Resume()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.running, r.wrote, r.stopped = true, false, false
-	if r.closing && r.busy.Load() { // an earlier script of the transaction made the turn busy
-		r.stop(errClosing)
-	}
-}
-
-// beginWriting makes the script unkillable, and reports whether that came in time.
-func (r *Runner) beginWriting() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.wrote = !r.stopped
-	return r.wrote
-}
-
-// end reports whether the script was stopped after it had written.
-func (r *Runner) end() (torn bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.running = false
-	return r.stopped && r.wrote
 }

@@ -1,4 +1,4 @@
-// Package scripts has EVAL and SCRIPT: the cache of scripts, the turn that they take, and the rules for their commands.
+// Package scripts has EVAL and SCRIPT: the cache of scripts, the seats that they run on, and the rules for their commands.
 // Package lua runs them.
 package scripts
 
@@ -7,11 +7,14 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/internal/acl"
+	"github.com/ninegrid/ninegrid/internal/lua"
 )
 
 // Server is what these commands need of the server.
 type Server interface {
 	Scripts() *Runner
+	// Seat is the one that the caller has taken.
+	Seat() *Seat
 	Table() *call.Table
 	Logger() *slog.Logger
 	// EnterScript returns the way to run commands as steps of the caller's.
@@ -55,6 +58,17 @@ func Family() call.Family {
 	}}
 }
 
+// named returns the script that a command runs, if the cache has it. A transaction names none.
+func (r *Runner) named(c *call.Call) *script {
+	switch c.Spec.Name {
+	case "evalsha", "evalsha_ro":
+		return r.cache.find(c.Args[1])
+	case "eval", "eval_ro":
+		return r.cache.find([]byte(lua.Digest(c.Args[1])))
+	}
+	return nil
+}
+
 // operandsOf splits what follows the script into its keys and its arguments.
 func operandsOf(c *call.Call) (keys, args [][]byte, err error) {
 	count := c.Integer()
@@ -78,11 +92,14 @@ func runEval(c *call.Call, srv Server) error {
 	if err != nil {
 		return err
 	}
-	s, err := srv.Scripts().cache.add(source, sentByEval, c.Server.Settings().ScriptCacheSize)
-	if err != nil {
-		return err
+	s := srv.Seat().named
+	if s == nil {
+		s, err = srv.Scripts().cache.add(source, sentByEval, c.Server.Settings().ScriptCacheSize, srv.Table())
+		if err != nil {
+			return err
+		}
 	}
-	return srv.Scripts().run(c, srv, s, keys, args)
+	return srv.Seat().run(c, srv, s, keys, args)
 }
 
 func runEvalSHA(c *call.Call, srv Server) error {
@@ -94,11 +111,14 @@ func runEvalSHA(c *call.Call, srv Server) error {
 	if err != nil {
 		return err
 	}
-	s := srv.Scripts().cache.find(digest)
+	s := srv.Seat().named
+	if s == nil {
+		s = srv.Scripts().cache.find(digest)
+	}
 	if s == nil {
 		return errNoScript
 	}
-	return srv.Scripts().run(c, srv, s, keys, args)
+	return srv.Seat().run(c, srv, s, keys, args)
 }
 
 func runLoad(c *call.Call, srv Server) error {
@@ -106,7 +126,7 @@ func runLoad(c *call.Call, srv Server) error {
 	if !settings.Scripts {
 		return errDisabled
 	}
-	s, err := srv.Scripts().cache.add(c.Bytes(), loaded, settings.ScriptCacheSize)
+	s, err := srv.Scripts().cache.add(c.Bytes(), loaded, settings.ScriptCacheSize, srv.Table())
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func TestAScriptWakesWaitersAndSubscribersWhenItEnds(t *testing.T) {
 // Scripts take keys in any order after they have written, while transactions take the same keys, or all, in theirs.
 func TestScriptsAndTransactionsDoNotDeadlock(t *testing.T) {
 	srv := commandtest.NewServer(t)
-	const clients, rounds, keys = 6, 150, 4
+	const clients, rounds, keys = 8, 150, 4
 	var group sync.WaitGroup
 	for i := range clients {
 		c := srv.Connect()
@@ -110,9 +110,11 @@ func TestScriptsAndTransactionsDoNotDeadlock(t *testing.T) {
 				from, to := fmt.Sprint("k", (i+n)%keys), fmt.Sprint("k", (i+2*n+1)%keys)
 				move := fmt.Sprintf(`EVAL "redis.call('DECR', ARGV[1]) for i = 1, 2000 do end redis.call('INCR', ARGV[2])" 0 %s %s`,
 					from, to)
-				switch i % 3 {
+				switch i % 4 {
 				case 0:
 					c.Run(move)
+				case 3: // a confined script, which runs beside the others
+					c.Run(`EVAL "redis.call('DECR', KEYS[1]) redis.call('INCR', KEYS[2])" 2 ` + from + " " + to)
 				case 1:
 					c.Run("MULTI", "DECR "+to, "INCR "+from, []string{move, "PING", "DBSIZE"}[n%3], "EXEC")
 				default:
@@ -154,4 +156,14 @@ func TestAScriptHoldsOnlyTheKeysThatItUses(t *testing.T) {
 			t.Fatal("commands on other keys wait for the script")
 		}
 	}
+}
+
+// The script declares only the geo key, and each way of changing that key also writes to its fence's stream.
+func TestAConfinedScriptHoldsTheStreamsOfItsKeys(t *testing.T) {
+	c := commandtest.NewClient(t)
+	c.Run("FENCE.SET drivers depot FROMLONLAT 2 48 BYRADIUS 1 km STREAM events")
+	digest := c.Run(`SCRIPT LOAD "redis.call('SET', KEYS[2], 1) redis.call('GEOADD', KEYS[1], 2, 48, 'ada') ` +
+		`return redis.call('DEL', KEYS[1])"`).Text
+	c.Want("EVALSHA "+digest+" 2 drivers other", "1")
+	c.Want("XLEN events", "2")
 }
