@@ -55,3 +55,10 @@ func (s *Session) Do(words ...string) (resp.Value, Outcome, error) {
 	reply, err := new(resp.Decoder).Decode(s.Out.Buf)
 	return reply, outcome, err
 }
+
+// NoConn stands for the connection of a caller that has no socket to drop and no goroutine to wake.
+type NoConn struct{ Addr string }
+
+func (NoConn) Wake()                           {}
+func (NoConn) Disconnect()                     {}
+func (c NoConn) Addrs() (remote, local string) { return c.Addr, c.Addr }

@@ -29,7 +29,7 @@ func (srv ruleServer) UserNamed(name string) *acl.User { return srv.access.Users
 
 func (srv ruleServer) NewWorker(db int) rules.Worker {
 	s := &Session{inst: srv.Instance, tx: srv.keyspace.NewTx(), counters: srv.metrics.Shard(0), loggedIn: true}
-	s.client.Conn, s.tx.DB = noConn{}, db
+	s.client.Conn, s.tx.DB = NoConn{}, db
 	s.client.Profile.Change(func(t *client.Traits) { t.Name, t.DB = "rule", db })
 	return worker{s.nest(s.tx)}
 }
@@ -57,9 +57,3 @@ func (w worker) MayWrite(sp *call.Spec, args [][]byte) error {
 	}
 	return nil
 }
-
-type noConn struct{}
-
-func (noConn) Wake()                         {}
-func (noConn) Disconnect()                   {}
-func (noConn) Addrs() (remote, local string) { return "", "" }

@@ -215,6 +215,19 @@ func (tx *Tx) UnlockKey(key []byte, keep ...[]byte) {
 // Need returns ErrRelock unless key is held in that mode or a stronger one.
 func (tx *Tx) Need(key []byte, mode Mode) error { return tx.needKey(table.Sum(key), mode) }
 
+// NeedOrTake is like Need for the exclusive mode, but spares the command a new start if the lock is free. That is only
+// right while the Tx's time is still the clock's, or it could see a key that the lock's last holder found expired.
+func (tx *Tx) NeedOrTake(key []byte) error {
+	const tries = 200 // about as long as another core holds a key for one quick command
+	sum := table.Sum(key)
+	for i := 0; i < tries && !tx.holds(sum) && len(tx.wanted) == 0; i++ {
+		if tx.tryHold(sum, Exclusive) && tx.now != 0 && tx.now != heldBack(tx.ks.clock(), tx.heldAt) {
+			return ErrRelock
+		}
+	}
+	return tx.needKey(sum, Exclusive)
+}
+
 func (tx *Tx) needKey(sum uint64, mode Mode) error {
 	if tx.modeOf(tx.ks.stripeOf(sum)) >= mode {
 		return nil

@@ -25,6 +25,9 @@ type eventWriter struct {
 	key      []byte
 	stream   *stream.Stream
 	streamFx *engine.Effects
+	// Room for the numbers of the event that is being written.
+	lonText, latText decimal.Text
+	tsText           [20]byte
 }
 
 // fire writes an event. A dwell event that was due, but that no tick has reached, comes before an exit.
@@ -78,12 +81,11 @@ func (w *eventWriter) stopDwell(v fence.Visit) (due int64, found bool) {
 }
 
 func (w *eventWriter) write(f *fence.Fence, kind string, member *sighting, why reason) {
-	var lonText, latText decimal.Text
 	lon, lat := member.at.Decimals()
-	entry := appendEntry(make([][]byte, 0, 14), f, kind, member.name, lonText[:lonText.SpellScaled(lon, sphere.DecimalPlaces)],
-		latText[:latText.SpellScaled(lat, sphere.DecimalPlaces)], why)
+	entry := appendEntry(make([][]byte, 0, 14), f, kind, member.name,
+		w.lonText[:w.lonText.SpellScaled(lon, sphere.DecimalPlaces)], w.latText[:w.latText.SpellScaled(lat, sphere.DecimalPlaces)], why)
 	if w.hasTS && why != byTime {
-		entry = append(entry, raw.Bytes("ts"), strconv.AppendInt(make([]byte, 0, 20), w.ts, 10))
+		entry = append(entry, raw.Bytes("ts"), strconv.AppendInt(w.tsText[:0], w.ts, 10))
 	}
 	if f.WithFields {
 		for _, field := range member.fields.List() {

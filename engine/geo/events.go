@@ -165,23 +165,23 @@ func (ix *Index) appendSteps(events []event, f *fence.Fence, p *passage) []event
 }
 
 // describe gives the changed member's own events their sightings. They borrow from the edit.
-func (p *passage) describe(events []event) {
+func (r *reaction) describe(p *passage) {
 	stored := p.ed.Extras()
-	before := sighting{name: p.ed.name, at: p.from, fields: stored.Fields, was: p.from, deadline: stored.Deadline}
+	r.before = sighting{name: p.ed.name, at: p.from, fields: stored.Fields, was: p.from, deadline: stored.Deadline}
 	if p.ed.live {
-		before.fields = p.ed.extras.Fields
+		r.before.fields = p.ed.extras.Fields
 	}
-	after := before
+	r.after = r.before
 	if p.next != nil {
-		after.at, after.fields = p.to, p.next.Fields
+		r.after.at, r.after.fields = p.to, p.next.Fields
 	}
-	for i := range events {
-		switch e := &events[i]; {
+	for i := range r.events {
+		switch e := &r.events[i]; {
 		case e.member != nil:
 		case e.byTime:
-			e.member = &before
+			e.member = &r.before
 		default:
-			e.member = &after
+			e.member = &r.after
 		}
 	}
 }

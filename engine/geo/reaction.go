@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo/fence"
@@ -15,16 +16,36 @@ import (
 type reaction struct {
 	events      []event
 	relocations []relocation
+	// before and after are the changed member as its own events describe it.
+	before, after sighting
+	writer        eventWriter
+}
+
+// reactions spares a move that fires events their garbage.
+var reactions = sync.Pool{New: func() any { return new(reaction) }}
+
+// release empties a reaction and returns it to the pool.
+func (r *reaction) release() {
+	const maxKept = 64
+	if len(r.events)+len(r.relocations) > 0 {
+		events := r.events
+		clear(events)
+		*r = reaction{}
+		if cap(events) <= maxKept {
+			r.events = events[:0]
+		}
+	}
+	reactions.Put(r)
 }
 
 // planReaction changes nothing. It fails if an event's stream is not locked or cannot be written. Without fx there are no
 // events, since the log has them already, but fences still follow their members.
-func (ix *Index) planReaction(fx *engine.Effects, p *passage) (r reaction, err error) {
+func (ix *Index) planReaction(r *reaction, fx *engine.Effects, p *passage) error {
 	r.relocations = ix.relocations(p)
 	if fx == nil {
-		return r, nil
+		return nil
 	}
-	r.events = ix.appendEvents(nil, p)
+	r.events = ix.appendEvents(r.events, p)
 	if len(r.relocations) > 0 && fx.Shared() {
 		// The streams are asked for now as well, which saves starting again twice.
 		for _, moved := range r.relocations {
@@ -33,7 +54,7 @@ func (ix *Index) planReaction(fx *engine.Effects, p *passage) (r reaction, err e
 			}
 		}
 		_ = ix.checkStreams(fx, r.events)
-		return r, fx.NeedExclusive()
+		return fx.NeedExclusive()
 	}
 	for _, moved := range r.relocations {
 		if moved.fence.HasStream {
@@ -41,17 +62,18 @@ func (ix *Index) planReaction(fx *engine.Effects, p *passage) (r reaction, err e
 		}
 	}
 	if ix.fences.dryRun != nil {
-		return r, cmp.Or(ix.checkStreams(fx, r.events), ix.checkLaterChanges(fx, p, r.relocations))
+		return cmp.Or(ix.checkStreams(fx, r.events), ix.checkLaterChanges(fx, p, r.relocations))
 	}
-	return r, ix.checkStreams(fx, r.events)
+	return ix.checkStreams(fx, r.events)
 }
 
 // react writes the events and moves the fences.
-func (ix *Index) react(fx *engine.Effects, p *passage, r reaction) {
+func (ix *Index) react(fx *engine.Effects, p *passage, r *reaction) {
 	if len(r.events) > 0 {
-		p.describe(r.events)
+		r.describe(p)
 		slices.SortFunc(r.events, event.compare)
-		w := eventWriter{ix: ix, fx: fx, tx: fx.Tx()}
+		w := &r.writer
+		w.ix, w.fx, w.tx = ix, fx, fx.Tx()
 		for i := range r.events {
 			e := &r.events[i]
 			w.hasTS = p.ed.timed && !e.byTime
@@ -108,7 +130,7 @@ func (ix *Index) checkStreams(fx *engine.Effects, events []event) (err error) {
 	tx := fx.Tx()
 	for i := range events {
 		if e := &events[i]; e.kind != silent {
-			err = cmp.Or(err, tx.Need(e.fence.Stream, engine.Exclusive))
+			err = cmp.Or(err, tx.NeedOrTake(e.fence.Stream))
 		}
 	}
 	var cleared []byte

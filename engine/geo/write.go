@@ -51,13 +51,16 @@ func (ix *Index) lock(ed *edit, name []byte, clock members.Clock) {
 // place in the log before a search can see the change, and the member's stripe is held throughout. It fails,
 // having changed nothing, if an event's stream is not locked or cannot be written. Without fx it fires no events.
 func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *members.Extras) error {
-	var fences reaction
+	var fences *reaction // nil if they do nothing
 	p := passage{ed, sphere.Unpack(ed.Pos), to, next}
 	if ix.fences != nil && ix.fences.Reacts() {
-		var err error
-		fences, err = ix.planReaction(fx, &p)
-		if err != nil || ix.fences.dryRun != nil {
+		planned := reactions.Get().(*reaction)
+		defer planned.release()
+		if err := ix.planReaction(planned, fx, &p); err != nil || ix.fences.dryRun != nil {
 			return err
+		}
+		if len(planned.events)+len(planned.relocations) > 0 {
+			fences = planned
 		}
 	}
 	old, e := quadtree.Entry{Point: sphere.Unpack(ed.Pos), Handle: ed.Handle}, quadtree.Entry{Point: to}
@@ -65,7 +68,7 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 		e.Handle = ed.Prepare(next)
 	}
 	if e == old && (next == nil || ed.Unchanged(e.Handle)) {
-		if len(fences.events) > 0 { // a report from the same place is still a move
+		if fences != nil && len(fences.events) > 0 { // a report from the same place is still a move
 			ix.react(fx, &p, fences)
 			fx.Publish()
 		}
@@ -78,7 +81,7 @@ func (ix *Index) change(ed *edit, fx *engine.Effects, to sphere.Point, next *mem
 	if ed.tombstone != nil {
 		ix.extendTombstone(fx, ed.name, ed.tombstone, ed.clock)
 	}
-	if len(fences.events)+len(fences.relocations) > 0 {
+	if fences != nil {
 		ix.react(fx, &p, fences)
 	}
 	fx.Publish()

@@ -54,7 +54,7 @@ func runTime(c *call.Call) error {
 }
 
 func runConfigGet(c *call.Call) error {
-	patterns, settings := c.RestAsStrings(), c.Server.Settings()
+	patterns, settings := call.StringsOf(c.Rest()), c.Server.Settings()
 	at, found := c.Out.Begin(), 0
 	for _, row := range config.All() {
 		if slices.ContainsFunc(patterns, func(pattern string) bool { return glob.MatchFold(pattern, row.Name) }) {

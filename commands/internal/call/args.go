@@ -59,14 +59,6 @@ func (a *Cursor) Take(n int64) [][]byte {
 // Rest reads all that are left.
 func (a *Cursor) Rest() [][]byte { return a.Take(int64(a.Remaining())) }
 
-func (a *Cursor) RestAsStrings() []string {
-	texts := make([]string, a.Remaining())
-	for i := range texts {
-		texts[i] = string(a.Bytes())
-	}
-	return texts
-}
-
 // Keyword reads an argument in upper case, for a switch. The result is valid until the next call.
 func (a *Cursor) Keyword() string {
 	arg := a.Bytes()

@@ -49,7 +49,7 @@ func namedCommands(c *call.Call, srv Server) (specs []*call.Spec) {
 	if !c.More() {
 		return slices.DeleteFunc(slices.Clone(srv.Table().All), func(sp *call.Spec) bool { return sp.Parent != nil })
 	}
-	for _, name := range c.RestAsStrings() {
+	for _, name := range call.StringsOf(c.Rest()) {
 		specs = append(specs, srv.Table().ByFullName(name))
 	}
 	return specs

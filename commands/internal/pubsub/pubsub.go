@@ -79,7 +79,7 @@ func (kind subscriptionKind) subscribe(c *call.Call, s Session) error {
 }
 
 func (kind subscriptionKind) unsubscribe(c *call.Call, s Session) error {
-	names := c.RestAsStrings()
+	names := call.StringsOf(c.Rest())
 	if len(names) == 0 {
 		names = s.Hub().namesOf(s.Client(), kind)
 	}

@@ -56,7 +56,7 @@ func Family() call.Family {
 }
 
 func runACLSetUser(c *call.Call, srv Server) error {
-	words := c.RestAsStrings()
+	words := call.StringsOf(c.Rest())
 	if _, err := srv.Users().Users.Set(words[0], words[1:]...); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func runACLSetUser(c *call.Call, srv Server) error {
 }
 
 func runACLDelUser(c *call.Call, srv Server) error {
-	names, deleted := c.RestAsStrings(), int64(0)
+	names, deleted := call.StringsOf(c.Rest()), int64(0)
 	if slices.Contains(names, acl.DefaultName) {
 		return call.Errorf("The 'default' user cannot be removed")
 	}

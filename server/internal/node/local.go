@@ -17,16 +17,9 @@ type Local struct {
 	Ended bool
 }
 
-// noConn has no goroutine to wake and no socket to drop.
-type noConn struct{ remote string }
-
-func (noConn) Wake()                           {}
-func (noConn) Disconnect()                     {}
-func (c noConn) Addrs() (remote, local string) { return c.remote, c.remote }
-
 // Local opens a session that CLIENT LIST and MONITOR show under that address.
 func (n *Node) Local(remote string) *Local {
-	return &Local{Session: n.Instance.NewSession(noConn{remote})}
+	return &Local{Session: n.Instance.NewSession(commands.NoConn{Addr: remote})}
 }
 
 // Do runs a command. An error reply is returned both as the value and as the error.

@@ -69,13 +69,12 @@ func (p *population) updateAmongFences(t *harness.Trial) (report.Figures, error)
 	return append(done.Figures(),
 		report.Figure{Name: "of the rate without fences", Unit: report.Multiple, Value: done.Rate() / unfenced[0].Value},
 		report.Figure{Name: "% of moves fire", Unit: report.Plain, Value: 100 * firing},
-	), cmp.Or(removeFences(t, len(centres)), p.audit(t))
+	), cmp.Or(removeFences(t, len(centres)), t.Expect(1, "DEL", eventsKey), p.audit(t))
 }
 
 func removeFences(t *harness.Trial, count int) error {
 	start := harness.CommandPrefix(1, "FENCE.DEL", usersKey)
-	err := forEachFence(t, count, func(out []byte, i int) []byte { return harness.AppendNumber(append(out, start...), i, 0) })
-	return cmp.Or(err, t.Expect(1, "DEL", eventsKey))
+	return forEachFence(t, count, func(out []byte, i int) []byte { return harness.AppendNumber(append(out, start...), i, 0) })
 }
 
 func forEachFence(t *harness.Trial, count int, encode func(out []byte, i int) []byte) error {

@@ -30,6 +30,8 @@ func routesSuite() harness.Suite {
 			Run: (*fleet).nearRoute, NinegridOnly: true},
 		{Name: "following", About: "fleet-update with 5,000 following fences and 5,000 viewports, beside it without them",
 			Run: (*fleet).updateAmongLiveFences, NinegridOnly: true},
+		{Name: "among-zones", About: "fleet-update inside 10,000 zones without a stream, beside it without them",
+			Run: (*fleet).updateAmongZones, NinegridOnly: true},
 	}}
 }
 
@@ -176,7 +178,28 @@ func (f *fleet) updateAmongLiveFences(t *harness.Trial) (report.Figures, error) 
 	return append(done.Figures(),
 		report.Figure{Name: "of the rate without fences", Unit: report.Multiple, Value: done.Rate() / unfenced[0].Value},
 		report.Figure{Name: "events a move", Unit: report.Plain, Value: float64(events.count-int(entries.Int)) / float64(done.Operations)},
-	), cmp.Or(removeFences(t, count), f.audit(t))
+	), cmp.Or(removeFences(t, count), t.Expect(1, "DEL", eventsKey), f.audit(t))
+}
+
+// updateAmongZones leaves the key without zones, as it found it. Each is a kilometre's circle around a driver's home.
+func (f *fleet) updateAmongZones(t *harness.Trial) (report.Figures, error) {
+	without, err := f.update(t)
+	if err != nil {
+		return nil, err
+	}
+	count := min(t.Scaled(liveFences), len(f.drivers))
+	if err := forEachFence(t, count, func(out []byte, i int) []byte {
+		out = append(out, harness.CommandPrefix(5, "FENCE.SET", usersKey, strconv.Itoa(i), "FROMLONLAT")...)
+		return harness.AppendStrings(f.drivers[i].home.append(out), "BYRADIUS", "1", "km")
+	}); err != nil {
+		return nil, err
+	}
+	with, err := f.update(t)
+	if err != nil {
+		return nil, err
+	}
+	share := report.Figure{Name: "of the rate without zones", Unit: report.Multiple, Value: with[0].Value / without[0].Value}
+	return append(with, share), removeFences(t, count)
 }
 
 func (c crowd) checkBounds(southWest, northEast place, ids []string) error {
