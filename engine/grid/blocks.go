@@ -108,29 +108,40 @@ func (t *blocks) insert(slot int32, c Cell) {
 		t.cells++
 	}
 	b.slots = slices.Grow(b.slots, 1+stride)[:hole+1]
-	for later := int32(blockCells); later > cell; later-- {
-		hole = t.fill(b, hole, b.starts[later])
-		b.starts[later]++
-	}
-	b.slots[hole], t.places[slot] = slot, hole
+	t.shiftDown(b, slot, hole, blockCells, cell)
 }
 
-// fill moves the entity at from into the hole, and returns the new hole.
-func (t *blocks) fill(b *block, hole, from int32) int32 {
-	if from != hole {
-		b.slots[hole] = b.slots[from]
-		t.places[b.slots[hole]] = hole
+// shiftUp takes an entity from its place in one cell to the start of a later one, and returns its new place. Each cell on
+// the way gives up its last place, whose entity changes places with it. An empty cell needs no branch: there the entity
+// changes places with itself.
+func (t *blocks) shiftUp(b *block, slot, place, from, to int32) int32 {
+	slots, places, starts := b.slots, t.places, b.starts[from+1:to+1]
+	for i := range starts {
+		starts[i]--
+		slots[place] = slot
+		other := slots[starts[i]]
+		slots[place], places[other], place = other, place, starts[i]
 	}
-	return from
+	slots[place], places[slot] = slot, place
+	return place
+}
+
+// shiftDown is like shiftUp, to the end of an earlier cell.
+func (t *blocks) shiftDown(b *block, slot, place, from, to int32) {
+	slots, places, starts := b.slots, t.places, b.starts[to+1:from+1]
+	for i := len(starts) - 1; i >= 0; i-- {
+		slots[place] = slot
+		other := slots[starts[i]]
+		slots[place], places[other], place = other, place, starts[i]
+		starts[i]++
+	}
+	slots[place], places[slot] = slot, place
 }
 
 // remove undoes insert.
 func (t *blocks) remove(slot int32, c Cell) {
-	b, cell, hole := t.find(t.keyOf(c)), t.within(c), t.places[slot]
-	for later := cell + 1; later <= blockCells; later++ {
-		b.starts[later]--
-		hole = t.fill(b, hole, b.starts[later])
-	}
+	b, cell := t.find(t.keyOf(c)), t.within(c)
+	hole := t.shiftUp(b, slot, t.places[slot], cell, blockCells)
 	if b.starts[cell] == b.starts[cell+1] {
 		t.cells--
 	}
@@ -164,17 +175,13 @@ func (t *blocks) move(slot int32, from, to Cell) {
 		t.insert(slot, to)
 		return
 	}
-	b, source, target, hole := t.find(t.keyOf(from)), t.within(from), t.within(to), t.places[slot]
+	b, source, target := t.find(t.keyOf(from)), t.within(from), t.within(to)
 	t.cells += oneIf(b.starts[target] == b.starts[target+1]) - oneIf(b.starts[source]+1 == b.starts[source+1])
-	for cell := source + 1; cell <= target; cell++ {
-		b.starts[cell]--
-		hole = t.fill(b, hole, b.starts[cell])
+	if source < target {
+		t.shiftUp(b, slot, t.places[slot], source, target)
+	} else {
+		t.shiftDown(b, slot, t.places[slot], source, target)
 	}
-	for cell := source; cell > target; cell-- {
-		hole = t.fill(b, hole, b.starts[cell])
-		b.starts[cell]++
-	}
-	b.slots[hole], t.places[slot] = slot, hole
 }
 
 func oneIf(condition bool) int {

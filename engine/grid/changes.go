@@ -34,12 +34,15 @@ func (p *poll) writeMovedRows() {
 	p.growRowOf()
 	// These are copies, since other workers are reading what lies beside them.
 	rows, rowed, rowOf := p.appendPackedHeader(p.parts[0][:0], p.dim), p.rowed, p.rowOf
+	tallies := p.tallies
 	for _, list := range [...][]int32{p.moved, p.edited} {
+		from := len(rowed)
 		for _, k := range list {
-			if p.tallies[k].viewers > 0 && rowOf[k] == noRow {
-				rows, rowOf[k], rowed = p.appendKnown(rows, k), int32(len(rowed)), append(rowed, k)
+			if tallies[k].viewers > 0 && rowOf[k] == noRow {
+				rowOf[k], rowed = int32(len(rowed)), append(rowed, k)
 			}
 		}
+		rows = p.appendKnowns(rows, rowed[from:]...)
 	}
 	p.parts[0], p.rowed, p.movedRows = rows, rowed, uint32(len(rowed))
 }
@@ -50,13 +53,23 @@ func (p *poll) growRowOf() {
 	}
 }
 
-// appendKnown appends an entity's name, position and values.
-func (g *Group) appendKnown(b []byte, k int32) []byte {
-	s := &g.knowns[k]
-	name, values := g.textsOf(s)
-	b = appendPoint(appendText(b, name), &s.at, g.dim)
-	if len(values) > 0 {
-		b = append(b, values...)
+// appendKnowns appends the name, position and values of each of some entities.
+func (g *Group) appendKnowns(b []byte, some ...int32) []byte {
+	// A name this short, with its length, is copied in one move, and the position is written over what follows it.
+	const short, room = 16, 16 + 3*8
+	knowns, texts, width := g.knowns, g.texts, 8*g.dim
+	for _, k := range some {
+		s := &knowns[k]
+		text := texts[s.text:]
+		if size := 1 + int(text[0]); size <= short && len(text) > short && text[size] == 0 && cap(b)-len(b) >= room {
+			row := b[len(b):][:room]
+			*(*[short]byte)(row) = [short]byte(text)
+			putPoint((*[3 * 8]byte)(row[size:]), &s.at)
+			b = b[:len(b)+size+width]
+			continue
+		}
+		name, values := g.textsOf(s)
+		b = append(appendPoint(appendText(b, name), &s.at, g.dim), values...)
 	}
 	return b
 }
@@ -80,7 +93,7 @@ func (p *poll) writePacked() {
 	for task, words := range p.parts[1:] {
 		for _, word := range p.rowless[task] {
 			if p.rowOf[word.known] == noRow {
-				p.parts[0] = p.appendKnown(p.parts[0], word.known)
+				p.parts[0] = p.appendKnowns(p.parts[0], word.known)
 				p.rowOf[word.known], p.rowed = int32(len(p.rowed)), append(p.rowed, word.known)
 			}
 			putWord(words[word.offset:], width, uint32(p.rowOf[word.known]))

@@ -1,6 +1,9 @@
 package grid
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // The compact form, which docs/game-formats.md draws byte by byte. It names an entity once, and from then on gives
 // its id.
@@ -61,11 +64,14 @@ func (p *poll) appendSections(b []byte, writers ...func(*section)) []byte {
 func (p *poll) writeMoved() {
 	p.parts, p.hasChanges = resized(p.parts, compactParts), false
 	p.parts[theMoves] = p.appendSections(p.parts[theMoves][:0], func(out *section) {
-		b, count, knowns, tallies, dim := out.bytes, 0, p.knowns, p.tallies, p.dim
+		const room = 4 + 3*8
+		b, count, knowns, tallies, size := slices.Grow(out.bytes, len(p.moved)*(4+8*p.dim)+room), 0, p.knowns, p.tallies, 4+8*p.dim
 		for _, k := range p.moved {
 			if s := &knowns[k]; s.passes || s.observer != noObserver {
-				b = appendPoint(appendWord(b, tallies[k].id), &s.at, dim)
-				count++
+				item := b[len(b):][:room]
+				binary.LittleEndian.PutUint32(item, uint32(tallies[k].id))
+				putPoint((*[3 * 8]byte)(item[4:]), &s.at)
+				b, count = b[:len(b)+size], count+1
 			}
 		}
 		*out = section{b, count}
@@ -74,7 +80,7 @@ func (p *poll) writeMoved() {
 
 func (p *poll) writeIntroduced(out *section) {
 	for _, k := range p.introduced {
-		out.bytes = p.appendKnown(appendWord(out.bytes, p.tallies[k].id), k)
+		out.bytes = p.appendKnowns(appendWord(out.bytes, p.tallies[k].id), k)
 	}
 	out.count = len(p.introduced)
 }

@@ -48,7 +48,7 @@ const slotsPerPage = 64
 // A Grid is the value of a grid key. Its methods hide entities that have expired.
 type Grid struct {
 	space    Space
-	perCell  float64 // 1 / space.Size
+	perUnit  float64 // see surelySameCell
 	entities []entity
 	blocks   blocks
 	store    members.Store

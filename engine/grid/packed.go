@@ -55,6 +55,15 @@ func appendPoint(b []byte, at *Point, dim int) []byte {
 	return b
 }
 
+// putPoint writes three coordinates. In two dimensions the caller leaves out the last.
+func putPoint(b *[3 * 8]byte, at *Point) {
+	binary.LittleEndian.PutUint64(b[0:], math.Float64bits(at[0]))
+	binary.LittleEndian.PutUint64(b[8:], math.Float64bits(at[1]))
+	binary.LittleEndian.PutUint64(b[16:], math.Float64bits(at[2]))
+}
+
+func floatAt(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
+
 // cutRow reads a row from bytes that are not empty.
 func cutRow(b []byte, dim int, at *Point) (name, rest []byte, ok bool) {
 	length, size := uint64(b[0]), 1
@@ -65,10 +74,9 @@ func cutRow(b []byte, dim int, at *Point) (name, rest []byte, ok bool) {
 		return nil, nil, false
 	}
 	name, b = b[size:size+int(length)], b[size+int(length):]
-	at[0] = math.Float64frombits(binary.LittleEndian.Uint64(b))
-	at[1] = math.Float64frombits(binary.LittleEndian.Uint64(b[8:]))
+	at[0], at[1] = floatAt(b), floatAt(b[8:])
 	if dim == 3 {
-		at[2] = math.Float64frombits(binary.LittleEndian.Uint64(b[16:]))
+		at[2] = floatAt(b[16:])
 	}
 	return name, b[8*dim:], true
 }
@@ -105,22 +113,36 @@ func (s Space) ReadMoves(blob []byte) (Batch, error) {
 }
 
 func (s Space) checkRows(rows []byte) (batch Batch, count int, err error) {
-	var at Point
-	surelyHeld := s.Size * (1 << 30)
-	for rest := rows; len(rest) > 0; count++ {
+	for rest := rows; ; count++ {
+		rest, count = s.skipSoundRows(rest, count)
+		if len(rest) == 0 {
+			return Batch{rows}, count, nil
+		}
+		var at Point
 		name, after, ok := cutRow(rest, s.Dim, &at)
 		rest = after
 		if !ok {
 			return Batch{}, 0, fmt.Errorf("the blob ends inside its entity number %d", count+1)
 		}
-		if math.Abs(at[0])+math.Abs(at[1])+math.Abs(at[2]) < surelyHeld {
-			continue
-		}
 		if err := s.Check(at[:s.Dim]); err != nil {
 			return Batch{}, 0, fmt.Errorf("entity '%.64s': %w", name, err)
 		}
 	}
-	return Batch{rows}, count, nil
+}
+
+// skipSoundRows passes and counts the leading rows that are whole, have a name of under 128 bytes, and lie far inside the
+// space. Without its sign, a double's bits are in the order of its size, with infinities and NaNs last.
+func (s Space) skipSoundRows(rows []byte, count int) (rest []byte, counted int) {
+	limit, width := math.Float64bits(s.Size*(1<<30))<<1, 8*s.Dim
+	for len(rows) > 0 && rows[0] < 0x80 && 1+int(rows[0])+width <= len(rows) {
+		at := rows[1+int(rows[0]):][:width]
+		first, second, last := binary.LittleEndian.Uint64(at), binary.LittleEndian.Uint64(at[8:]), binary.LittleEndian.Uint64(at[width-8:])
+		if max(first<<1, second<<1, last<<1) >= limit {
+			break
+		}
+		rows, count = rows[1+int(rows[0])+width:], count+1
+	}
+	return rows, count
 }
 
 // CheckDim refuses positions with another number of coordinates than the space has.

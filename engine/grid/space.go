@@ -41,12 +41,15 @@ func (s Space) CellOf(p *Point) Cell {
 	return c
 }
 
-// surelySameCell tells most moves inside a cell without a division. perCell is 1 / Size, and the margin is far more
-// than rounding can add within 32 bits of cells.
-func surelySameCell(from, to, perCell float64) bool {
-	const margin = 1e-4
-	middle := math.Floor(to*perCell) + 0.5
-	return math.Abs(from*perCell-middle) < 0.5-margin && math.Abs(to*perCell-middle) < 0.5-margin
+// A cell is 1<<fineBits fine steps wide.
+const fineBits = 16
+
+// surelySameCell tells most moves inside a cell without a division. perUnit is the fine steps in a length of 1. The margin
+// is far more than rounding and truncation can add within 32 bits of cells.
+func surelySameCell(from, to, perUnit float64) bool {
+	const margin = 4
+	a, b := int64(from*perUnit), int64(to*perUnit)
+	return (a-margin)>>fineBits == (b+margin)>>fineBits && (a+margin)>>fineBits == (b-margin)>>fineBits
 }
 
 // sameBits tells 0 from -0, which == does not.

@@ -8,7 +8,7 @@ import (
 // Define gives a new grid its settings, which must be within bounds.
 func (g *Grid) Define(fx *engine.Effects, space Space) {
 	writeSpace(fx.Op(opDefine), space)
-	g.space, g.perCell = space, 1/space.Size
+	g.space, g.perUnit = space, (1<<fineBits)/space.Size
 	g.blocks.init(space.Dim)
 }
 
@@ -92,8 +92,8 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 func (g *Grid) relocate(slot int32, to *Point) {
 	e := &g.entities[slot]
 	crosses := false
-	if !surelySameCell(e.at[0], to[0], g.perCell) || !surelySameCell(e.at[1], to[1], g.perCell) ||
-		e.at[2] != to[2] && !surelySameCell(e.at[2], to[2], g.perCell) {
+	if !surelySameCell(e.at[0], to[0], g.perUnit) || !surelySameCell(e.at[1], to[1], g.perUnit) ||
+		e.at[2] != to[2] && !surelySameCell(e.at[2], to[2], g.perUnit) {
 		from, next := g.space.CellOf(&e.at), g.space.CellOf(to)
 		crosses = from != next
 		if crosses {
@@ -102,60 +102,6 @@ func (g *Grid) relocate(slot int32, to *Point) {
 	}
 	e.at[0], e.at[1], e.at[2] = to[0], to[1], to[2]
 	g.stamp(slot, crosses)
-}
-
-// MoveAll adds or moves the entities of a checked batch, which keep their fields and deadlines, and counts the added.
-// It logs only the rows that change something.
-func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (added int) {
-	var to Point
-	var name []byte
-	var effective []byte // the rows before unlogged that have changed something
-	unlogged, previous, frozen := batch.rows, int32(-1), g.frozen.Load()
-	g.version++
-	for rest := batch.rows; len(rest) > 0; {
-		row := rest
-		name, rest, _ = cutRow(rest, g.space.Dim, &to)
-		slot := g.slotAfter(previous, name)
-		switch {
-		case slot < 0 || frozen || g.store.Expired(g.entities[slot].handle, clock):
-			var ref members.Ref
-			g.lockLive(&ref, fx, name, clock)
-			x := g.store.Extras(ref.Handle)
-			added += oneIf(ref.Handle == 0)
-			slot = g.put(&ref, &to, &x)
-			ref.Unlock()
-		case !sameBits(&g.entities[slot].at, &to):
-			g.relocate(slot, &to)
-		case fx != nil:
-			effective, unlogged = append(effective, unlogged[:len(unlogged)-len(row)]...), rest
-		}
-		if previous >= 0 {
-			g.entities[previous].next = slot
-		}
-		previous = slot
-	}
-	if len(effective) > 0 {
-		unlogged = append(effective, unlogged...)
-	}
-	if len(unlogged) > 0 {
-		fx.Op(opMoves).Bytes(unlogged)
-	}
-	return added
-}
-
-// slotAfter returns the slot of a name that follows the previous slot in a batch, or -1. Gateways list their entities
-// in much the same order in every frame, which spares most lookups. The key is held exclusively.
-func (g *Grid) slotAfter(previous int32, name []byte) int32 {
-	if previous >= 0 {
-		guess := g.entities[previous].next
-		if int(guess) < len(g.entities) && g.store.IsNamed(g.entities[guess].handle, name) {
-			return guess
-		}
-	}
-	if h, slot := g.store.Peek(name); h != 0 {
-		return int32(slot)
-	}
-	return -1
 }
 
 // SetDeadline gives an entity a deadline, and reports whether it exists.

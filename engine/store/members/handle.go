@@ -87,11 +87,13 @@ func (s *Store) IsNamed(h Handle, name []byte) bool {
 		var buf NameBuffer
 		return bytes.Equal(s.record(h).name(&buf), name)
 	}
-	if len(name) > maxInline || cap(name) < 8 {
-		return len(name) <= maxInline && h == inline(name)
-	}
-	word := binary.LittleEndian.Uint64(name[:8]) & (1<<(8*len(name)&63) - 1)
-	return h == Handle(len(name)+1)<<56|Handle(word)
+	return h.SurelyNamed(name) || len(name) <= maxInline && h == inline(name)
+}
+
+// SurelyNamed is a quick IsNamed that is inlined. It tells only a short name that has more bytes behind it in its array.
+func (h Handle) SurelyNamed(name []byte) bool {
+	return len(name) <= maxInline && cap(name) >= 8 &&
+		h == Handle(len(name)+1)<<56|Handle(binary.LittleEndian.Uint64(name[:8]))&(1<<(8*len(name)&63)-1)
 }
 
 // InlineName is like Store.Name for a handle that has no record.
