@@ -16,6 +16,7 @@ type Group struct {
 	homes     blocks
 	span      uint32 // no observer's is greater
 	measuring bool   // some observer's rule may measure distances
+	uniform   bool   // every observer sees a ring of span
 
 	knownSet
 	// views has a range of indexes of knowns for each observer. It only grows, until pack drops what is no longer used.

@@ -104,11 +104,17 @@ func (w *worker) observersIn(area box) []int32 {
 	for _, b := range w.blocks {
 		nearby = homes.gather(nearby, b, &area)
 	}
+	w.refs, w.work = nearby, w.work+tried*blockWork+len(nearby)
+	return nearby
+}
+
+// fetchObserversIn is like observersIn, for a caller that will read each.
+func (w *worker) fetchObserversIn(area box) []int32 {
+	nearby := w.observersIn(area)
 	for _, index := range nearby {
 		w.batch.Add(raw.Address(&w.poll.observers[index]))
 	}
 	w.batch.Flush()
-	w.refs, w.work = nearby, w.work+tried*blockWork+len(nearby)
 	return nearby
 }
 
@@ -129,7 +135,7 @@ func (w *worker) notifyOfMoves() {
 
 func (w *worker) notifyOfMove(at *Point) {
 	cell := w.world.space.CellOf(at)
-	for _, index := range w.observersIn(w.around(cell)) {
+	for _, index := range w.fetchObserversIn(w.around(cell)) {
 		switch o := &w.poll.observers[index]; {
 		case steps(o.home, cell) > o.span:
 		case o.measures:
@@ -142,6 +148,10 @@ func (w *worker) notifyOfMove(at *Point) {
 
 func (w *worker) notifyOfCrossing(c *crossing) {
 	if c.was && c.is && steps(c.from, c.to) == 1 {
+		if w.poll.uniform && oneIf(c.from.X != c.to.X)+oneIf(c.from.Y != c.to.Y)+oneIf(c.from.Z != c.to.Z) == 1 {
+			w.notifyOfStep(c)
+			return
+		}
 		w.notifyIn(w.around(c.from).union(w.around(c.to)), c, true, true)
 		return
 	}
@@ -153,11 +163,30 @@ func (w *worker) notifyOfCrossing(c *crossing) {
 	}
 }
 
+// notifyOfStep serves the usual crossing: one step along one axis, among observers whose rings are all alike. It concerns
+// only the two edges where the rings around its cells differ, and no observer there needs to be read. The entity's own
+// observer may be told too, but that one has changed its cell, so it is stale and ignores its notices.
+func (w *worker) notifyOfStep(c *crossing) {
+	from, to := w.around(c.from), w.around(c.to)
+	if edge, exists := from.beyond(to); exists {
+		leavers := w.observersIn(edge)
+		for _, index := range leavers {
+			w.notices = append(w.notices, notice{observer: index, need: needsNotices, entity: c.known})
+		}
+		w.work += len(leavers) * (w.poll.pairs / len(w.poll.observers)) / 8 // it must be found in each view
+	}
+	if edge, exists := to.beyond(from); exists {
+		for _, index := range w.observersIn(edge) {
+			w.notices = append(w.notices, notice{observer: index, need: needsNotices, entity: c.ref, entered: true})
+		}
+	}
+}
+
 // notifyIn gives notices of one or both kinds to the observers in an area. An observer that is not stale has kept its
 // cell and its rule, so the cells alone say whether it saw the entity and whether it sees it.
 func (w *worker) notifyIn(area box, c *crossing, leaving, entering bool) {
 	observers := w.poll.observers
-	for _, index := range w.observersIn(area) {
+	for _, index := range w.fetchObserversIn(area) {
 		o := &observers[index]
 		saw, sees := c.was && steps(o.home, c.from) <= o.span, c.is && steps(o.home, c.to) <= o.span
 		switch {

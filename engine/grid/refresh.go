@@ -208,6 +208,7 @@ func (p *poll) meet(r ref) {
 // reviewObservers takes in the observers that have been watched, or have appeared, or with allStale every one.
 func (p *poll) reviewObservers() {
 	p.span, p.measuring = 0, false
+	least := uint32(math.MaxUint32)
 	for i := range p.observers {
 		o := &p.observers[i]
 		if o.watched || p.allStale {
@@ -217,8 +218,9 @@ func (p *poll) reviewObservers() {
 			p.house(int32(i))
 			p.touch(int32(i), needsSearch)
 		}
-		p.span, p.measuring = max(p.span, o.span), p.measuring || o.measures
+		p.span, least, p.measuring = max(p.span, o.span), min(least, o.span), p.measuring || o.measures
 	}
+	p.uniform = least == p.span && !p.measuring
 }
 
 // findOwnEntity makes an observer's entity known, if the world has it.

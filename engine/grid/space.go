@@ -100,6 +100,28 @@ func (b box) union(other box) box {
 	}
 }
 
+// beyond returns the cells of b that are not in other, which is b moved by one step along one axis. At the end of the space
+// there may be none.
+func (b box) beyond(other box) (edge box, exists bool) {
+	switch edge = b; {
+	case b.low.X < other.low.X:
+		edge.high.X = b.low.X
+	case b.high.X > other.high.X:
+		edge.low.X = b.high.X
+	case b.low.Y < other.low.Y:
+		edge.high.Y = b.low.Y
+	case b.high.Y > other.high.Y:
+		edge.low.Y = b.high.Y
+	case b.low.Z < other.low.Z:
+		edge.high.Z = b.low.Z
+	case b.high.Z > other.high.Z:
+		edge.low.Z = b.high.Z
+	default:
+		return edge, false
+	}
+	return edge, true
+}
+
 // ring returns the cells at most n steps from c.
 func (s Space) ring(c Cell, n int64) box {
 	n = min(n, math.MaxUint32)

@@ -41,7 +41,7 @@ func (r *compactReader) word() int32 {
 func (r *compactReader) point(at *grid.Point, dim int) {
 	b := *r
 	for axis := range at[:dim] {
-		at[axis] = math.Float64frombits(binary.LittleEndian.Uint64(b[8*axis:]))
+		at[axis] = floatAt(b[8*axis:])
 	}
 	*r = b[8*dim:]
 }
@@ -59,11 +59,7 @@ func (c *compactViews) apply(reply []byte, full bool) error {
 	for range r.word() {
 		c.introduce(&r)
 	}
-	for range r.word() {
-		p := &c.places[r.word()]
-		r.point(&p.at, c.dim)
-		p.movedIn = c.frame
-	}
+	c.move(&r)
 	if r.word() != 0 {
 		return errors.New("wrong answer: fields have changed, in a group that has none")
 	}
@@ -77,6 +73,22 @@ func (c *compactViews) apply(reply []byte, full bool) error {
 	}
 	return nil
 }
+
+func (c *compactViews) move(r *compactReader) {
+	count, size := int(r.word()), 4+8*c.dim
+	places, frame := c.places, c.frame
+	for items := (*r)[:count*size]; len(items) > 0; items = items[size:] {
+		item := items[:size]
+		p := &places[binary.LittleEndian.Uint32(item)]
+		p.at[0], p.at[1], p.movedIn = floatAt(item[4:]), floatAt(item[12:]), frame
+		if len(item) > 20 {
+			p.at[2] = floatAt(item[20:])
+		}
+	}
+	*r = (*r)[count*size:]
+}
+
+func floatAt(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
 
 func (c *compactViews) introduce(r *compactReader) {
 	id := r.word()
