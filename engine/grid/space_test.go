@@ -25,3 +25,31 @@ func TestTheQuickTestOfCellsNeverMissesACrossing(t *testing.T) {
 		t.Errorf("only %d moves were told to stay in their cell", told)
 	}
 }
+
+func TestTheEdgeOfARingIsWhatAStepLeavesBehind(t *testing.T) {
+	space, random := Space{Size: 1, Dim: 3}, rand.New(rand.NewPCG(2, 2))
+	for range 2000 {
+		// Each axis is at 0 or at one end of the space, where rings are cut off.
+		var corner [3]int64
+		for axis := range corner {
+			corner[axis] = []int64{0, math.MinInt32, math.MaxInt32 - 7}[random.IntN(3)]
+		}
+		cellAt := func(at [3]int64) Cell {
+			return Cell{int32(corner[0] + at[0]), int32(corner[1] + at[1]), int32(corner[2] + at[2])}
+		}
+		at, span := [3]int64{random.Int64N(7), random.Int64N(7), random.Int64N(7)}, random.Int64N(3)
+		from := cellAt(at)
+		at[random.IntN(3)]++
+		to := cellAt(at)
+		if random.IntN(2) == 0 {
+			from, to = to, from
+		}
+		edge, exists := space.ring(from, span).beyond(space.ring(to, span))
+		for i := range int64(8 * 8 * 8) {
+			c := cellAt([3]int64{i % 8, i / 8 % 8, i / 64})
+			if want := int64(steps(c, from)) <= span && int64(steps(c, to)) > span; want != (exists && edge.holds(c)) {
+				t.Fatalf("from %v to %v with a span of %d, the edge %v is wrong about %v", from, to, span, edge, c)
+			}
+		}
+	}
+}
