@@ -74,6 +74,7 @@ type generator struct {
 // the final data. -run TestDifferential/list picks a family. NINEGRID_DIFF_ROUNDS makes the search longer, and
 // NINEGRID_DIFF_SEED sets the first round's seed.
 func TestDifferential(t *testing.T) {
+	t.Parallel()
 	compareFamilies(t, peer.Redis72, diffFamilies(), "mixed")
 	compareFamilies(t, peer.Redis88, newerFamilies(), "newer")
 }

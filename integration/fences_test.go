@@ -88,6 +88,7 @@ func auditFences(t *testing.T, c *resp.Client) {
 
 // The server is killed in the middle of a pipeline, once with only a log and then with a snapshot before it.
 func TestFenceEventsAlternateAcrossCrashes(t *testing.T) {
+	t.Parallel()
 	server, random := startNinegrid(t), rand.New(rand.NewPCG(1, 1))
 	c := dial(t, server.Addr)
 	for range 2 {
@@ -103,6 +104,7 @@ func TestFenceEventsAlternateAcrossCrashes(t *testing.T) {
 
 // The second replica starts from a snapshot that has members in margins, and fences that follow others.
 func TestFenceEventsAlternateAcrossFailovers(t *testing.T) {
+	t.Parallel()
 	primary, random := startNinegrid(t), rand.New(rand.NewPCG(2, 2))
 	for range 2 {
 		replica := startNinegrid(t)

@@ -81,6 +81,7 @@ func TestImportedPolygonsAreFences(t *testing.T) {
 }
 
 func TestAnExportedGeoKeyReadsBackAndHoldsNoFormula(t *testing.T) {
+	t.Parallel()
 	b := newFileBench(t)
 	texts := []string{
 		"=1+1", "+33 1", "-2+3", "-2.5", "@SUM(A1)", "\t=1", " =1", "'=1", "'s-Gravenhage", "a,\"b\"\nc", "1,5", "007",

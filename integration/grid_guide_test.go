@@ -156,6 +156,7 @@ func guideGame(dim int) (frames []guideFrame, want [][]string) {
 }
 
 func TestGatewayCodeOfTheManual(t *testing.T) {
+	t.Parallel()
 	var blocks []string // JavaScript, with ioredis, with node-redis, and Go
 	for _, block := range regexp.MustCompile("(?s)```(?:js|go)\n(.*?)```").FindAllSubmatch(mustRead(t, "../docs/game-formats.md"), -1) {
 		blocks = append(blocks, string(block[1]))

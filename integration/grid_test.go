@@ -6,6 +6,7 @@ import (
 )
 
 func TestGridSurvivesKillWithAndWithoutASnapshot(t *testing.T) {
+	t.Parallel()
 	server := startNinegrid(t)
 	c := dial(t, server.Addr)
 	mustDo(t, c, "GRID.CREATE", "w", "30", "DIM", "3")

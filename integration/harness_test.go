@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -35,8 +37,18 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	suite.binary = sync.OnceValues(func() (string, error) { return build(dir) })
+	// Most tests spend much of their time waiting for a server, so more of them run at once than there are cores. A
+	// -parallel on the command line is parsed later, and wins.
+	if !hasRaceDetector() {
+		_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+2)) // the flag exists, and takes a number
+	}
 	m.Run()
 	suite.skips.announce()
+}
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // build compiles the server, with the race detector if the tests have it.
@@ -45,9 +57,8 @@ func build(dir string) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	args := []string{"build", "-buildvcs=false", "-o", binary}
-	info, ok := debug.ReadBuildInfo()
-	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary}
+	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/ninegrid")...).CombinedOutput(); err != nil {

@@ -57,6 +57,7 @@ func fillForImport(t *testing.T, c *resp.Client) {
 }
 
 func TestImportCopiesEveryKeyOfARedis(t *testing.T) {
+	t.Parallel()
 	redis, ninegrid := startPeer(t, peer.Redis72), startNinegrid(t)
 	theirs, ours := &diffServer{t: t, client: dial(t, redis.Addr)}, &diffServer{t: t, client: dial(t, ninegrid.Addr)}
 	fillForImport(t, theirs.client)

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,8 +32,7 @@ func memoryOf(t *testing.T, server *peer.Server, field string) int {
 
 // plainBinary is the server without the race detector, whose own memory would swamp the server's.
 func plainBinary(t *testing.T) string {
-	info, _ := debug.ReadBuildInfo()
-	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if !hasRaceDetector() {
 		return ninegridBinary(t)
 	}
 	binary := ninegridBinary(t) + "-plain"
@@ -266,6 +264,7 @@ func TestResidentMemoryBoundsUnreadReplies(t *testing.T) {
 }
 
 func TestResidentMemoryFallsWithTheData(t *testing.T) {
+	t.Parallel()
 	// The runtime keeps some of its own tables, and spans that are partly used.
 	const members, residue = 1_000_000, 16 << 20
 	for name, kind := range map[string]struct{ add, remove func(id string) []string }{

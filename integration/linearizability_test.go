@@ -188,6 +188,7 @@ func recordHistory(t *testing.T, clients []*resp.Client, seed uint64, produce pr
 }
 
 func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
+	t.Parallel()
 	workloads := grammar{
 		"strings": "MSET (a # b # | b # c # | c # a #) | MGET a b c | MSET a # ; MGET b c ; MSET c #",
 		"sets":    "3: SMOVE (s1|s2|s3) (s1|s2|s3) (x|y|z) | SMEMBERS s1 s2 s3 | SMEMBERS s1 ; SMEMBERS s2",

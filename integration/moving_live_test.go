@@ -153,6 +153,7 @@ func TestFollowingLateLosesNoKeyThatWasRenewedInTime(t *testing.T) {
 }
 
 func TestFollowingSaysWhenTheTargetDiffers(t *testing.T) {
+	t.Parallel()
 	redis, ninegrid := startPeer(t, peer.Redis88, "--repl-diskless-sync", "no"), startNinegrid(t)
 	theirs, follower := dial(t, redis.Addr), startFollowing(t, "redis://"+redis.Addr, ninegrid)
 	follower.await("caught up")

@@ -12,6 +12,7 @@ import (
 
 // The server reads ahead in a pipeline on large keys. No reply may depend on that, whatever becomes of the keys.
 func TestPipelinesAnswerAsSingleCommandsDo(t *testing.T) {
+	t.Parallel()
 	const population = 70_000
 	random := rand.New(rand.NewPCG(1, 1))
 	degrees := func(from float64) string { return strconv.FormatFloat(from+random.Float64()/4, 'f', 6, 64) }

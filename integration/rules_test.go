@@ -140,6 +140,7 @@ func (l *ruleLoad) flags() []string {
 }
 
 func TestRulesRunExactlyOnceAcrossKills(t *testing.T) {
+	t.Parallel()
 	load, random := &ruleLoad{receiver: startFlakyReceiver(t)}, rand.New(rand.NewPCG(1, 1))
 	server := startNinegrid(t, append(load.flags(), "--auto-aof-rewrite-min-size", "256kb")...)
 	mustDo(t, dial(t, server.Addr), "STAT.CREATE", "total")
@@ -191,6 +192,7 @@ func TestAStalledReceiverDelaysNoOtherRuleNorTheShutdown(t *testing.T) {
 }
 
 func TestRulesMoveWithTheirSlots(t *testing.T) {
+	t.Parallel()
 	const streams = 12
 	cluster := startCluster(t, 2, 0)
 	r := cluster.router()
@@ -234,6 +236,7 @@ func TestRulesMoveWithTheirSlots(t *testing.T) {
 }
 
 func TestARuleRunsEveryEventOfACappedFenceAcrossAKill(t *testing.T) {
+	t.Parallel()
 	const entries, batch = 50_000, 5000
 	server := startNinegrid(t)
 	c := dial(t, server.Addr)

@@ -3,6 +3,7 @@ package integration
 import "testing"
 
 func TestSocialStateSurvivesRestartAndFailover(t *testing.T) {
+	t.Parallel()
 	primary := startReplNode(t)
 	replica := primary.startReplica()
 	primary.do("REL.ADD friend ann bob MUTUAL")
