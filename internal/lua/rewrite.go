@@ -193,7 +193,10 @@ func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
 			r.rewrite(&field.Key)
 		}
 	}
-	if len(s.Lhs) == 1 && len(s.Rhs) == 1 {
+	// For v = (a or b) and f(v), gopher-lua would put a in v before it calls f.
+	_, toVariable := s.Lhs[0].(*ast.IdentExpr)
+	_, isLogical := s.Rhs[0].(*ast.LogicalOpExpr)
+	if storesEarly := toVariable && isLogical; len(s.Lhs) == 1 && len(s.Rhs) == 1 && !storesEarly {
 		return r.store(s, s.Lhs[0], s.Rhs[0])
 	}
 	// Everything is evaluated into variables before anything is stored, which gopher-lua does not do for a, b = b, a.

@@ -167,3 +167,12 @@ func TestAConfinedScriptHoldsTheStreamsOfItsKeys(t *testing.T) {
 	c.Want("EVALSHA "+digest+" 2 drivers other", "1")
 	c.Want("XLEN events", "2")
 }
+
+// The first EVAL of a text is not confined, and the second is.
+func TestAVariableKeepsItsValueWhileItsNextIsComputed(t *testing.T) {
+	c := commandtest.NewClient(t)
+	c.Run("SET k mine", "SET other theirs")
+	for range 2 {
+		c.Want(`EVAL "local v = KEYS[1] v = (ARGV[1] or 1) and redis.call('GET', v) return v" 1 k other`, `"mine"`)
+	}
+}
