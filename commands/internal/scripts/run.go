@@ -76,6 +76,7 @@ func (s *Seat) run(c *call.Call, srv Server, sc *script, keys, args [][]byte) er
 		MemoryLimit: c.Server.Settings().ScriptMemoryLimit}, c.Out)
 	c.Out.Budget = budget
 	if s.end() {
+		s.runner.torn.Store(true)
 		current.steps.Discard()
 	}
 	if current.fault != "" {
@@ -159,7 +160,9 @@ func (r *run) perform(args [][]byte) error {
 			r.sent += int64(len(arg)) + perArgument
 		}
 	}
-	return r.steps.Perform()
+	err = r.steps.Perform()
+	r.seat.stopIfTorn()
+	return err
 }
 
 // mayChange judges a command by what it does. After the first write nothing is refused, so that the script can finish.

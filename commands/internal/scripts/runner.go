@@ -36,6 +36,8 @@ type Runner struct {
 	// busy counts the busy seats.
 	busy    atomic.Int32
 	closing atomic.Bool
+	// torn says that a script was stopped after it had written, so some keys hold half of its work.
+	torn atomic.Bool
 }
 
 // Busy reports that a script has run for longer than busy-reply-threshold.

@@ -176,3 +176,27 @@ func TestAVariableKeepsItsValueWhileItsNextIsComputed(t *testing.T) {
 		c.Want(`EVAL "local v = KEYS[1] v = (ARGV[1] or 1) and redis.call('GET', v) return v" 1 k other`, `"mine"`)
 	}
 }
+
+// withoutCleanup skips the harness's last check, that the log agrees with memory.
+type withoutCleanup struct{ testing.TB }
+
+func (withoutCleanup) Cleanup(func()) {}
+
+func TestAWaitingScriptSeesNothingOfOneThatEndsWithTheServer(t *testing.T) {
+	for _, waiting := range []string{"return redis.call('GET', 'k')", "redis.call('SET', 'copy', redis.call('GET', 'k'))"} {
+		c := commandtest.NewClient(withoutCleanup{t})
+		c.Run("CONFIG SET busy-reply-threshold 300")
+		digest := c.Run(`SCRIPT LOAD "redis.call('SET', KEYS[1], 'half') string.rep('a', 5000):find('.-.-.-.-.-b')"`).Text
+		monitor, endless, waiter := c.Connect(), c.Connect(), c.Connect()
+		monitor.Run("MONITOR")
+		var scripts sync.WaitGroup
+		scripts.Go(func() { endless.SendArgs("EVALSHA", digest, "1", "k") })
+		monitor.Receive()
+		scripts.Go(func() { waiter.SendArgs("EVAL", waiting, "0") })
+		c.Instance.StopScripts()
+		scripts.Wait()
+		if reply, log := string(waiter.Session.Out.Buf), string(c.Log.Records); strings.Contains(reply+log, "half") {
+			t.Errorf("%s: the reply is %q and the log %q", waiting, reply, log)
+		}
+	}
+}

@@ -117,6 +117,15 @@ func (s *Seat) stopIfClosing() {
 	}
 }
 
+// stopIfTorn follows each of a script's commands, which may have waited for a key of a script that the server has stopped.
+func (s *Seat) stopIfTorn() {
+	if !s.confined && s.runner.torn.Load() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.stop(errClosing)
+	}
+}
+
 func (s *Seat) stop(reason call.Error) {
 	s.stopped = true
 	s.vm.Stop(string(reason))
