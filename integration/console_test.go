@@ -138,8 +138,10 @@ func findsStylesAndFollows(c console) {
 	c.seeView(-3.7, 40.42, 0.001)
 	c.enter("#find", "41.15, -8.61")
 	c.see("#found-section", "two ways")
+	c.see("#caption", "^No members in view")
 	c.click("#found li:last-child button")
 	c.seeView(-8.61, 41.15, 0.001)
+	c.see("#caption", "^1 in view") // a click picks among what is drawn
 	c.clickMap(0, 0)
 	c.see("#selected", "namePorto")
 	c.see("#pointer", `^41\.1[45]\d+° N, 8\.6[01]\d+° W$`)

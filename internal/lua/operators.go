@@ -24,6 +24,15 @@ var operators = library{
 		adoptSparse(t, t.Len()+1)
 		return 1
 	},
+	// spread puts values in a table, under the integers from a given one on.
+	"spread": func(L *thread) int {
+		t, first := L.Get(1).(*table), int(L.Get(2).(number))
+		vmOf(L).need(L.GetTop() * bytesPerStep)
+		for i := range L.GetTop() - 2 {
+			setItem(t, first+i, L.Get(3+i))
+		}
+		return give(L, t)
+	},
 	"bound": func(L *thread) int {
 		n, ok := toNumber(L.Get(1))
 		if !ok {

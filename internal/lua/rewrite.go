@@ -16,7 +16,7 @@ const (
 
 // A rewriter changes a syntax tree so that these steps call operators: every assignment to a table or a global, every
 // read of a table by a key that may be a number, and every concatenation. It also avoids the forms that gopher-lua
-// compiles wrongly.
+// compiles wrongly: see detours.go.
 type rewriter struct {
 	// marker begins the string constants that stand for operators. It is random, so that no script has it.
 	marker string
@@ -71,14 +71,9 @@ func placed[N ast.PositionHolder](node N, at ast.PositionHolder) N {
 }
 
 // operator returns a call of one. Each argument gives one value.
-func (r *rewriter) operator(name string, at ast.PositionHolder, args ...ast.Expr) ast.Expr {
+func (r *rewriter) operator(name string, at ast.PositionHolder, args ...ast.Expr) *ast.FuncCallExpr {
 	if len(args) > 0 {
-		switch last := args[len(args)-1].(type) {
-		case *ast.FuncCallExpr:
-			last.AdjustRet = true
-		case *ast.Comma3Expr:
-			last.AdjustRet = true
-		}
+		oneValue(args[len(args)-1])
 	}
 	callee := placed(&ast.StringExpr{Value: r.marker + name}, at)
 	return placed(&ast.FuncCallExpr{Func: callee, Args: args, AdjustRet: true}, at)
@@ -102,6 +97,7 @@ func (r *rewriter) statements(stmts []ast.Stmt) {
 }
 
 func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
+	functions := r.functions
 	switch s := stmt.(type) {
 	case *ast.AssignStmt:
 		return r.assignment(s)
@@ -123,11 +119,13 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 	case *ast.WhileStmt:
 		r.rewrite(&s.Condition)
 		r.block(s.Stmts)
+		testInside(s)
+		s.Stmts = loopBody(s, s.Stmts, r.functions > functions)
 	case *ast.RepeatStmt:
 		outer := len(r.locals)
 		r.statements(s.Stmts)
 		r.rewrite(&s.Condition) // it sees the body's variables
-		r.locals = r.locals[:outer]
+		r.locals, s.Stmts = r.locals[:outer], loopBody(s, s.Stmts, r.functions > functions)
 	case *ast.IfStmt:
 		r.rewrite(&s.Condition)
 		r.block(s.Then)
@@ -137,12 +135,16 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 		r.loopBound(&s.Limit, "limit")
 		r.loopBound(&s.Step, "step")
 		r.block(s.Stmts, s.Name)
+		if r.functions > functions { // this kind of loop has no jump back
+			s.Stmts = loopBody(s, s.Stmts, true)
+		}
 	case *ast.GenericForStmt:
 		r.rewriteAll(s.Exprs)
 		for len(s.Exprs) < 3 && !givesMany(s.Exprs[len(s.Exprs)-1]) { // the compiler may leave them unset
 			s.Exprs = append(s.Exprs, placed(&ast.NilExpr{}, s))
 		}
 		r.block(s.Stmts, s.Names...)
+		s.Stmts = loopBody(s, s.Stmts, r.functions > functions)
 	case *ast.GotoStmt, *ast.LabelStmt:
 		r.refuse(s, "Lua 5.1 has no goto")
 	}
@@ -193,10 +195,8 @@ func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
 			r.rewrite(&field.Key)
 		}
 	}
-	// For v = (a or b) and f(v), gopher-lua would put a in v before it calls f.
 	_, toVariable := s.Lhs[0].(*ast.IdentExpr)
-	_, isLogical := s.Rhs[0].(*ast.LogicalOpExpr)
-	if storesEarly := toVariable && isLogical; len(s.Lhs) == 1 && len(s.Rhs) == 1 && !storesEarly {
+	if len(s.Lhs) == 1 && len(s.Rhs) == 1 && (!toVariable || storesSafely(s.Rhs[0])) {
 		return r.store(s, s.Lhs[0], s.Rhs[0])
 	}
 	// Everything is evaluated into variables before anything is stored, which gopher-lua does not do for a, b = b, a.
@@ -316,18 +316,29 @@ func maybeSparse(key ast.Expr) bool {
 }
 
 func (r *rewriter) constructor(e *ast.TableExpr) ast.Expr {
+	firstKey, spread := numberItems(e)
 	sparse := false
 	for _, field := range e.Fields {
 		r.rewrite(&field.Key)
 		r.rewrite(&field.Value)
+		if field.Key != nil {
+			oneValue(field.Value) // or as the last field it would add items
+		}
 		if field.Key != nil && maybeSparse(field.Key) {
 			field.Key, sparse = r.operator("key", field.Key, field.Key), true
 		}
 	}
+	made := ast.Expr(e)
 	if sparse {
-		return r.operator("settle", e, e)
+		made = r.operator("settle", e, e)
 	}
-	return e
+	if spread == nil {
+		return made
+	}
+	r.rewrite(&spread)
+	call := r.operator("spread", e, made, firstKey)
+	call.Args = append(call.Args, spread)
+	return call
 }
 
 // concatenation makes one call of a .. b .. c, which the parser nests to the right.
