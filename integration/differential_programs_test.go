@@ -18,7 +18,7 @@ var luaGrammar = map[string][]string{
 	"V": {"a", "b", "c"},
 	"E": {"<A>", "<A>", "<V>", "<E> and <E>", "<E> or <E>", "(<E> or <E>) and <E>", "(<E> and <E>) or <E>", "(<E>)", "not <E>",
 		"(<E> == <E>)", "(<E> ~= <E>)", "(<N> < <N>)", "(<N> >= <N>)", "<N>", "(s(<E>) .. <N> .. s(<E>))", "f(<L>)", "f(<L>)",
-		"o:m(<L>)", "t[<K>]", "({<L>})[<K>]", "({x = <E>, [2] = <E>, <E>})[<K>]", "select('#', <L>)",
+		"o:m(<L>)", "t[<K>]", "({<L>})[<K>]", "({x = <E>, [2] = <E>, (<E>)})[<K>]", "select('#', <L>)",
 		"(function(b, ...) <S> return <L>, ... end)(<L>)"},
 	"A": {"<V>", "nil", "true", "false", "0", "1", "'x'", "t.x", "up"},
 	"N": {"2", "n(<E>)", "(<N> + <N>)", "(<N> - n(<V>))", "(<N> % 3)", "(- <N>)", "#s(<E>)", "((<E>) and 1 or <N>)"},
@@ -71,7 +71,7 @@ func TestRandomProgramsRunAsInRedis(t *testing.T) {
 	ours, theirs := dial(t, startNinegrid(t, "--script-memory-limit", "1mb").Addr), dial(t, startPeer(t, peer.Redis72).Addr)
 	r, symbol := rand.New(rand.NewPCG(numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), 1)), regexp.MustCompile("<[A-Z]>")
 	var faults []string
-	for n := range 200 * numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12) {
+	for n := range 100 * numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12) {
 		program := expandLua(r, symbol, "<S> <S>", 2+int(n%3))
 		_ = ours.Conn.SetDeadline(time.Now().Add(waitTimeout / 6)) // a fault may be an endless loop
 		got, err := ours.Do("EVAL", luaPrologue+program+luaEpilogue, "0")

@@ -118,3 +118,6 @@ local s = cmsgpack.pack(1, 2, 3) return {{cmsgpack.unpack_one(s)}, {cmsgpack.unp
 return cmsgpack.unpack('\221\255\255\255\255')
 return cmsgpack.unpack('\193')
 return cmsgpack.pack()
+local function g(x) local y = 5 x = x .. 'a' return {x, y} end return g('q')
+local t = {7} local function g(x) x = t[x] return x end return g(1)
+local function f() return 1, 2 end return #{1, x = f()}
