@@ -74,13 +74,22 @@ func (p *prefetchState) drop() {
 	}
 }
 
-// prefetchKeys takes each command's first argument for a key. That is nearly always right, and spares the quickest
-// commands a second search for their row.
+// likelyKey takes a command's first argument for its key, or else a script's first key. That is nearly always right, and
+// spares the quickest commands a second search for their row.
+func likelyKey(args [][]byte) []byte {
+	if len(args) > 3 && len(args[0]) == len("evalsha") && call.IsWord(args[0], "evalsha") {
+		return args[3]
+	}
+	return args[1]
+}
+
 func (p *prefetchState) prefetchKeys(tx *engine.Tx, group []resp.Command) {
 	keys := p.keys[:0]
 	for _, command := range group {
-		if args := command.Args; len(args) > 1 && (len(keys) == 0 || !bytes.Equal(args[1], keys[0])) {
-			keys = append(keys, args[1])
+		if args := command.Args; len(args) > 1 {
+			if key := likelyKey(args); len(keys) == 0 || !bytes.Equal(key, keys[0]) {
+				keys = append(keys, key)
+			}
 		}
 	}
 	if len(keys) >= minPrefetched {

@@ -7,14 +7,15 @@ import (
 	"runtime/metrics"
 )
 
-// minGarbage keeps a small heap from being collected all the time.
-const minGarbage = 4 << 20
+// These keep a small heap from being collected all the time. It may gather minGarbage, or as much as its bytes that hold
+// pointers, up to cheapGarbage.
+const minGarbage, cheapGarbage = 4 << 20, 16 << 20
 
 // garbagePercent is how far the heap may outgrow its live bytes. Go's default of 100 would double the resident
 // memory. A collection's cost follows the bytes that hold pointers, and the geo index has none, so the allowance
 // follows those too: each collection is paid for by a proportionate amount of allocation.
 func garbagePercent(live, withPointers uint64) int {
-	allowed := max(minGarbage, live/16+withPointers/3)
+	allowed := max(minGarbage, min(withPointers, cheapGarbage), live/16+withPointers/3)
 	return int(min(100, 100*allowed/max(live, 1)))
 }
 

@@ -84,7 +84,7 @@ func (w *walk) visit(v reflect.Value) {
 	case reflect.Interface:
 		w.visit(v.Elem())
 	case reflect.Pointer:
-		// A thread's context is the VM, through which lies the whole server.
+		// A thread leads to the VM, through which lies the whole server.
 		if !v.IsNil() && v.Type() != reflect.TypeFor[*VM]() && w.first(v.UnsafePointer()) {
 			w.size += int64(v.Type().Elem().Size())
 			w.pending = append(w.pending, v.Elem())

@@ -86,8 +86,13 @@ type runState struct {
 // NewVM returns a VM with all the libraries.
 func NewVM() *VM { return newVM(mainFrames) }
 
-// NewPlainVM returns a smaller VM, for scripts that have an Outline. They cannot recurse.
-func NewPlainVM() *VM { return newVM(2 * maxNesting) }
+// NewPlainVM returns a smaller and faster VM, for scripts that have an Outline. They can neither recurse nor loop, so only
+// the libraries need to count steps.
+func NewPlainVM() *VM {
+	vm := newVM(2 * maxNesting)
+	vm.threads[0].RemoveContext()
+	return vm
+}
 
 func newVM(frames int) *VM {
 	vm := &VM{Context: context.Background()}
@@ -95,6 +100,7 @@ func newVM(frames int) *VM {
 		RegistryMaxSize: maxStackValues, RegistryGrowStep: maxResults})
 	L.Options.CallStackSize = protectedFrames
 	L.SetContext(vm)
+	L.G.Registry.Metatable = &glua.LUserData{Value: vm} // where no script can reach it
 	vm.threads, vm.trampoline = []*thread{L}, L.NewFunction(trampoline)
 	vm.openLibraries(L)
 	vm.renewOperands()
@@ -102,7 +108,7 @@ func newVM(frames int) *VM {
 	return vm
 }
 
-func vmOf(L *thread) *VM { return L.Context().(*VM) }
+func vmOf(L *thread) *VM { return L.G.Registry.Metatable.(*glua.LUserData).Value.(*VM) }
 
 // mayChange is asked before a script changes any table.
 func (vm *VM) mayChange(t *table) bool {

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
 	"github.com/ninegrid/ninegrid/commands/internal/container"
@@ -100,12 +101,17 @@ type cache struct {
 	byDigest map[string]*script
 	recency  [origins]list.List // of *script, the last used first
 	size     int64
+	// latest is the script that was found last, unless the cache has changed since. Finding it again takes no lock.
+	latest atomic.Pointer[script]
 }
 
 // find takes a digest in either case, and returns nil if it has no such script.
 func (c *cache) find(digest []byte) *script {
 	if len(digest) != digestLength {
 		return nil
+	}
+	if s := c.latest.Load(); s != nil && s.digest == string(digest) {
+		return s
 	}
 	var lower [digestLength]byte
 	for i, b := range digest {
@@ -119,6 +125,7 @@ func (c *cache) find(digest []byte) *script {
 	s := c.byDigest[string(lower[:])]
 	if s != nil {
 		c.recency[s.origin].MoveToFront(s.place)
+		c.latest.Store(s)
 	}
 	return s
 }
@@ -135,6 +142,7 @@ func (c *cache) add(source []byte, from origin, limit int64, table *call.Table) 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.latest.Store(nil)
 	if present := c.byDigest[digest]; present != nil && present.origin >= from {
 		return present, nil
 	} else if present != nil {
@@ -160,6 +168,7 @@ func (c *cache) remove(s *script) {
 func (c *cache) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.latest.Store(nil)
 	c.byDigest, c.recency, c.size = nil, [origins]list.List{}, 0
 }
 
