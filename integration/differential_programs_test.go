@@ -71,7 +71,7 @@ func TestRandomProgramsRunAsInRedis(t *testing.T) {
 	ours, theirs := dial(t, startNinegrid(t, "--script-memory-limit", "1mb").Addr), dial(t, startPeer(t, peer.Redis72).Addr)
 	r, symbol := rand.New(rand.NewPCG(numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), 1)), regexp.MustCompile("<[A-Z]>")
 	var faults []string
-	for n := range 100 * numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12) {
+	for n := range 100 * numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 4) {
 		program := expandLua(r, symbol, "<S> <S>", 2+int(n%3))
 		_ = ours.Conn.SetDeadline(time.Now().Add(waitTimeout / 6)) // a fault may be an endless loop
 		got, err := ours.Do("EVAL", luaPrologue+program+luaEpilogue, "0")

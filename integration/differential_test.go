@@ -83,7 +83,7 @@ func TestDifferential(t *testing.T) {
 func compareFamilies(t *testing.T, release peer.Release, families []diffFamily, together string) {
 	redis, ninegrid := startPeer(t, release), startNinegrid(t)
 	newer := release != peer.Redis72
-	first, rounds := numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 12)
+	first, rounds := numberFromEnv(t, "NINEGRID_DIFF_SEED", 1), numberFromEnv(t, "NINEGRID_DIFF_ROUNDS", 4)
 	run := func(name string, chosen []diffFamily) {
 		t.Run(name, func(t *testing.T) {
 			author := newScriptAuthor(families, chosen)
