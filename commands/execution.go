@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/resp"
@@ -55,8 +56,7 @@ func (c *execution) performScript() error {
 }
 
 func (c *execution) lockAndRun() error {
-	c.lockKeys()
-	for {
+	for locked := c.lockKeys(); locked; {
 		if err := c.obstacle(); err != nil {
 			return err
 		}
@@ -64,12 +64,12 @@ func (c *execution) lockAndRun() error {
 		mirrored := c.unlockMirrors()
 		switch {
 		case err != nil && errors.Is(err, engine.ErrRelock):
-			c.Tx.Relock()
+			locked = c.Tx.RelockOrGiveUp()
 		case err != nil && errors.Is(err, errStaleMirrors):
 			if err := c.awaitMirrors(mirrored); err != nil {
 				return err
 			}
-			c.lockKeys()
+			locked = c.lockKeys()
 		default:
 			c.Tx.Commit()
 			if c.Joins != nil {
@@ -79,13 +79,15 @@ func (c *execution) lockAndRun() error {
 			return err
 		}
 	}
+	return scripts.ErrBusy
 }
 
-func (c *execution) lockKeys() {
+// lockKeys fails if a busy script has one of them.
+func (c *execution) lockKeys() (locked bool) {
 	for _, k := range c.Keys {
 		c.Tx.Want(c.Args[k.Index], c.Spec.LockMode(k.Access))
 	}
-	c.Tx.Lock()
+	return c.Tx.LockOrGiveUp()
 }
 
 // obstacle is asked under the locks, so that whoever stops writes and then locks every key has seen the last one.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ninegrid/ninegrid/commands/internal/call"
+	"github.com/ninegrid/ninegrid/commands/internal/scripts"
 	"github.com/ninegrid/ninegrid/engine"
 )
 
@@ -118,7 +119,9 @@ func runWatch(c *execution) error {
 	for _, key := range keys {
 		c.Tx.Want(key, engine.Exclusive)
 	}
-	c.Tx.Lock()
+	if !c.Tx.LockOrGiveUp() {
+		return scripts.ErrBusy
+	}
 	for _, key := range keys {
 		if err := c.Tx.Watch(&c.session.watch, key); err != nil {
 			return err
@@ -155,7 +158,10 @@ func runExec(c *execution) error {
 	inner.budget = c.budget
 	defer func() { inner.Args, c.budget.running = nil, c }()
 	c.Tx.WantWatched(&s.watch)
-	inner.lockAll(t.commands)
+	if !inner.lockAll(t.commands) {
+		s.endTransaction()
+		return discardedBecause(scripts.ErrBusy)
+	}
 	var misrouted error
 	if c.inst.cluster != nil {
 		misrouted = inner.routeAll(t.commands)
@@ -193,8 +199,9 @@ func runExec(c *execution) error {
 	return nil
 }
 
-// lockAll takes, exclusively, every key that the commands can open, since none of them can be started again.
-func (c *execution) lockAll(commands []queuedCommand) {
+// lockAll takes, exclusively, every key that the commands can open, since none of them can be started again. It
+// fails if a busy script has one.
+func (c *execution) lockAll(commands []queuedCommand) (locked bool) {
 	for _, q := range commands {
 		c.Prepare(q.spec, q.args)
 		if q.spec.OpensUndeclaredKeys(q.args) {
@@ -204,10 +211,11 @@ func (c *execution) lockAll(commands []queuedCommand) {
 			c.Tx.Want(q.args[k.Index], engine.Exclusive)
 		}
 	}
-	c.Tx.Lock()
-	for !c.holdsLinks(commands) {
-		c.Tx.Relock()
+	locked = c.Tx.LockOrGiveUp()
+	for locked && !c.holdsLinks(commands) {
+		locked = c.Tx.RelockOrGiveUp()
 	}
+	return locked
 }
 
 func (c *execution) holdsLinks(commands []queuedCommand) bool {

@@ -23,20 +23,37 @@ const (
 	spinLimit = 50 * time.Microsecond
 )
 
-func (ks *Keyspace) lock(c claim) {
-	if mu := &ks.stripes[c.stripe()].mu; c.mode() == Shared {
-		mu.RLock()
-	} else {
-		mu.Lock()
+// lock waits for a claim, and reports whether it has it. It fails only if the Tx gives up: see reserve.go.
+func (tx *Tx) lock(c claim) bool {
+	for s := &tx.ks.stripes[c.stripe()]; !tx.gaveUp; {
+		if c.mode() == Shared {
+			s.mu.RLock()
+		} else {
+			s.mu.Lock()
+		}
+		over := s.reserved
+		if over == nil {
+			return true
+		}
+		tx.ks.unlock(c)
+		tx.gaveUp = tx.mayGiveUp
+		if !tx.gaveUp {
+			<-over
+		}
 	}
+	return false
 }
 
 func (ks *Keyspace) tryLock(c claim) bool {
-	mu := &ks.stripes[c.stripe()].mu
-	if c.mode() == Shared {
-		return mu.TryRLock()
+	s := &ks.stripes[c.stripe()]
+	if c.mode() == Shared && !s.mu.TryRLock() || c.mode() == Exclusive && !s.mu.TryLock() {
+		return false
 	}
-	return mu.TryLock()
+	if s.reserved != nil {
+		ks.unlock(c)
+		return false
+	}
+	return true
 }
 
 func (ks *Keyspace) unlock(c claim) {
@@ -49,8 +66,9 @@ func (ks *Keyspace) unlock(c claim) {
 
 // take waits for a claim for as long as it takes.
 func (tx *Tx) take(c claim) {
-	tx.ks.lock(c)
-	tx.toggle(c)
+	if tx.lock(c) {
+		tx.toggle(c)
+	}
 }
 
 // acquire takes the claims in tx.held, which ascend, and none of which is taken yet.
@@ -68,7 +86,7 @@ func (tx *Tx) acquireRest() {
 	var once, twice []claim
 	for highest := tx.held[0]; ; {
 		busy, backedOff := tx.takeOthers(highest)
-		if !backedOff {
+		if !backedOff || tx.gaveUp {
 			return
 		}
 		// One that is in twice can be busy again, if the waits in order gave way to Extend.
@@ -93,7 +111,7 @@ func (tx *Tx) acquireRest() {
 func (tx *Tx) takeOthers(highest claim) (busy claim, backedOff bool) {
 	for _, c := range tx.held {
 		switch {
-		case tx.modeOf(c.stripe()) != 0:
+		case tx.modeOf(c.stripe()) != 0, tx.gaveUp:
 		case tx.ks.tryLock(c), c < highest && tx.ks.spinFor(c):
 			tx.toggle(c)
 		case c < highest:
@@ -124,12 +142,14 @@ func (tx *Tx) takeWithTimeout(c claim) (kept bool) {
 		tx.releaseTaken()
 		close(released)
 	})
-	tx.ks.lock(c)
+	locked := tx.lock(c)
 	kept = timer.Stop()
 	if !kept {
 		<-released
 	}
-	tx.toggle(c)
+	if locked {
+		tx.toggle(c)
+	}
 	return kept
 }
 
@@ -153,10 +173,12 @@ func (tx *Tx) takeInOrder(c claim) (kept bool) {
 			}
 		}
 	}()
-	tx.ks.lock(c)
+	locked := tx.lock(c)
 	close(taken)
 	kept = <-verdict
-	tx.toggle(c)
+	if locked {
+		tx.toggle(c)
+	}
 	return kept
 }
 
@@ -174,7 +196,7 @@ func (tx *Tx) Extend() {
 		c = claimOn(c.stripe(), Exclusive)
 		if !tx.ks.tryLock(c) {
 			tx.ks.extending.Store(true)
-			tx.ks.lock(c)
+			tx.lock(c)
 			tx.ks.extending.Store(false)
 		}
 		tx.toggle(c)

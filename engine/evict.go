@@ -132,18 +132,18 @@ func (sm *sampling) run() bool {
 
 // sampleStripe takes one key from each shard, and returns how many there were to choose from.
 func (sm *sampling) sampleStripe(index int) (candidates int, free bool) {
-	s := &sm.tx.ks.stripes[index]
+	ks, c := sm.tx.ks, claimOn(index, Shared)
 	switch {
 	case sm.waits:
-		s.mu.RLock()
+		sm.tx.lock(c)
 	case slices.Contains(sm.busy, index):
 		return 0, false
-	case !s.mu.TryRLock():
+	case !ks.tryLock(c):
 		sm.busy = append(sm.busy, index)
 		return 0, false
 	}
-	defer s.mu.RUnlock()
-	for db, sh := range s.shards {
+	defer ks.unlock(c)
+	for db, sh := range ks.stripes[index].shards {
 		e := sm.sample(sh, sm.random)
 		if e == nil || sm.tx.NotOwned(e.Key()) {
 			continue

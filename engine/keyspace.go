@@ -81,7 +81,9 @@ type stripe struct {
 	mu     sync.RWMutex
 	shards []*shard  // by database; nil until used
 	first  [1]*shard // backs shards while only database 0 is used, beside the lock
-	parked []parked
+	// reserved is set while a Tx holds the stripe without mu, and is closed afterwards. See reserve.go.
+	reserved chan struct{}
+	parked   []parked
 
 	// sideMu guards listeners and the shards' alarms, which holders of the shared lock change too.
 	sideMu    sync.Mutex
@@ -91,7 +93,6 @@ type stripe struct {
 
 	sweeping atomic.Bool   // a call of Sweep or IsolateLargeKeys holds the stripe, or waits for it
 	large    atomic.Uint32 // the table.Hash of a large key that is yet to be isolated, or 0
-	_        [8]byte
 }
 
 // A shard is one database's share of a stripe.

@@ -39,6 +39,9 @@ type lockSet struct {
 	reused       int
 	// moves is Keyspace.moves from before the stripes of the wanted keys were looked up.
 	moves uint32
+	// mayGiveUp holds during LockOrGiveUp, and gaveUp once that has met a reserved stripe.
+	mayGiveUp, gaveUp bool
+	reservation       *reservation
 	// modes has two bits for each stripe, so that a connection's set takes few cache lines.
 	modes [stripeCount / 4]uint8
 }
@@ -104,8 +107,9 @@ func (tx *Tx) lockOne(c claim) {
 		tx.held[0] = c
 	}
 	tx.reused = 0
-	tx.ks.lock(c)
-	tx.toggle(c)
+	if tx.lock(c) {
+		tx.toggle(c)
+	}
 }
 
 // lockStripes takes claims, which ascend, in place of the held ones.
@@ -185,12 +189,16 @@ func (tx *Tx) tryHold(sum uint64, mode Mode) bool {
 
 // Relock is what the caller does after ErrRelock: it takes the held locks and the missing ones together.
 func (tx *Tx) Relock() {
+	tx.wantMore()
+	tx.Lock()
+}
+
+func (tx *Tx) wantMore() {
 	if tx.changed {
 		panic("engine: a command asked for more locks after it had changed something")
 	}
 	tx.Commit() // keys that were found expired
 	tx.WantHeld()
-	tx.Lock()
 }
 
 // Unlock releases every lock. Changes must have been committed.

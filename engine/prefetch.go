@@ -83,35 +83,34 @@ func (tx *Tx) PrefetchKeys(keys [][]byte) {
 	tx.uncheckedPrefetches--
 	var sums [table.BatchSize]uint64
 	tx.hashAll(keys, &sums)
-	var stripes [table.BatchSize]*stripe
+	var claims [table.BatchSize]claim
 	taken := 0
 	for _, sum := range sums[:len(keys)] {
-		if s := &tx.ks.stripes[tx.ks.stripeOf(sum)]; s.mu.TryRLock() {
-			sums[taken], stripes[taken], taken = sum, s, taken+1
+		if c := claimOn(tx.ks.stripeOf(sum), Shared); tx.ks.tryLock(c) {
+			sums[taken], claims[taken], taken = sum, c, taken+1
 		}
 	}
 	defer func() {
-		for _, s := range stripes[:taken] {
-			s.mu.RUnlock()
+		for _, c := range claims[:taken] {
+			tx.ks.unlock(c)
 		}
 	}()
 	var batch table.Batch[*Entry]
-	for i, s := range stripes[:taken] {
-		batch.Add(s.keysOf(tx.DB), table.Fold(sums[i]))
+	for i, c := range claims[:taken] {
+		batch.Add(tx.ks.stripes[c.stripe()].keysOf(tx.DB), table.Fold(sums[i]))
 	}
 	batch.Prefetch()
 }
 
 func (tx *Tx) inLargeDatabase(key []byte) bool {
 	stripe := tx.ks.stripeOf(table.Sum(key))
-	s := &tx.ks.stripes[stripe]
-	if tx.modeOf(stripe) == 0 {
-		if !s.mu.TryRLock() {
+	if c := claimOn(stripe, Shared); tx.modeOf(stripe) == 0 {
+		if !tx.ks.tryLock(c) {
 			return false
 		}
-		defer s.mu.RUnlock()
+		defer tx.ks.unlock(c)
 	}
-	sh := s.shard(tx.DB)
+	sh := tx.ks.stripes[stripe].shard(tx.DB)
 	return sh != nil && sh.keys.Len() >= minColdShard
 }
 

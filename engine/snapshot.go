@@ -104,9 +104,10 @@ func (ks *Keyspace) snapshotOf(keep func(key string) bool, atCut func(), emit fu
 	// The walk goes on after emit fails: the next cut relies on every entry being marked and every frozen value
 	// having been encoded.
 	saver := saver{snapshot: snap, emit: emit, out: record{Writer: new(codec.Writer)}}
+	tx := ks.NewTx()
 	for i := range shards {
 		for _, sh := range shards[i] {
-			saver.walk(&ks.stripes[i], sh)
+			saver.walk(tx, i, sh)
 		}
 	}
 	saver.drain(0)
@@ -121,15 +122,15 @@ type saver struct {
 	out  record
 }
 
-func (sv *saver) walk(s *stripe, sh *shard) {
+func (sv *saver) walk(tx *Tx, stripe int, sh *shard) {
 	for cursor, more := uint32(0), true; more; more = cursor != 0 {
-		s.mu.Lock()
+		tx.lockStripes(claimOn(stripe, Exclusive))
 		cursor = sh.keys.Scan(cursor, saveBatch, func(e *Entry) {
 			if sv.ks.unsaved(e) {
 				sv.save(sh, e)
 			}
 		})
-		s.mu.Unlock()
+		tx.Unlock()
 		sv.drain(chunkSize)
 	}
 }

@@ -46,7 +46,7 @@ func (ks *Keyspace) IsolateLargeKeys() {
 	defer ks.sweepTurn.RUnlock()
 	for home := range homeCount {
 		s := &ks.stripes[home]
-		if s.large.Load() != 0 && ks.stripes[partnerOf(home)].reusable() && s.sweeping.CompareAndSwap(false, true) {
+		if s.large.Load() != 0 && ks.reusable(partnerOf(home)) && s.sweeping.CompareAndSwap(false, true) {
 			tx := ks.NewTx()
 			tx.lockPair(home, Exclusive)
 			ks.isolate(home, table.Hash(s.large.Swap(0)))
@@ -57,12 +57,13 @@ func (ks *Keyspace) IsolateLargeKeys() {
 }
 
 // reusable reports that a private stripe is idle and that its key has gone or shrunk.
-func (s *stripe) reusable() bool {
-	if !s.mu.TryRLock() {
+func (ks *Keyspace) reusable(private int) bool {
+	c := claimOn(private, Shared)
+	if !ks.tryLock(c) {
 		return false
 	}
-	defer s.mu.RUnlock()
-	return !slices.ContainsFunc(s.shards, func(sh *shard) bool { return sh != nil && sh.bytes.Load() >= largeKey/2 })
+	defer ks.unlock(c)
+	return !slices.ContainsFunc(ks.stripes[private].shards, func(sh *shard) bool { return sh != nil && sh.bytes.Load() >= largeKey/2 })
 }
 
 // isolate gives a private stripe to the key with that hash, or with 0 to none. The pair is held exclusively.

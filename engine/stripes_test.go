@@ -284,3 +284,36 @@ func TestUnlockKeyKeepsTheLocksOfOtherKeys(t *testing.T) {
 		t.Error("the wrong key was released")
 	}
 }
+
+func TestAReservedKeyTurnsAwayOrHoldsUpEveryoneElse(t *testing.T) {
+	f := newFixture(t)
+	f.add("k", 1)
+	owner := f.NewTx()
+	owner.Want([]byte("k"), Exclusive)
+	owner.Lock()
+	turnedAway := inBackground(func() {
+		tx := f.NewTx()
+		if tx.WantAll(Shared); tx.LockOrGiveUp() {
+			t.Error("a reserved key was locked")
+		}
+	})
+	patient := []<-chan struct{}{
+		inBackground(func() { f.add("k", 10) }),
+		inBackground(func() { _ = f.Snapshot(func() {}, func([]byte) error { return nil }) }),
+	}
+	owner.Reserve()
+	f.await("one that may give up", turnedAway)
+	f.add(keysAt((homeOf("k")+1)%homeCount, 1)[0], 1)
+	for _, done := range patient {
+		select {
+		case <-done:
+			t.Fatal("a reserved key was used")
+		default:
+		}
+	}
+	owner.Reclaim()
+	owner.Release()
+	for _, done := range patient {
+		f.await("one that waits", done)
+	}
+}

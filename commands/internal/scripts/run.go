@@ -59,6 +59,7 @@ func (s *Seat) run(c *call.Call, srv Server, sc *script, keys, args [][]byte) er
 	current := &s.current
 	*current = run{seat: s, caller: c, srv: srv, steps: srv.EnterScript(), script: sc, flags: sc.flags}
 	defer func() {
+		c.Tx.Reclaim() // after a panic
 		if current.large {
 			s.runner.large.Unlock()
 		}
@@ -75,6 +76,7 @@ func (s *Seat) run(c *call.Call, srv Server, sc *script, keys, args [][]byte) er
 	err := s.vm.Run(lua.Run{Program: sc.program, Name: sc.digest, Keys: keys, Args: args, Host: current,
 		MemoryLimit: c.Server.Settings().ScriptMemoryLimit}, c.Out)
 	c.Out.Budget = budget
+	c.Tx.Reclaim()
 	if s.end() {
 		s.runner.torn.Store(true)
 		current.steps.Discard()
@@ -205,6 +207,9 @@ func (r *run) Pulse() (held int64) {
 		r.seat.watch(threshold, func() {
 			logger.Warn("a script has run for longer than busy-reply-threshold; clients get BUSY", "script", digest)
 		})
+	}
+	if r.seat.busy.Load() {
+		r.caller.Tx.Reserve() // so that those who already wait for its keys get BUSY too
 	}
 	return max(r.sent, int64(r.caller.Tx.RecordSize()))
 }

@@ -200,3 +200,35 @@ func TestAWaitingScriptSeesNothingOfOneThatEndsWithTheServer(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoeverWaitsForABusyScriptsKeyGetsBusy(t *testing.T) {
+	const endless = "string.rep('a', 5000):find('.-.-.-.-.-b')"
+	for _, script := range []string{"redis.call('GET', KEYS[1]) " + endless, "redis.call('GET', 'k') " + endless} {
+		c := commandtest.NewClient(t)
+		c.Run("CONFIG SET busy-reply-threshold 300", "SET k whole")
+		digest := c.Run(`SCRIPT LOAD "` + script + `"`).Text
+		monitor, looping := c.Connect(), c.Connect()
+		monitor.Run("MONITOR")
+		var running, waiting sync.WaitGroup
+		running.Go(func() { looping.SendArgs("EVALSHA", digest, "1", "k") })
+		monitor.Receive()
+		for _, commands := range [][]string{
+			{"GET k"}, {"SET k lost"}, {"MSET a 1 k lost z 1"}, {"WATCH k"}, {"MULTI", "SET k lost", "EXEC"},
+			{"MULTI", "FLUSHALL", "EXEC"},
+		} {
+			other := c.Connect()
+			waiting.Go(func() {
+				for _, command := range commands {
+					other.SendArgs(strings.Fields(command)...)
+				}
+				if reply := string(other.Session.Out.Buf); !strings.Contains(reply, "BUSY ") {
+					t.Errorf("%q got %q", commands, reply)
+				}
+			})
+		}
+		waiting.Wait()
+		c.Want("SCRIPT KILL", "OK")
+		running.Wait()
+		c.Want("MGET a k z", `[nil "whole" nil]`)
+	}
+}
