@@ -293,7 +293,8 @@ func TestAReservedKeyTurnsAwayOrHoldsUpEveryoneElse(t *testing.T) {
 	owner.Lock()
 	turnedAway := inBackground(func() {
 		tx := f.NewTx()
-		if tx.WantAll(Shared); tx.LockOrGiveUp() {
+		tx.WantAll(Shared)
+		if tx.LockOrGiveUp() {
 			t.Error("a reserved key was locked")
 		}
 	})
