@@ -1,12 +1,15 @@
 package integration
 
 import (
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -49,6 +52,37 @@ func TestFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	c = mustRestart(t, server)
 	if mustDo(t, c, "EXISTS", "before", "straddling", "after").Int != 3 || mustDo(t, c, "DBSIZE").Int != 3 {
 		t.Errorf("the keys are %q", mustDo(t, c, "KEYS", "*").Strings())
+	}
+}
+
+func TestAWriterThatWaitsForAFailedLogIsDroppedWhenTheServerIsDemoted(t *testing.T) {
+	t.Parallel()
+	server, heir := startNinegrid(t), startNinegrid(t)
+	c, held := dial(t, server.Addr), dial(t, server.Addr)
+	limitFiles(t, server, 4096)
+	mustSend(t, held, "SET straddling "+strings.Repeat("x", 10_000))
+	eventually(t, "the log fails", func() bool { return infoField(t, c, "aof_last_write_status") == "err" })
+	host, port, _ := strings.Cut(heir.Addr, ":")
+	mustDo(t, c, "REPLICAOF", host, port)
+	_ = held.Conn.SetDeadline(time.Now().Add(waitTimeout))
+	if reply, err := held.Receive(); !errors.Is(err, io.EOF) {
+		t.Fatalf("the held write got %v, %v", reply, err)
+	}
+
+	// As a primary again, it makes writers wait again.
+	limitFiles(t, server, unix.RLIM_INFINITY)
+	mustDo(t, c, "REPLICAOF", "NO", "ONE")
+	awaitLog := func(status string) {
+		eventually(t, "the log is "+status, func() bool { return infoField(t, c, "aof_last_write_status") == status })
+	}
+	awaitLog("ok")
+	held = dial(t, server.Addr)
+	limitFiles(t, server, 1)
+	mustSend(t, held, "SET later v")
+	awaitLog("err")
+	limitFiles(t, server, unix.RLIM_INFINITY)
+	if reply, err := held.Receive(); err != nil || reply.Text != "OK" {
+		t.Fatalf("the later write got %v, %v", reply, err)
 	}
 }
 

@@ -108,6 +108,11 @@ func (s *Store) announceFailure(err error) {
 // keys, before it sends replies. While the log is failing, a caller that only read goes on at once; one that wrote
 // waits until its records are safe, or gets ErrClosed if cancel or the store closes first.
 func (s *Store) Await(wrote bool, cancel <-chan struct{}) error {
+	return s.AwaitOrGiveUp(wrote, cancel, nil)
+}
+
+// AwaitOrGiveUp is Await with a second channel that cancels it.
+func (s *Store) AwaitOrGiveUp(wrote bool, cancel, giveUp <-chan struct{}) error {
 	j := s.journal
 	for target := j.appended.Load(); j.acked.Load() < target; {
 		recovered := j.await(target)
@@ -120,6 +125,8 @@ func (s *Store) Await(wrote bool, cancel <-chan struct{}) error {
 		select {
 		case <-recovered:
 		case <-cancel:
+			return ErrClosed
+		case <-giveUp:
 			return ErrClosed
 		}
 	}

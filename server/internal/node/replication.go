@@ -16,6 +16,11 @@ type replicationHost struct {
 
 func (h replicationHost) Port() int { return process{h.node}.Port() }
 
+func (h replicationHost) SetRole(isReplica bool, primary string) {
+	h.node.storage.setRole(isReplica)
+	h.Instance.SetRole(isReplica, primary)
+}
+
 // openReplication must be called after the storage is opened and before it is loaded.
 func (n *Node) openReplication() (err error) {
 	n.replication, err = replication.New(replication.Options{

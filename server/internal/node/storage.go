@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync/atomic"
 
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/commands/host"
@@ -14,6 +15,8 @@ import (
 type storage struct {
 	store    *persistence.Store
 	instance *commands.Instance
+	// demoted holds a channel that is closed while the node is a replica.
+	demoted atomic.Pointer[chan struct{}]
 }
 
 // openStorage locks the data folder. Data commands answer LOADING from now on.
@@ -27,6 +30,7 @@ func (n *Node) openStorage() (*storage, error) {
 		return nil, err
 	}
 	s := &storage{store: store, instance: inst}
+	s.demoted.Store(new(make(chan struct{})))
 	inst.SetLoading(true)
 	inst.SetStorage(s)
 	return s, nil
@@ -51,8 +55,25 @@ func (s *storage) load(ctx context.Context) error {
 	return err
 }
 
+// await waits for the log. A writer outwaits a failure of the log only while the node is a primary: no replica has its
+// write, so the next primary will undo it.
 func (s *storage) await(wrote bool, cancel <-chan struct{}) error {
-	return s.store.Await(wrote, cancel)
+	return s.store.AwaitOrGiveUp(wrote, cancel, *s.demoted.Load())
+}
+
+// setRole is called for one change of role at a time.
+func (s *storage) setRole(isReplica bool) {
+	demoted := *s.demoted.Load()
+	select {
+	case <-demoted:
+		if !isReplica {
+			s.demoted.Store(new(make(chan struct{})))
+		}
+	default:
+		if isReplica {
+			close(demoted)
+		}
+	}
 }
 
 func (s *storage) savesAtShutdown() bool {
