@@ -70,6 +70,13 @@ func installed(t *testing.T, path string) string {
 	return filepath.Join(root, path)
 }
 
+// unoptimised halves the time to compile a package that imports go-redis. It leaves the imported packages as they are.
+const unoptimised = "-gcflags=-N -l -dwarf=false"
+
+func goBuild(t *testing.T, binary, source string) *exec.Cmd {
+	return program(t, "go", "build", unoptimised, "-ldflags=-s -w", "-o", binary, source)
+}
+
 func runnerOf(t *testing.T, library, source string) func() *exec.Cmd {
 	dir := t.TempDir()
 	switch library {
@@ -88,7 +95,7 @@ func runnerOf(t *testing.T, library, source string) func() *exec.Cmd {
 		}
 	}
 	binary := filepath.Join(dir, "main.exe")
-	outputOf(t, program(t, "go", "build", "-ldflags=-s -w", "-o", binary, writeFile(t, dir, "main.go", source)))
+	outputOf(t, goBuild(t, binary, writeFile(t, dir, "main.go", source)))
 	return func() *exec.Cmd { return program(t, binary) }
 }
 
@@ -196,7 +203,7 @@ var flags, stacks = func() (n int) { flag.VisitAll(func(*flag.Flag) { n++ }); re
 func TestImportIsInert(t *testing.T) {
 	if flags != 0 || strings.Contains(stacks, "created by") { t.Fatal(flags, stacks) }
 }`)
-	cmd := program(t, "go", "test", "-mod=mod", "-vet=off", "-count=1", "-v", ".")
+	cmd := program(t, "go", "test", unoptimised, "-mod=mod", "-vet=off", "-count=1", "-v", ".")
 	cmd.Dir = dir
 	if got := outputOf(t, cmd); strings.Count(got, "--- PASS") != 2 {
 		t.Errorf("go test printed\n%s", got)

@@ -50,7 +50,7 @@ func TestLibrariesThatUseScripts(t *testing.T) {
 				installed(t, "node/node_modules/"+library)
 				cmd = runnerOf(t, "ioredis", string(mustRead(t, path)))()
 			default:
-				build := program(t, "go", "build", "-ldflags=-s -w", "-o", binary, path)
+				build := goBuild(t, binary, path)
 				build.Dir = filepath.Dir(installed(t, "go-libraries/go.sum"))
 				built.Do(func() { outputOf(t, build) })
 				cmd = program(t, binary, library)
