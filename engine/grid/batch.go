@@ -10,6 +10,7 @@ import (
 func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (added int) {
 	var to Point
 	var name []byte
+	var crossings pendingMoves
 	var effective []byte // the rows before unlogged that have changed something
 	unlogged, previous, frozen := batch.rows, int32(-1), g.frozen.Load()
 	g.version++
@@ -19,6 +20,7 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 		slot := g.slotAfter(previous, name)
 		switch {
 		case slot < 0 || frozen || g.store.Expired(g.entities[slot].handle, clock):
+			g.blocks.settle(&crossings)
 			var ref members.Ref
 			g.lockLive(&ref, fx, name, clock)
 			x := g.store.Extras(ref.Handle)
@@ -26,7 +28,9 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 			slot = g.put(&ref, &to, &x)
 			ref.Unlock()
 		case !sameBits(&g.entities[slot].at, &to):
-			g.relocate(slot, &to)
+			if from, next := g.relocate(slot, &to); from != next {
+				g.blocks.moveSoon(&crossings, slot, from, next)
+			}
 		case fx != nil:
 			effective, unlogged = append(effective, unlogged[:len(unlogged)-len(row)]...), rest
 		}
@@ -38,6 +42,7 @@ func (g *Grid) MoveAll(fx *engine.Effects, batch Batch, clock members.Clock) (ad
 			previous, rest = g.moveInsideCells(previous, rest, clock)
 		}
 	}
+	g.blocks.settle(&crossings)
 	if len(effective) > 0 {
 		unlogged = append(effective, unlogged...)
 	}

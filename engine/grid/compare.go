@@ -121,6 +121,9 @@ func (w *worker) compareAll(out viewChanges, stale []int32) viewChanges {
 				break
 			}
 		}
+		if i%prefetchChunk == 0 && !p.allStale {
+			w.prefetchRings(chunkOf(stale, i/prefetchChunk, prefetchChunk))
+		}
 		out = w.compare(out, index)
 	}
 	w.report()

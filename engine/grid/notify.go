@@ -56,6 +56,12 @@ func (p *poll) notify() {
 			return
 		}
 		crossings := chunkOf(p.crossings, chunk, crossingChunk)
+		w.cells = w.cells[:0]
+		for i := range crossings {
+			area := w.around(crossings[i].to)
+			w.cells = append(w.cells, area.low, area.high)
+		}
+		p.homes.prefetch(w.cells)
 		for i := 0; i < len(crossings) && w.mayNotify(); i++ {
 			w.notifyOfCrossing(&crossings[i])
 		}

@@ -92,6 +92,7 @@ type poll struct {
 	allStale     bool
 	allSeeMoves  bool // any observer may have a moved or edited entity in view, not only the touched
 	sortedBlocks sortedBlocks
+	rehoused     pendingMoves // of observers
 
 	compared, work      atomic.Int64 // the workers' pairs and work
 	noticeWork          atomic.Int64

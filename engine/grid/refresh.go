@@ -42,6 +42,7 @@ func (p *poll) refresh() {
 	if p.allStale || !p.current {
 		p.reviewObservers()
 	}
+	p.homes.settle(&p.rehoused)
 }
 
 func (p *poll) followStamps() {
@@ -256,9 +257,10 @@ func (p *poll) house(index int32) {
 	case present == o.housed && home == o.home:
 		return
 	case !present:
+		p.homes.settle(&p.rehoused)
 		p.homes.remove(index, o.home)
 	case o.housed:
-		p.homes.move(index, o.home, home)
+		p.homes.moveSoon(&p.rehoused, index, o.home, home)
 	default:
 		p.homes.insert(index, home)
 	}

@@ -11,6 +11,7 @@ type worker struct {
 	searcher
 	poll  *poll
 	batch raw.Batch
+	cells []Cell // to prefetch
 
 	notices []notice
 	gaveUp  bool // notifying
@@ -61,4 +62,16 @@ func (w *worker) prefetchViews(indexes []int32) {
 		}
 	}
 	w.batch.Flush()
+}
+
+// prefetchRings asks for the corners of some observers' rings, in every phase.
+func (w *worker) prefetchRings(indexes []int32) {
+	w.cells = w.cells[:0]
+	for _, index := range indexes {
+		area := w.world.space.ring(w.poll.observers[index].home, 1)
+		w.cells = append(w.cells, area.low, area.high)
+	}
+	for _, p := range w.world.phases {
+		p.blocks.prefetch(w.cells)
+	}
 }

@@ -76,7 +76,9 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 		g.stamp(slot, !ref.Unchanged(h))
 		ref.Commit(h, uint64(slot))
 		g.entities[slot].handle = h
-		g.relocate(slot, to)
+		if from, next := g.relocate(slot, to); from != next {
+			g.blocks.move(slot, from, next)
+		}
 		ref.Compact(g.moveRecord)
 		return slot
 	}
@@ -89,19 +91,16 @@ func (g *Grid) put(ref *members.Ref, to *Point, x *members.Extras) (slot int32) 
 	return slot
 }
 
-func (g *Grid) relocate(slot int32, to *Point) {
+// relocate gives an entity a position. If the cells that it returns differ, the caller moves it in the blocks.
+func (g *Grid) relocate(slot int32, to *Point) (from, next Cell) {
 	e := &g.entities[slot]
-	crosses := false
 	if !surelySameCell(e.at[0], to[0], g.perUnit) || !surelySameCell(e.at[1], to[1], g.perUnit) ||
 		e.at[2] != to[2] && !surelySameCell(e.at[2], to[2], g.perUnit) {
-		from, next := g.space.CellOf(&e.at), g.space.CellOf(to)
-		crosses = from != next
-		if crosses {
-			g.blocks.move(slot, from, next)
-		}
+		from, next = g.space.CellOf(&e.at), g.space.CellOf(to)
 	}
 	e.at[0], e.at[1], e.at[2] = to[0], to[1], to[2]
-	g.stamp(slot, crosses)
+	g.stamp(slot, from != next)
+	return from, next
 }
 
 // SetDeadline gives an entity a deadline, and reports whether it exists.
