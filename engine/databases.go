@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/ninegrid/ninegrid/engine/internal/tree"
+
 // A Census is the totals of one database, for INFO. It counts expired keys until they are reclaimed.
 type Census struct {
 	Keys, WithDeadline int
@@ -22,7 +24,7 @@ func (tx *Tx) Census() ([]Census, error) {
 			all[db].Bytes += sh.bytes.Load()
 			if n := sh.deadlines.Len(); n > 0 {
 				all[db].WithDeadline += n
-				deadlines[db] += float64(n) * float64(sh.deadlines.At(n/2).at)
+				deadlines[db] += float64(n) * float64(tree.At(&sh.deadlines, n/2).at)
 			}
 		}
 		return true

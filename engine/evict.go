@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ninegrid/ninegrid/engine/internal/table"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // An Eviction says which key goes when memory is short.
@@ -166,9 +167,9 @@ func (policy Eviction) sample(sh *shard, random *rand.Rand) *Entry {
 	case sh == nil || sh.keys.Len() == 0 || policy.Volatile && sh.deadlines.Len() == 0:
 		return nil
 	case policy.Order == SoonestDeadline:
-		return sh.deadlines.At(0).entry
+		return tree.At(&sh.deadlines, 0).entry
 	case policy.Volatile:
-		return sh.deadlines.At(random.IntN(sh.deadlines.Len())).entry
+		return tree.At(&sh.deadlines, random.IntN(sh.deadlines.Len())).entry
 	}
 	return sh.keys.Random(random)
 }

@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/ninegrid/ninegrid/engine/internal/tree"
+
 // A parked entry had a timer fall due while its key was not owned. SetNotOwned schedules the timer again.
 type parked struct {
 	shard *shard
@@ -32,7 +34,7 @@ func (tx *Tx) listed(e *Entry) bool { return tx.visible(e) && !tx.NotOwned(e.Key
 
 // park removes an entry's timers, so that the sweep can reach the timers behind them.
 func (s *stripe) park(sh *shard, e *Entry) {
-	sh.deadlines.Delete(timer{e.deadline, e})
+	tree.Delete(&sh.deadlines, timer{e.deadline, e})
 	sh.unscheduleAlarm(e)
 	s.parked = append(s.parked, parked{sh, e})
 }

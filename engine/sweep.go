@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // sweepBatch bounds the keys handled under one acquisition of a stripe.
@@ -106,10 +108,10 @@ func (s *stripe) firstTimer() (db int, first timer, isAlarm bool) {
 		if sh == nil {
 			continue
 		}
-		if t, ok := sh.deadlines.Min(); ok && (first.at == 0 || t.at < first.at-1) {
+		if t, ok := tree.Min(&sh.deadlines); ok && (first.at == 0 || t.at < first.at-1) {
 			db, first, isAlarm = i, timer{max(t.at, t.at+1), t.entry}, false
 		}
-		if t, ok := sh.alarms.Min(); ok && (first.at == 0 || t.at < first.at) {
+		if t, ok := tree.Min(&sh.alarms); ok && (first.at == 0 || t.at < first.at) {
 			db, first, isAlarm = i, t, true
 		}
 	}
@@ -141,7 +143,7 @@ func (tx *Tx) maintain(index int) (more bool) {
 			continue
 		}
 		var due []*Entry
-		for t := range sh.alarms.Ascend(0) {
+		for t := range tree.Ascend(&sh.alarms, 0) {
 			if t.at > tx.Now() || len(due) == sweepBatch {
 				break
 			}

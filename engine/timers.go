@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"strings"
+
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A timer files an entry under a time: its deadline, or its value's alarm.
@@ -27,11 +29,11 @@ func (s *stripe) expect(at int64) {
 
 func (s *stripe) setDeadline(sh *shard, e *Entry, at int64) {
 	if e.deadline != 0 {
-		sh.deadlines.Delete(timer{e.deadline, e})
+		tree.Delete(&sh.deadlines, timer{e.deadline, e})
 	}
 	e.deadline = at
 	if at != 0 {
-		sh.deadlines.Insert(timer{at, e})
+		tree.Insert(&sh.deadlines, timer{at, e})
 		s.expect(at)
 	}
 }
@@ -63,7 +65,7 @@ func (s *stripe) fileAlarm(sh *shard, e *Entry) {
 	sh.unscheduleAlarm(e)
 	if due := timed.Alarm().Due(); due != 0 {
 		timed.Alarm().scheduled.Store(due)
-		sh.alarms.Insert(timer{due, e})
+		tree.Insert(&sh.alarms, timer{due, e})
 		s.expect(due)
 	}
 }
@@ -71,7 +73,7 @@ func (s *stripe) fileAlarm(sh *shard, e *Entry) {
 func (sh *shard) unscheduleAlarm(e *Entry) {
 	if timed, ok := e.value.(Timed); ok && timed.Alarm() != nil {
 		if filed := timed.Alarm().scheduled.Swap(0); filed != 0 {
-			sh.alarms.Delete(timer{filed, e})
+			tree.Delete(&sh.alarms, timer{filed, e})
 		}
 	}
 }

@@ -148,8 +148,8 @@ func (b *Board) Put(fx *engine.Effects, name []byte, m Member) (added bool) {
 }
 
 func move(list *tree.Tree[Place], from, to Place) {
-	list.Insert(to)
-	list.Delete(from)
+	tree.Insert(list, to)
+	tree.Delete(list, from)
 }
 
 // Remove reports whether name was a member.
@@ -158,7 +158,7 @@ func (b *Board) Remove(fx *engine.Effects, name []byte) bool {
 	if found {
 		fx.Op(opRemove).Bytes(name)
 		b.bytes -= int64(len(name))
-		b.order.Delete(old.Place)
+		tree.Delete(&b.order, old.Place)
 		b.untag(old)
 		b.unschedule(old)
 	}
@@ -167,7 +167,7 @@ func (b *Board) Remove(fx *engine.Effects, name []byte) bool {
 
 func (b *Board) enter(m Member) {
 	b.bytes += int64(m.nameLength)
-	b.order.Insert(m.Place)
+	tree.Insert(&b.order, m.Place)
 	b.tag(m)
 	b.schedule(m)
 }
@@ -189,7 +189,7 @@ func (b *Board) tag(m Member) {
 			b.tagged[strings.Clone(tag)] = list
 			b.bytes += listSize + int64(len(tag))
 		}
-		list.Insert(m.Place)
+		tree.Insert(list, m.Place)
 		b.bytes += placeSize + int64(len(tag))
 	}
 }
@@ -197,7 +197,7 @@ func (b *Board) tag(m Member) {
 func (b *Board) untag(m Member) {
 	for tag := range m.Tags.All() {
 		list := b.tagged[tag]
-		list.Delete(m.Place)
+		tree.Delete(list, m.Place)
 		if list.Len() == 0 {
 			delete(b.tagged, tag)
 			b.bytes -= listSize + int64(len(tag))
@@ -208,21 +208,21 @@ func (b *Board) untag(m Member) {
 
 func (b *Board) schedule(m Member) {
 	if m.Fallback.At != 0 {
-		b.timers.Insert(timer{m.Fallback.At, m.name()})
+		tree.Insert(&b.timers, timer{m.Fallback.At, m.name()})
 		b.alarm.Advance(m.Fallback.At)
 	}
 	if m.Deadline != 0 {
-		b.deadlines.Insert(timer{m.Deadline, m.name()})
+		tree.Insert(&b.deadlines, timer{m.Deadline, m.name()})
 		b.alarm.Advance(m.Deadline)
 	}
 }
 
 func (b *Board) unschedule(m Member) {
 	if m.Fallback.At != 0 {
-		b.timers.Delete(timer{m.Fallback.At, m.name()})
+		tree.Delete(&b.timers, timer{m.Fallback.At, m.name()})
 	}
 	if m.Deadline != 0 {
-		b.deadlines.Delete(timer{m.Deadline, m.name()})
+		tree.Delete(&b.deadlines, timer{m.Deadline, m.name()})
 	}
 }
 

@@ -32,7 +32,7 @@ func (b *Board) List(tag []byte, byTag bool, now int64) List {
 			l.order = new(tree.Tree[Place])
 		}
 	}
-	for t := range b.timers.Ascend(0) {
+	for t := range tree.Ascend(&b.timers, 0) {
 		if t.at > now {
 			break
 		}
@@ -40,7 +40,7 @@ func (b *Board) List(tag []byte, byTag bool, now int64) List {
 			l.left, l.taken = append(l.left, m.Place), append(l.taken, m.at(now).Place)
 		}
 	}
-	for t := range b.deadlines.Ascend(0) {
+	for t := range tree.Ascend(&b.deadlines, 0) {
 		if t.at > now {
 			break
 		}
@@ -66,7 +66,7 @@ func (l *List) Find(name []byte) (Place, bool) {
 
 // Position counts the members that come before p.
 func (l *List) Position(p Place) int {
-	rank, _ := l.order.Rank(p)
+	rank, _ := tree.Rank(l.order, p)
 	left, _ := slices.BinarySearchFunc(l.left, p, Place.Compare)
 	taken, _ := slices.BinarySearchFunc(l.taken, p, Place.Compare)
 	return rank - left + taken
@@ -95,14 +95,14 @@ func (b *Board) Rarest(tags [][]byte) []byte {
 // Each yields the places from that position on.
 func (l *List) Each(position int, yield func(Place) bool) {
 	if len(l.left) == 0 {
-		l.order.Ascend(position)(yield)
+		tree.Ascend(l.order, position)(yield)
 		return
 	}
 	reached := func(p Place) bool { return l.Position(p) >= position }
 	from := func(places []Place) []Place {
 		return places[sort.Search(len(places), func(i int) bool { return reached(places[i]) }):]
 	}
-	merge(l.order.Ascend(l.order.Search(reached)), from(l.left), from(l.taken), yield)
+	merge(tree.Ascend(l.order, tree.Search(l.order, reached)), from(l.left), from(l.taken), yield)
 }
 
 // merge yields the stored places but those left, and among them those taken.

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
 )
@@ -118,23 +119,23 @@ func (b *Board) Alarm() *engine.Alarm { return &b.alarm }
 
 // Lapsed implements engine.Timed.
 func (b *Board) Lapsed(now int64) bool {
-	last, found := b.deadlines.Max()
+	last, found := tree.Max(&b.deadlines)
 	return found && last.at <= now && b.deadlines.Len() == b.Len()
 }
 
 // Tick implements engine.Timed: it removes expired members and carries out fallbacks.
 func (b *Board) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	const batch = 256
-	expiry, _ := b.deadlines.Min()
+	expiry, _ := tree.Min(&b.deadlines)
 	for i := 0; i < batch && expiry.at != 0 && expiry.at <= tx.Now(); i++ {
 		b.Remove(fx.Named("rank.expired"), raw.Bytes(expiry.name))
-		expiry, _ = b.deadlines.Min()
+		expiry, _ = tree.Min(&b.deadlines)
 	}
-	next, _ := b.timers.Min()
+	next, _ := tree.Min(&b.timers)
 	for i := 0; i < batch && next.at != 0 && next.at <= tx.Now(); i++ {
 		m, _ := b.members.GetString(next.name)
 		b.Put(fx.Named("rank.fallback"), m.Name(), m.at(tx.Now()))
-		next, _ = b.timers.Min()
+		next, _ = tree.Min(&b.timers)
 	}
 	b.alarm.Reset(next.at)
 	if expiry.at != 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/geo/fence"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
@@ -50,16 +51,16 @@ func writeWaiting(w *codec.Writer, stream string, e fence.WaitingEvent) {
 // encodeFences leaves out undelivered events for a copy of the key, since they stay with the original.
 func encodeFences(e *engine.Encoder, frozen fence.Frozen) {
 	op, forCopy := e.Op, e.DataOnly
-	for f := range frozen.Fences.Ascend(0) {
+	for f := range tree.Ascend(frozen.Fences, 0) {
 		writeFence(op, f)
 		if dropped := frozen.Dropped[f.Name]; dropped != 0 && !forCopy {
 			op(opDropped).String(f.Name).Int(dropped)
 		}
 	}
-	for timer := range frozen.Timers.Ascend(0) {
+	for timer := range tree.Ascend(frozen.Timers, 0) {
 		writeDwell(op(opStartDwell), timer)
 	}
-	for visit := range frozen.Marks.Ascend(0) {
+	for visit := range tree.Ascend(frozen.Marks, 0) {
 		op(opMark).String(visit.Fence).String(visit.Member).Bool(true)
 	}
 	if forCopy {

@@ -67,7 +67,7 @@ func (x *expiring) size() int64 {
 func (x *expiring) forget(field []byte) bool {
 	old, found := x.byField.Delete(field)
 	if found {
-		x.byTime.Delete(old)
+		tree.Delete(&x.byTime, old)
 		x.nameBytes -= int64(len(field))
 	}
 	return found
@@ -79,7 +79,7 @@ func (x *expiring) isOverdue(field []byte, now int64) bool {
 }
 
 func (x *expiring) countOverdue(now int64) int {
-	return x.byTime.Search(func(d deadline) bool { return d.at >= now })
+	return tree.Search(&x.byTime, func(d deadline) bool { return d.at >= now })
 }
 
 // Deadline returns the Unix millisecond through which a field lives, or 0 if it has no deadline or is missing.
@@ -98,14 +98,14 @@ func (h *Hash) SetDeadline(fx *engine.Effects, field []byte, at int64) {
 	x := h.makeExpiring()
 	d, found := x.byField.Get(field)
 	if found {
-		x.byTime.Delete(d)
+		tree.Delete(&x.byTime, d)
 	} else {
 		d.field = string(field)
 		x.nameBytes += int64(len(field))
 	}
 	d.at = at
 	x.byField.Put(d)
-	x.byTime.Insert(d)
+	tree.Insert(&x.byTime, d)
 	x.alarm.Advance(at + 1)
 }
 
@@ -146,7 +146,7 @@ func (h *Hash) Alarm() *engine.Alarm {
 // Lapsed implements engine.Timed.
 func (h *Hash) Lapsed(now int64) bool {
 	x := h.expiring()
-	last, found := x.byTime.Max()
+	last, found := tree.Max(&x.byTime)
 	return found && last.at < now && x.byTime.Len() == x.fields.Len()
 }
 
@@ -154,10 +154,10 @@ func (h *Hash) Lapsed(now int64) bool {
 func (h *Hash) Tick(tx *engine.Tx, fx *engine.Effects) error {
 	const batch = 256
 	x := h.expiring()
-	next, found := x.byTime.Min()
+	next, found := tree.Min(&x.byTime)
 	for i := 0; i < batch && found && next.at < tx.Now(); i++ {
 		h.remove(fx, opExpired, raw.Bytes(next.field))
-		next, found = x.byTime.Min()
+		next, found = tree.Min(&x.byTime)
 	}
 	x.alarm.Reset(0)
 	if found {

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // Time-zone data changes, and differs between a primary and its replicas, but a bucket that has amounts must keep its
@@ -127,7 +128,7 @@ func (s *Stat) inferPins(p Period, start int64) {
 	s.assumed[end] = true
 	for other := Day; other < AllTime; other++ {
 		for rank := s.rankOf(other, start+halfDayMillis); rank < s.cells[other].Len(); {
-			later := s.cells[other].At(rank).start
+			later := tree.At(&s.cells[other], rank).start
 			if later > end+halfDayMillis {
 				break
 			}

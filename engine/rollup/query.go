@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 // A Query asks for the totals of the amounts from one time up to, but not at, another.
@@ -74,7 +76,7 @@ func (p *Plan) Rows() []Row {
 	var key []byte
 	found, bucket := map[string]int{}, span{start: q.From} // the bucket's rows, by their values
 	for _, pc := range p.pieces {
-		for c := range s.cells[pc.period].Ascend(s.rankOf(pc.period, pc.start)) {
+		for c := range tree.Ascend(&s.cells[pc.period], s.rankOf(pc.period, pc.start)) {
 			if c.start >= pc.end {
 				break
 			}
@@ -143,7 +145,7 @@ func (s *Stat) cover(now int64, sp span, periods []Period) ([]piece, error) {
 	if sp.start <= s.first {
 		inner.start = s.schema.start(p, s.first)
 		if s.cells[p].Len() > 0 { // a cell without pins may begin before its bucket does by today's data
-			inner.start = min(inner.start, s.schema.start(p, s.cells[p].At(0).start))
+			inner.start = min(inner.start, s.schema.start(p, tree.At(&s.cells[p], 0).start))
 		}
 	}
 	if sp.end > s.last {

@@ -143,7 +143,7 @@ func (s *Stat) keepsNoPeriod() bool { return s.schema.Keep == [AllTime]int64{} }
 // counts reports that a group is one of Groups.
 func (s *Stat) counts(group string) bool {
 	if s.keepsNoPeriod() {
-		_, found := s.cells[AllTime].Get(cell{group: group})
+		_, found := tree.Get(&s.cells[AllTime], cell{group: group})
 		return found
 	}
 	return s.kept[group] > 0
@@ -247,7 +247,7 @@ func (s *Stat) add(one *sample) {
 
 // merge adds totals to a cell and returns the group's string as the cell holds it.
 func (s *Stat) merge(p Period, more cell) string {
-	c, found := s.cells[p].Get(more)
+	c, found := tree.Get(&s.cells[p], more)
 	switch {
 	case found:
 		c.merge(more.Totals)
@@ -260,7 +260,7 @@ func (s *Stat) merge(p Period, more cell) string {
 			s.alarm.Advance(1)
 		}
 	}
-	s.cells[p].Insert(more)
+	tree.Insert(&s.cells[p], more)
 	return more.group
 }
 
@@ -269,8 +269,8 @@ func (s *Stat) drop(fx *engine.Effects, p Period, floor int64, n int) {
 	fx.Op(opDrop).Byte(byte(p)).Int(floor).Uint(uint64(n))
 	s.floors[p] = floor
 	for range n {
-		group := s.cells[p].At(0).group
-		s.cells[p].DeleteAt(0)
+		group := tree.At(&s.cells[p], 0).group
+		tree.DeleteAt(&s.cells[p], 0)
 		s.kept[group]--
 		if s.kept[group] == 0 {
 			delete(s.kept, group)
@@ -280,7 +280,7 @@ func (s *Stat) drop(fx *engine.Effects, p Period, floor int64, n int) {
 
 // rankOf counts a period's cells before a time.
 func (s *Stat) rankOf(p Period, t int64) int {
-	return s.cells[p].Search(func(c cell) bool { return c.start >= t })
+	return tree.Search(&s.cells[p], func(c cell) bool { return c.start >= t })
 }
 
 // Alarm implements engine.Timed.

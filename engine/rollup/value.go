@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
@@ -76,7 +77,7 @@ func (s *Stat) Encode(e *engine.Encoder) {
 		e.Op(opDrop).Byte(byte(p)).Int(floor).Uint(0)
 	}
 	for p := int(AllTime); p >= 0; p-- { // all time first, whose strings the others share
-		for c := range s.cells[p].Ascend(0) {
+		for c := range tree.Ascend(&s.cells[p], 0) {
 			e.Op(opCell).Byte(byte(p)).Int(c.start).String(c.group).
 				Int(c.Count).Float(c.Min).Float(c.Max).Float(c.sum).Float(c.carry)
 		}
@@ -169,11 +170,11 @@ func (s *Stat) applyCell(r *codec.Reader) {
 		_ = r.Fail("a statistic's cell is out of range")
 		return
 	}
-	if _, twice := s.cells[p].Get(c); twice {
+	if _, twice := tree.Get(&s.cells[p], c); twice {
 		_ = r.Fail("a statistic's cell comes twice")
 		return
 	}
-	if total, found := s.cells[AllTime].Get(cell{group: c.group}); found {
+	if total, found := tree.Get(&s.cells[AllTime], cell{group: c.group}); found {
 		c.group = total.group
 	}
 	s.inferPins(p, c.start)

@@ -45,15 +45,15 @@ func (c *Consumer) Active() int64 { return c.active }
 func (g *Group) ConsumerCount() int { return g.consumers.Len() }
 
 // Consumers yields the consumers by name.
-func (g *Group) Consumers() iter.Seq[*Consumer] { return g.consumers.Ascend(0) }
+func (g *Group) Consumers() iter.Seq[*Consumer] { return tree.Ascend(&g.consumers, 0) }
 
 // Consumer returns the consumer of a name, or nil.
 func (g *Group) Consumer(name []byte) *Consumer {
-	rank := g.consumers.Search(func(c *Consumer) bool { return c.name >= string(name) })
-	if rank == g.consumers.Len() || g.consumers.At(rank).name != string(name) {
+	rank := tree.Search(&g.consumers, func(c *Consumer) bool { return c.name >= string(name) })
+	if rank == g.consumers.Len() || tree.At(&g.consumers, rank).name != string(name) {
 		return nil
 	}
-	return g.consumers.At(rank)
+	return tree.At(&g.consumers, rank)
 }
 
 // Visit returns the consumer of a name, which it creates if need be, and notes that it was seen.
@@ -62,7 +62,7 @@ func (g *Group) Visit(fx *engine.Effects, name []byte, now int64) *Consumer {
 	if c == nil {
 		fx.Op(opCreateConsumer).String(g.name).Bytes(name).Int(now)
 		c = &Consumer{group: g, name: string(name), created: now, active: Unknown}
-		g.consumers.Insert(c)
+		tree.Insert(&g.consumers, c)
 		g.stream.bytes += consumerBytes + len(name)
 	}
 	c.seen = now
@@ -81,10 +81,10 @@ func (c *Consumer) MarkActive(fx *engine.Effects, now int64) {
 func (c *Consumer) Delete(fx *engine.Effects) {
 	g := c.group
 	fx.Op(opDeleteConsumer).String(g.name).String(c.name)
-	for id := range c.pending.Ascend(0) {
-		g.pending.Delete(Pending{ID: id})
+	for id := range tree.Ascend(&c.pending, 0) {
+		tree.Delete(&g.pending, Pending{ID: id})
 	}
-	g.consumers.Delete(c)
+	tree.Delete(&g.consumers, c)
 	g.stream.bytes -= consumerBytes + len(c.name) + pendingBytes*c.pending.Len()
 }
 
@@ -92,14 +92,14 @@ func (c *Consumer) Delete(fx *engine.Effects) {
 func (c *Consumer) Assign(fx *engine.Effects, id ID, at, deliveries int64) {
 	g, p := c.group, Pending{ID: id, Consumer: c, DeliveredAt: at, Deliveries: deliveries}
 	writePending(fx.Op(opAssign).String(g.name), p)
-	old, found := g.pending.Get(p)
-	g.pending.Insert(p)
+	old, found := tree.Get(&g.pending, p)
+	tree.Insert(&g.pending, p)
 	if !found {
 		g.stream.bytes += pendingBytes
 	} else if old.Consumer != c {
-		old.Consumer.pending.Delete(id)
+		tree.Delete(&old.Consumer.pending, id)
 	}
-	c.pending.Insert(id)
+	tree.Insert(&c.pending, id)
 }
 
 // Redelivered is the number of deliveries after one more.
@@ -110,8 +110,8 @@ func (g *Group) Ack(fx *engine.Effects, id ID) bool {
 	p, found := g.Pending(id)
 	if found {
 		writeID(fx.Op(opAck).String(g.name), id)
-		g.pending.Delete(p)
-		p.Consumer.pending.Delete(id)
+		tree.Delete(&g.pending, p)
+		tree.Delete(&p.Consumer.pending, id)
 		g.stream.bytes -= pendingBytes
 	}
 	return found
@@ -124,34 +124,34 @@ func (g *Group) PendingCount() int { return g.pending.Len() }
 func (c *Consumer) PendingCount() int { return c.pending.Len() }
 
 // Pending returns the pending entry that has an ID.
-func (g *Group) Pending(id ID) (p Pending, found bool) { return g.pending.Get(Pending{ID: id}) }
+func (g *Group) Pending(id ID) (p Pending, found bool) { return tree.Get(&g.pending, Pending{ID: id}) }
 
 // PendingBounds returns the least and the greatest pending ID.
 func (g *Group) PendingBounds() (least, greatest ID) {
-	first, _ := g.pending.Min()
-	last, _ := g.pending.Max()
+	first, _ := tree.Min(&g.pending)
+	last, _ := tree.Max(&g.pending)
 	return first.ID, last.ID
 }
 
 // PendingFrom yields the group's pending entries from an ID on. They may be assigned or acknowledged meanwhile.
 func (g *Group) PendingFrom(from ID) iter.Seq[Pending] {
 	return walkPending(from, func(from ID) (Pending, bool) {
-		rank, _ := g.pending.Rank(Pending{ID: from})
+		rank, _ := tree.Rank(&g.pending, Pending{ID: from})
 		if rank == g.pending.Len() {
 			return Pending{}, false
 		}
-		return g.pending.At(rank), true
+		return tree.At(&g.pending, rank), true
 	})
 }
 
 // PendingFrom is like Group.PendingFrom for one consumer.
 func (c *Consumer) PendingFrom(from ID) iter.Seq[Pending] {
 	return walkPending(from, func(from ID) (Pending, bool) {
-		rank, _ := c.pending.Rank(from)
+		rank, _ := tree.Rank(&c.pending, from)
 		if rank == c.pending.Len() {
 			return Pending{}, false
 		}
-		return c.group.Pending(c.pending.At(rank))
+		return c.group.Pending(tree.At(&c.pending, rank))
 	})
 }
 

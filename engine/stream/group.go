@@ -48,15 +48,15 @@ func (g *Group) Position() Position { return g.position }
 func (s *Stream) GroupCount() int { return s.groups.Len() }
 
 // Groups yields the groups by name.
-func (s *Stream) Groups() iter.Seq[*Group] { return s.groups.Ascend(0) }
+func (s *Stream) Groups() iter.Seq[*Group] { return tree.Ascend(&s.groups, 0) }
 
 // Group returns the group of a name, or nil.
 func (s *Stream) Group(name []byte) *Group {
-	rank := s.groups.Search(func(g *Group) bool { return g.name >= string(name) })
-	if rank == s.groups.Len() || s.groups.At(rank).name != string(name) {
+	rank := tree.Search(&s.groups, func(g *Group) bool { return g.name >= string(name) })
+	if rank == s.groups.Len() || tree.At(&s.groups, rank).name != string(name) {
 		return nil
 	}
-	return s.groups.At(rank)
+	return tree.At(&s.groups, rank)
 }
 
 // Needs reports that some group has yet to read or acknowledge an ID, or that some rule has yet to run or post it.
@@ -67,7 +67,7 @@ func (s *Stream) Needs(id ID) bool {
 		}
 	}
 	for _, r := range s.Rules() {
-		if _, unposted := r.outbox.Get(id); unposted || r.status.Place.Less(id) {
+		if _, unposted := tree.Get(&r.outbox, id); unposted || r.status.Place.Less(id) {
 			return true
 		}
 	}
@@ -80,7 +80,7 @@ func (s *Stream) CreateGroup(fx *engine.Effects, name []byte, at Position) bool 
 		return false
 	}
 	writePosition(fx.Op(opCreateGroup).Bytes(name), at)
-	s.groups.Insert(&Group{stream: s, name: string(name), position: at})
+	tree.Insert(&s.groups, &Group{stream: s, name: string(name), position: at})
 	s.bytes += groupBytes + len(name)
 	return true
 }
@@ -88,7 +88,7 @@ func (s *Stream) CreateGroup(fx *engine.Effects, name []byte, at Position) bool 
 // Destroy removes the group from its stream.
 func (g *Group) Destroy(fx *engine.Effects) {
 	fx.Op(opDestroyGroup).String(g.name)
-	g.stream.groups.Delete(g)
+	tree.Delete(&g.stream.groups, g)
 	g.stream.bytes -= groupBytes + len(g.name) + pendingBytes*g.pending.Len()
 	for c := range g.Consumers() {
 		g.stream.bytes -= consumerBytes + len(c.name)

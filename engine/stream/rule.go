@@ -151,7 +151,7 @@ func (r *Rule) Ahead() iter.Seq2[Entry, int] {
 // Outbox yields the entries that wait to be posted, as Ahead does.
 func (r *Rule) Outbox() iter.Seq2[Entry, int] {
 	return func(yield func(Entry, int) bool) {
-		for id := range r.outbox.Ascend(0) {
+		for id := range tree.Ascend(&r.outbox, 0) {
 			if e, _ := r.stream.getAny(id); !yield(e, r.stream.rules.depthOf(id)) {
 				return
 			}
@@ -171,12 +171,12 @@ func (r *Rule) Pass(fx *engine.Effects, last ID, n, matched int) {
 // QueuePost puts an entry that is about to be passed in the outbox.
 func (r *Rule) QueuePost(fx *engine.Effects, id ID) {
 	writeID(fx.Op(opQueuePost).String(r.name), id)
-	r.outbox.Insert(id)
+	tree.Insert(&r.outbox, id)
 }
 
 // FinishPost takes an entry out of the outbox, if it is there.
 func (r *Rule) FinishPost(fx *engine.Effects, id ID) {
-	if r.outbox.Delete(id) {
+	if tree.Delete(&r.outbox, id) {
 		writeID(fx.Op(opFinishPost).String(r.name), id)
 		r.stream.release()
 	}
@@ -194,7 +194,7 @@ func (r *Rule) Fail(fx *engine.Effects, reason string) {
 func (r *Rule) Sleep(wake func()) { r.wake, r.stream.rules.asleep = wake, true }
 
 func (rs *ruleSet) depthOf(id ID) int {
-	c, _ := rs.depths.Get(chainDepth{id: id})
+	c, _ := tree.Get(&rs.depths, chainDepth{id: id})
 	return c.depth
 }
 
@@ -202,7 +202,7 @@ func (rs *ruleSet) added(fx *engine.Effects, id ID) {
 	if fx != nil && fx.Tx().Depth > 0 {
 		depth := fx.Tx().Depth
 		writeID(fx.Op(opDepth), id).Uint(uint64(depth))
-		rs.depths.Insert(chainDepth{id, depth})
+		tree.Insert(&rs.depths, chainDepth{id, depth})
 	}
 	if !rs.asleep {
 		return
@@ -220,13 +220,13 @@ func (rs *ruleSet) removed(id ID) {
 	if rs.held > 0 && !rs.lastHeld.Less(id) {
 		rs.held--
 	}
-	rs.depths.Delete(chainDepth{id: id})
+	tree.Delete(&rs.depths, chainDepth{id: id})
 	for _, r := range rs.all {
 		passed := !r.status.Place.Less(id)
 		if passed {
 			r.passed--
 		}
-		if !passed || r.outbox.Delete(id) {
+		if !passed || tree.Delete(&r.outbox, id) {
 			r.status.Trimmed++
 		}
 	}

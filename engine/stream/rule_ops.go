@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
@@ -49,11 +50,11 @@ func (rs *ruleSet) encode(e *engine.Encoder) {
 		st := r.status
 		writeID(e.Op(opRuleStatus).String(r.name).Int(st.Version), st.Place).Int(st.Matched).Int(st.Failed).
 			Int(st.Trimmed).String(st.LastError).String(st.URL).Uint(uint64(r.passed))
-		for id := range r.outbox.Ascend(0) {
+		for id := range tree.Ascend(&r.outbox, 0) {
 			writeID(e.Op(opQueuePost).String(r.name), id)
 		}
 	}
-	for c := range rs.depths.Ascend(0) {
+	for c := range tree.Ascend(&rs.depths, 0) {
 		writeID(e.Op(opDepth), c.id).Uint(uint64(c.depth))
 	}
 	if rs.held > 0 {
@@ -83,7 +84,7 @@ func (s *Stream) applyToRules(op engine.Op, r *codec.Reader) {
 		}
 	case opDepth:
 		if c := (chainDepth{readID(r), readAtMost(r, math.MaxInt8)}); r.Err() == nil && s.rules != nil {
-			s.rules.depths.Insert(c)
+			tree.Insert(&s.rules.depths, c)
 		}
 	default:
 		if rule := s.Rule(readString(r)); rule != nil && r.Err() == nil {

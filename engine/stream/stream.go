@@ -71,7 +71,7 @@ func (s *Stream) Add(fx *engine.Effects, id ID, fields [][]byte) {
 		w.Bytes(field)
 	}
 	if !s.tail.takes(fields) {
-		s.full.Insert(s.tail)
+		tree.Insert(&s.full, s.tail)
 		s.bytes += s.tail.size()
 		s.tail = s.tail.successor()
 	}
@@ -92,7 +92,7 @@ func (s *Stream) page(rank int) page {
 	if rank == s.full.Len() {
 		return s.tail
 	}
-	return s.full.At(rank)
+	return tree.At(&s.full, rank)
 }
 
 // rankOf returns the rank of the only page that may hold id.
@@ -100,7 +100,7 @@ func (s *Stream) rankOf(id ID) int {
 	if s.tail.added > 0 && !id.Less(s.tail.first) {
 		return s.full.Len()
 	}
-	return max(s.full.Search(func(p page) bool { return id.Less(p.first) })-1, 0)
+	return max(tree.Search(&s.full, func(p page) bool { return id.Less(p.first) })-1, 0)
 }
 
 // Get returns the entry that has an ID.
@@ -213,9 +213,9 @@ func (s *Stream) removeFrom(rank int, p page, i, n int) {
 	case isTail:
 		s.tail = p.without(i, n)
 	case emptied:
-		s.full.DeleteAt(rank)
+		tree.DeleteAt(&s.full, rank)
 		s.bytes -= p.size()
 	default:
-		s.full.Insert(p.without(i, n))
+		tree.Insert(&s.full, p.without(i, n))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 )
 
 type modelEntry struct {
@@ -202,7 +203,7 @@ func (m *model) check(s *Stream) {
 			byConsumer[p.ID] += c.name
 		}
 	}
-	for p := range s.full.Ascend(0) {
+	for p := range tree.Ascend(&s.full, 0) {
 		size += p.size()
 	}
 	if !maps.Equal(byGroup, m.pending) || !maps.Equal(byConsumer, m.pending) || size != s.bytes {

@@ -1,6 +1,9 @@
 package stream
 
-import "github.com/ninegrid/ninegrid/engine"
+import (
+	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
+)
 
 // Trimming never makes a rule miss an entry. A stream with rules only hides the entries that it trims, from all readers
 // but those rules, and keeps them until every rule has processed and posted them. These are the held entries, and they
@@ -102,8 +105,8 @@ func (s *Stream) release() {
 	var unposted *ID
 	for _, r := range s.rules.all {
 		done = min(done, r.passed)
-		if r.outbox.Len() > 0 && (unposted == nil || r.outbox.At(0).Less(*unposted)) {
-			unposted = new(r.outbox.At(0))
+		if r.outbox.Len() > 0 && (unposted == nil || tree.At(&r.outbox, 0).Less(*unposted)) {
+			unposted = new(tree.At(&r.outbox, 0))
 		}
 	}
 	count := 0

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 )
 
@@ -89,7 +90,7 @@ func (s *Stream) Encode(e *engine.Encoder) {
 				e.Op(opMarkActive).String(g.name).String(c.name).Int(c.active)
 			}
 		}
-		for p := range g.pending.Ascend(0) {
+		for p := range tree.Ascend(&g.pending, 0) {
 			writePending(e.Op(opAssign).String(g.name), p)
 		}
 	}
@@ -108,9 +109,9 @@ func (s *Stream) Freeze() func(*engine.Encoder) {
 	for g := range s.Groups() {
 		group := &Group{name: g.name, position: g.position, pending: *g.pending.Freeze()}
 		for c := range g.Consumers() {
-			group.consumers.Insert(&Consumer{name: c.name, created: c.created, active: c.active})
+			tree.Insert(&group.consumers, &Consumer{name: c.name, created: c.created, active: c.active})
 		}
-		frozen.groups.Insert(group)
+		tree.Insert(&frozen.groups, group)
 	}
 	return frozen.Encode
 }

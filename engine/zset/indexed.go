@@ -62,20 +62,20 @@ func (x *indexed) put(member []byte, score float64) (added, changed bool) {
 	case it.score == score:
 		return false, false
 	default:
-		x.order.Delete(it)
+		tree.Delete(&x.order, it)
 		x.account(it, -1)
 	}
 	it.score = score
 	x.account(it, 1)
 	x.members.PutHashed(hash, it)
-	x.order.Insert(it)
+	tree.Insert(&x.order, it)
 	return !found, true
 }
 
 func (x *indexed) remove(member []byte) bool {
 	it, found := x.members.Delete(member)
 	if found {
-		x.order.Delete(it)
+		tree.Delete(&x.order, it)
 		x.account(it, -1)
 	}
 	return found
@@ -83,7 +83,7 @@ func (x *indexed) remove(member []byte) bool {
 
 func (x *indexed) removeSpan(span Span) {
 	for rank := span.To - 1; rank >= span.From; rank-- {
-		it := x.order.DeleteAt(rank)
+		it := tree.DeleteAt(&x.order, rank)
 		x.members.DeleteString(it.member)
 		x.account(it, -1)
 	}
@@ -96,9 +96,9 @@ func (x *indexed) walk(span Span, reverse bool, yield func(Entry) bool) {
 		return left >= 0 && yield(it.entry())
 	}
 	if reverse {
-		x.order.Descend(span.To - 1)(visit)
+		tree.Descend(&x.order, span.To-1)(visit)
 	} else {
-		x.order.Ascend(span.From)(visit)
+		tree.Ascend(&x.order, span.From)(visit)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/internal/geometry/geoscore"
 )
 
@@ -124,7 +125,7 @@ func (s *Set) Geographic() bool {
 // Search implements Order.
 func (s *Set) Search(reached func(Entry) bool) int {
 	if s.large != nil {
-		return s.large.order.Search(func(it item) bool { return reached(it.entry()) })
+		return tree.Search(&s.large.order, func(it item) bool { return reached(it.entry()) })
 	}
 	rank, _ := s.small.search(reached)
 	return rank

@@ -1,6 +1,10 @@
 package fence
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
+)
 
 // A DwellTimer is a visit whose dwell event is yet to fire.
 type DwellTimer struct {
@@ -25,7 +29,7 @@ func (s *Set) StartDwell(timer DwellTimer) {
 		s.dueOf = map[Visit]int64{}
 	}
 	s.dueOf[timer.Visit] = timer.Due
-	s.timers.Insert(timer)
+	tree.Insert(&s.timers, timer)
 	s.bytes.Add(timer.size())
 }
 
@@ -36,7 +40,7 @@ func (s *Set) StopDwell(v Visit) (due int64, found bool) {
 	due, found = s.dueOf[v]
 	if found {
 		delete(s.dueOf, v)
-		s.timers.Delete(DwellTimer{v, due})
+		tree.Delete(&s.timers, DwellTimer{v, due})
 		s.bytes.Add(-v.size())
 	}
 	return due, found
@@ -46,5 +50,5 @@ func (s *Set) StopDwell(v Visit) (due int64, found bool) {
 func (s *Set) FirstDwell() (timer DwellTimer, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.timers.Min()
+	return tree.Min(&s.timers)
 }

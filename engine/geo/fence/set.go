@@ -68,15 +68,15 @@ func (s *Set) Size() int64 {
 
 // Get returns a fence, or nil.
 func (s *Set) Get(name string) *Fence {
-	rank := s.byName.Search(func(f *Fence) bool { return f.Name >= name })
-	if rank < s.Len() && s.byName.At(rank).Name == name {
-		return s.byName.At(rank)
+	rank := tree.Search(&s.byName, func(f *Fence) bool { return f.Name >= name })
+	if rank < s.Len() && tree.At(&s.byName, rank).Name == name {
+		return tree.At(&s.byName, rank)
 	}
 	return nil
 }
 
 // All yields the fences in order of name.
-func (s *Set) All() iter.Seq[*Fence] { return s.byName.Ascend(0) }
+func (s *Set) All() iter.Seq[*Fence] { return tree.Ascend(&s.byName, 0) }
 
 // AppendAround appends, once each and in no order, the fences with a stream that a member at p may be inside.
 func (s *Set) AppendAround(found []*Fence, p sphere.Point) []*Fence {
@@ -114,7 +114,7 @@ func (s *Set) Streams() []string { return s.streams }
 
 // FirstToExpire returns the fence with the earliest deadline, or nil.
 func (s *Set) FirstToExpire() *Fence {
-	first, _ := s.deadlines.Min()
+	first, _ := tree.Min(&s.deadlines)
 	return first.fence
 }
 
@@ -137,7 +137,7 @@ func (s *Set) SetFields(f *Fence, fields members.Fields) {
 func (s *Set) Delete(f *Fence) {
 	s.dropMarks(f)
 	s.unindex(f)
-	s.byName.Delete(f)
+	tree.Delete(&s.byName, f)
 	delete(s.dropped, f.Name)
 }
 
@@ -154,11 +154,11 @@ func (s *Set) index(f *Fence) {
 	} else {
 		s.usualFields = f.Fields
 	}
-	s.byName.Insert(f)
+	tree.Insert(&s.byName, f)
 	s.place(f)
 	s.bytes.Add(f.size())
 	if f.Deadline != 0 {
-		s.deadlines.Insert(expiring{f})
+		tree.Insert(&s.deadlines, expiring{f})
 	}
 	if f.HasStream {
 		s.useStream(string(f.Stream))
@@ -175,7 +175,7 @@ func (s *Set) unindex(f *Fence) {
 	s.unplace(f)
 	s.bytes.Add(-f.size())
 	if f.Deadline != 0 {
-		s.deadlines.Delete(expiring{f})
+		tree.Delete(&s.deadlines, expiring{f})
 	}
 	if f.HasStream {
 		s.releaseStream(string(f.Stream))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/ninegrid/ninegrid/engine/internal/tree"
 	"github.com/ninegrid/ninegrid/engine/store/members"
 	"github.com/ninegrid/ninegrid/internal/geometry/sphere"
 )
@@ -67,7 +68,7 @@ func (s *Set) isMarked(f *Fence, member []byte) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, found := s.marks.Get(Visit{f.Name, string(member)})
+	_, found := tree.Get(&s.marks, Visit{f.Name, string(member)})
 	return found
 }
 
@@ -76,17 +77,17 @@ func (s *Set) Mark(v Visit, marked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case marked && !s.marks.Insert(v):
+	case marked && !tree.Insert(&s.marks, v):
 		s.bytes.Add(v.size())
-	case !marked && s.marks.Delete(v):
+	case !marked && tree.Delete(&s.marks, v):
 		s.bytes.Add(-v.size())
 	}
 	s.markCount.Store(int64(s.marks.Len()))
 }
 
 func (s *Set) dropMarks(f *Fence) {
-	first, _ := s.marks.Rank(Visit{Fence: f.Name})
-	for first < s.marks.Len() && s.marks.At(first).Fence == f.Name {
-		s.Mark(s.marks.At(first), false)
+	first, _ := tree.Rank(&s.marks, Visit{Fence: f.Name})
+	for first < s.marks.Len() && tree.At(&s.marks, first).Fence == f.Name {
+		s.Mark(tree.At(&s.marks, first), false)
 	}
 }

@@ -32,14 +32,14 @@ func withCapacity[E any](s []E, capacity int) []E {
 
 // own makes n's arrays writable, by copying them if a frozen tree shares them. The array that holds n is writable
 // already.
-func (n *node[T]) own(clock cow.Clock) {
+func own[T Item[T]](n *node[T], clock cow.Clock) {
 	if clock.Shared(n.mark) {
 		n.items, n.children, n.mark = withCapacity(n.items, cap(n.items)), withCapacity(n.children, cap(n.children)), clock.Now()
 	}
 }
 
 // find returns the index of the first item that is not less than probe.
-func (n *node[T]) find(probe T) (i int, found bool) {
+func find[T Item[T]](n *node[T], probe T) (i int, found bool) {
 	items := n.items
 	low, high := 0, len(items)
 	for low < high {
@@ -57,7 +57,7 @@ func (n *node[T]) find(probe T) (i int, found bool) {
 }
 
 // before counts the first i items and all that is in the first i children.
-func (n *node[T]) before(i int) int {
+func before[T Item[T]](n *node[T], i int) int {
 	if n.leaf() {
 		return i
 	}
@@ -74,10 +74,10 @@ func total[T Item[T]](nodes []node[T]) (count int) {
 	return count
 }
 
-func (n *node[T]) recount() { n.count = len(n.items) + total(n.children) }
+func recount[T Item[T]](n *node[T]) { n.count = len(n.items) + total(n.children) }
 
 // locate turns a rank in a branch into a rank within children[i]. If that is the child's count, it stands for items[i].
-func (n *node[T]) locate(rank int) (i, within int) {
+func locate[T Item[T]](n *node[T], rank int) (i, within int) {
 	if rank > n.count/2 {
 		start := n.count + 1
 		for i = len(n.items); ; i-- {
@@ -94,21 +94,21 @@ func (n *node[T]) locate(rank int) (i, within int) {
 }
 
 // insert adds item below n, which is not full.
-func (n *node[T]) insert(item T, clock cow.Clock) (replaced bool) {
-	n.own(clock)
-	n.prefetch()
-	i, found := n.find(item)
+func insert[T Item[T]](n *node[T], item T, clock cow.Clock) (replaced bool) {
+	own(n, clock)
+	prefetch(n)
+	i, found := find(n, item)
 	if !found && !n.leaf() && len(n.children[i].items) == maxItems {
-		n.makeRoom(i, clock)
-		i, found = n.find(item)
+		makeRoom(n, i, clock)
+		i, found = find(n, item)
 	}
 	switch {
 	case found:
 		n.items[i] = item
 		return true
 	case n.leaf():
-		n.insertItem(i, item)
-	case n.children[i].insert(item, clock):
+		insertItem(n, i, item)
+	case insert(&n.children[i], item, clock):
 		return true
 	}
 	n.count++
@@ -116,7 +116,7 @@ func (n *node[T]) insert(item T, clock cow.Clock) (replaced bool) {
 }
 
 // insertItem grows the array gently, because most trees are small and there may be millions of them.
-func (n *node[T]) insertItem(i int, item T) {
+func insertItem[T Item[T]](n *node[T], i int, item T) {
 	size := len(n.items)
 	if size == cap(n.items) {
 		n.items = withCapacity(n.items, min(size+size/4+1, maxItems))
@@ -128,30 +128,30 @@ func (n *node[T]) insertItem(i int, item T) {
 
 // makeRoom relieves the full children[i]. It splits only when neither neighbour can help, so that a run of ascending or
 // descending inserts, anywhere in the tree, leaves full nodes behind it.
-func (n *node[T]) makeRoom(i int, clock cow.Clock) {
+func makeRoom[T Item[T]](n *node[T], i int, clock cow.Clock) {
 	switch {
 	case i > 0 && len(n.children[i-1].items) < maxItems-1:
-		n.even(i-1, clock)
+		even(n, i-1, clock)
 	case i < len(n.items) && len(n.children[i+1].items) < maxItems-1:
-		n.even(i, clock)
+		even(n, i, clock)
 	default:
-		n.split(i, clock)
+		split(n, i, clock)
 	}
 }
 
-func (n *node[T]) split(i int, clock cow.Clock) {
+func split[T Item[T]](n *node[T], i int, clock cow.Clock) {
 	const half = maxItems / 2
 	left := &n.children[i]
-	left.own(clock)
+	own(left, clock)
 	right := node[T]{items: withCapacity(left.items[half+1:], maxItems), mark: clock.Now()}
-	n.insertItem(i, left.items[half])
+	insertItem(n, i, left.items[half])
 	left.items = truncate(left.items, half)
 	if !left.leaf() {
 		right.children = withCapacity(left.children[half+1:], maxItems+1)
 		left.children = truncate(left.children, half+1)
 	}
-	left.recount()
-	right.recount()
+	recount(left)
+	recount(&right)
 	n.children = slices.Insert(n.children, i+1, right)
 }
 
@@ -161,10 +161,10 @@ func truncate[E any](s []E, size int) []E {
 }
 
 // even shares the items of children[i] and children[i+1] equally between them.
-func (n *node[T]) even(i int, clock cow.Clock) {
+func even[T Item[T]](n *node[T], i int, clock cow.Clock) {
 	left, right := &n.children[i], &n.children[i+1]
-	left.own(clock)
-	right.own(clock)
+	own(left, clock)
+	own(right, clock)
 	switch moved := (len(right.items) - len(left.items)) / 2; {
 	case moved > 0:
 		left.items = append(append(left.items, n.items[i]), right.items[:moved-1]...)
@@ -185,22 +185,22 @@ func (n *node[T]) even(i int, clock cow.Clock) {
 			left.children = truncate(left.children, kept+1)
 		}
 	}
-	left.recount()
-	right.recount()
+	recount(left)
+	recount(right)
 }
 
 // refill restores the minimum of children[i] after a deletion.
-func (n *node[T]) refill(i int, clock cow.Clock) {
+func refill[T Item[T]](n *node[T], i int, clock cow.Clock) {
 	if len(n.children[i].items) >= minItems {
 		return
 	}
 	i = max(i-1, 0)
 	left, right := &n.children[i], &n.children[i+1]
 	if len(left.items)+len(right.items) >= maxItems-1 {
-		n.even(i, clock)
+		even(n, i, clock)
 		return
 	}
-	left.own(clock)
+	own(left, clock)
 	left.items = append(append(left.items, n.items[i]), right.items...)
 	left.children = append(left.children, right.children...)
 	left.count += 1 + right.count
@@ -208,51 +208,51 @@ func (n *node[T]) refill(i int, clock cow.Clock) {
 	n.children = slices.Delete(n.children, i+1, i+2)
 }
 
-func (n *node[T]) delete(item T, clock cow.Clock) bool {
-	n.own(clock)
-	n.prefetch()
-	i, found := n.find(item)
+func remove[T Item[T]](n *node[T], item T, clock cow.Clock) bool {
+	own(n, clock)
+	prefetch(n)
+	i, found := find(n, item)
 	if found {
-		n.deleteItem(i, clock)
+		removeItem(n, i, clock)
 		return true
 	}
-	if n.leaf() || !n.children[i].delete(item, clock) {
+	if n.leaf() || !remove(&n.children[i], item, clock) {
 		return false
 	}
 	n.count--
-	n.refill(i, clock)
+	refill(n, i, clock)
 	return true
 }
 
-func (n *node[T]) deleteAt(rank int, clock cow.Clock) T {
-	n.own(clock)
+func removeAt[T Item[T]](n *node[T], rank int, clock cow.Clock) T {
+	own(n, clock)
 	if n.leaf() {
-		return n.deleteItem(rank, clock)
+		return removeItem(n, rank, clock)
 	}
-	i, within := n.locate(rank)
+	i, within := locate(n, rank)
 	if within == n.children[i].count {
-		return n.deleteItem(i, clock)
+		return removeItem(n, i, clock)
 	}
-	item := n.children[i].deleteAt(within, clock)
+	item := removeAt(&n.children[i], within, clock)
 	n.count--
-	n.refill(i, clock)
+	refill(n, i, clock)
 	return item
 }
 
-// deleteItem removes items[i]. In a branch, its predecessor takes its place.
-func (n *node[T]) deleteItem(i int, clock cow.Clock) T {
+// removeItem deletes items[i]. In a branch, its predecessor takes its place.
+func removeItem[T Item[T]](n *node[T], i int, clock cow.Clock) T {
 	item := n.items[i]
 	n.count--
 	if n.leaf() {
 		n.items = slices.Delete(n.items, i, i+1)
 		return item
 	}
-	n.items[i] = n.children[i].deleteAt(n.children[i].count-1, clock)
-	n.refill(i, clock)
+	n.items[i] = removeAt(&n.children[i], n.children[i].count-1, clock)
+	refill(n, i, clock)
 	return item
 }
 
-func (n *node[T]) ascend(rank int, yield func(T) bool) bool {
+func ascend[T Item[T]](n *node[T], rank int, yield func(T) bool) bool {
 	if n.leaf() {
 		for _, item := range n.items[rank:] {
 			if !yield(item) {
@@ -261,19 +261,19 @@ func (n *node[T]) ascend(rank int, yield func(T) bool) bool {
 		}
 		return true
 	}
-	i, within := n.locate(rank)
-	if within < n.children[i].count && !n.children[i].ascend(within, yield) {
+	i, within := locate(n, rank)
+	if within < n.children[i].count && !ascend(&n.children[i], within, yield) {
 		return false
 	}
 	for ; i < len(n.items); i++ {
-		if !yield(n.items[i]) || !n.children[i+1].ascend(0, yield) {
+		if !yield(n.items[i]) || !ascend(&n.children[i+1], 0, yield) {
 			return false
 		}
 	}
 	return true
 }
 
-func (n *node[T]) descend(rank int, yield func(T) bool) bool {
+func descend[T Item[T]](n *node[T], rank int, yield func(T) bool) bool {
 	if n.leaf() {
 		for ; rank >= 0; rank-- {
 			if !yield(n.items[rank]) {
@@ -282,15 +282,15 @@ func (n *node[T]) descend(rank int, yield func(T) bool) bool {
 		}
 		return true
 	}
-	i, within := n.locate(rank)
+	i, within := locate(n, rank)
 	if within < n.children[i].count {
-		if !n.children[i].descend(within, yield) {
+		if !descend(&n.children[i], within, yield) {
 			return false
 		}
 		i--
 	}
 	for ; i >= 0; i-- {
-		if !yield(n.items[i]) || !n.children[i].descend(n.children[i].count-1, yield) {
+		if !yield(n.items[i]) || !descend(&n.children[i], n.children[i].count-1, yield) {
 			return false
 		}
 	}
@@ -298,7 +298,7 @@ func (n *node[T]) descend(rank int, yield func(T) bool) bool {
 }
 
 // prefetch asks for all of the items at once; a binary search would wait for one cache line after another.
-func (n *node[T]) prefetch() {
+func prefetch[T Item[T]](n *node[T]) {
 	var zero T
 	raw.PrefetchRange(unsafe.SliceData(n.items), 0, len(n.items)*int(unsafe.Sizeof(zero)))
 }

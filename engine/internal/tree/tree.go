@@ -1,5 +1,8 @@
 // Package tree is an ordered set that can find an item by its rank, and be snapshotted in constant time. Sorted sets,
 // boards, streams, statistics and timers are built on it.
+//
+// Operations are functions, as in package slices. Go compiles a generic type's methods again in every package that
+// can reach the type, and nearly all reach a tree, so methods would make the whole build half as long again.
 package tree
 
 import (
@@ -35,30 +38,30 @@ func (t *Tree[T]) Freeze() *Tree[T] {
 }
 
 // Insert adds item, or puts it in the place of an equal one.
-func (t *Tree[T]) Insert(item T) (replaced bool) {
+func Insert[T Item[T]](t *Tree[T], item T) (replaced bool) {
 	if len(t.root.items) == maxItems {
 		t.root = node[T]{children: []node[T]{t.root}, count: t.root.count, mark: t.clock.Now()}
 	}
-	return t.root.insert(item, t.clock)
+	return insert(&t.root, item, t.clock)
 }
 
 // Delete removes the item equal to item, and reports whether there was one.
-func (t *Tree[T]) Delete(item T) bool {
-	found := t.root.delete(item, t.clock)
-	t.shrink()
+func Delete[T Item[T]](t *Tree[T], item T) bool {
+	found := remove(&t.root, item, t.clock)
+	shrink(t)
 	return found
 }
 
 // DeleteAt removes and returns the item of a rank, which must be below Len.
-func (t *Tree[T]) DeleteAt(rank int) T {
-	t.checkRank(rank)
-	item := t.root.deleteAt(rank, t.clock)
-	t.shrink()
+func DeleteAt[T Item[T]](t *Tree[T], rank int) T {
+	checkRank(t, rank)
+	item := removeAt(&t.root, rank, t.clock)
+	shrink(t)
 	return item
 }
 
 // shrink gives back what a deletion has left unused at the root.
-func (t *Tree[T]) shrink() {
+func shrink[T Item[T]](t *Tree[T]) {
 	switch root := &t.root; {
 	case len(root.children) == 1:
 		*root = root.children[0]
@@ -69,16 +72,16 @@ func (t *Tree[T]) shrink() {
 	}
 }
 
-func (t *Tree[T]) checkRank(rank int) {
+func checkRank[T Item[T]](t *Tree[T], rank int) {
 	if rank < 0 || rank >= t.Len() {
 		panic("tree: rank out of range")
 	}
 }
 
 // Get returns the item equal to probe.
-func (t *Tree[T]) Get(probe T) (item T, found bool) {
+func Get[T Item[T]](t *Tree[T], probe T) (item T, found bool) {
 	for n := &t.root; ; {
-		i, found := n.find(probe)
+		i, found := find(n, probe)
 		if found {
 			return n.items[i], true
 		}
@@ -90,27 +93,27 @@ func (t *Tree[T]) Get(probe T) (item T, found bool) {
 }
 
 // Min returns the first item, unless the tree is empty.
-func (t *Tree[T]) Min() (item T, found bool) {
+func Min[T Item[T]](t *Tree[T]) (item T, found bool) {
 	if t.Len() == 0 {
 		return item, false
 	}
-	return t.At(0), true
+	return At(t, 0), true
 }
 
 // Max returns the last item, unless the tree is empty.
-func (t *Tree[T]) Max() (item T, found bool) {
+func Max[T Item[T]](t *Tree[T]) (item T, found bool) {
 	if t.Len() == 0 {
 		return item, false
 	}
-	return t.At(t.Len() - 1), true
+	return At(t, t.Len()-1), true
 }
 
 // At returns the item of a rank, which must be below Len.
-func (t *Tree[T]) At(rank int) T {
-	t.checkRank(rank)
+func At[T Item[T]](t *Tree[T], rank int) T {
+	checkRank(t, rank)
 	n := &t.root
 	for !n.leaf() {
-		i, within := n.locate(rank)
+		i, within := locate(n, rank)
 		if within == n.children[i].count {
 			return n.items[i]
 		}
@@ -120,10 +123,10 @@ func (t *Tree[T]) At(rank int) T {
 }
 
 // Rank returns the number of items less than probe, and whether one equals it.
-func (t *Tree[T]) Rank(probe T) (rank int, found bool) {
+func Rank[T Item[T]](t *Tree[T], probe T) (rank int, found bool) {
 	for n := &t.root; ; {
-		i, found := n.find(probe)
-		rank += n.before(i)
+		i, found := find(n, probe)
+		rank += before(n, i)
 		if n.leaf() {
 			return rank, found
 		}
@@ -136,7 +139,7 @@ func (t *Tree[T]) Rank(probe T) (rank int, found bool) {
 
 // Search returns the rank of the first item that satisfies reached, or Len. As in sort.Search, every later item must
 // satisfy it too.
-func (t *Tree[T]) Search(reached func(T) bool) (rank int) {
+func Search[T Item[T]](t *Tree[T], reached func(T) bool) (rank int) {
 	for n := &t.root; ; {
 		low, high := 0, len(n.items)
 		for low < high {
@@ -146,7 +149,7 @@ func (t *Tree[T]) Search(reached func(T) bool) (rank int) {
 				low = mid + 1
 			}
 		}
-		rank += n.before(low)
+		rank += before(n, low)
 		if n.leaf() {
 			return rank
 		}
@@ -155,19 +158,19 @@ func (t *Tree[T]) Search(reached func(T) bool) (rank int) {
 }
 
 // Ascend yields the items of that rank and above, in order. The tree must not change meanwhile.
-func (t *Tree[T]) Ascend(rank int) iter.Seq[T] {
+func Ascend[T Item[T]](t *Tree[T], rank int) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		if rank < t.Len() {
-			t.root.ascend(max(rank, 0), yield)
+			ascend(&t.root, max(rank, 0), yield)
 		}
 	}
 }
 
 // Descend yields the items of that rank and below, last first. The tree must not change meanwhile.
-func (t *Tree[T]) Descend(rank int) iter.Seq[T] {
+func Descend[T Item[T]](t *Tree[T], rank int) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		if last := min(rank, t.Len()-1); last >= 0 {
-			t.root.descend(last, yield)
+			descend(&t.root, last, yield)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (m *modelled) write(t *testing.T, rng *rand.Rand, p pair, insert bool) {
 	i, found := slices.BinarySearchFunc(m.model, p, pair.Compare)
 	switch {
 	case insert:
-		if m.tree.Insert(p) != found {
+		if Insert(m.tree, p) != found {
 			t.Fatalf("Insert(%v) is not %v", p, found)
 		}
 		if found {
@@ -50,12 +50,12 @@ func (m *modelled) write(t *testing.T, rng *rand.Rand, p pair, insert bool) {
 			m.model = slices.Insert(m.model, i, p)
 		}
 	case rng.IntN(2) == 0 && i < len(m.model):
-		if got := m.tree.DeleteAt(i); got != m.model[i] {
+		if got := DeleteAt(m.tree, i); got != m.model[i] {
 			t.Fatalf("DeleteAt(%d) = %v, want %v", i, got, m.model[i])
 		}
 		m.model = slices.Delete(m.model, i, i+1)
 	default:
-		if m.tree.Delete(p) != found {
+		if Delete(m.tree, p) != found {
 			t.Fatalf("Delete(%v) is not %v", p, found)
 		}
 		if found {
@@ -76,19 +76,19 @@ func first(limit int, seq iter.Seq[pair]) (items []pair) {
 
 func (m *modelled) read(t *testing.T, p pair) {
 	i, found := slices.BinarySearchFunc(m.model, p, pair.Compare)
-	if rank, ok := m.tree.Rank(p); rank != i || ok != found {
+	if rank, ok := Rank(m.tree, p); rank != i || ok != found {
 		t.Fatalf("Rank(%v) = %d, %v, want %d, %v", p, rank, ok, i, found)
 	}
-	if rank := m.tree.Search(func(q pair) bool { return q.key >= p.key }); rank != i {
+	if rank := Search(m.tree, func(q pair) bool { return q.key >= p.key }); rank != i {
 		t.Fatalf("Search(%v) = %d, want %d", p, rank, i)
 	}
-	if got, ok := m.tree.Get(p); ok != found || found && (got != m.model[i] || m.tree.At(i) != got) {
+	if got, ok := Get(m.tree, p); ok != found || found && (got != m.model[i] || At(m.tree, i) != got) {
 		t.Fatalf("Get(%v) = %v, %v", p, got, ok)
 	}
-	if !slices.Equal(first(70, m.tree.Ascend(i)), m.model[i:min(i+70, len(m.model))]) {
+	if !slices.Equal(first(70, Ascend(m.tree, i)), m.model[i:min(i+70, len(m.model))]) {
 		t.Fatalf("Ascend(%d) differs", i)
 	}
-	down := first(70, m.tree.Descend(i-1))
+	down := first(70, Descend(m.tree, i-1))
 	slices.Reverse(down)
 	if !slices.Equal(down, m.model[max(i-70, 0):i]) {
 		t.Fatalf("Descend(%d) differs", i-1)
@@ -97,13 +97,13 @@ func (m *modelled) read(t *testing.T, p pair) {
 
 func (m *modelled) verify(t *testing.T) {
 	m.tree.root.check(t, true)
-	down := slices.Collect(m.tree.Descend(m.tree.Len()))
+	down := slices.Collect(Descend(m.tree, m.tree.Len()))
 	slices.Reverse(down)
-	if !slices.Equal(slices.Collect(m.tree.Ascend(-1)), m.model) || !slices.Equal(down, m.model) {
+	if !slices.Equal(slices.Collect(Ascend(m.tree, -1)), m.model) || !slices.Equal(down, m.model) {
 		t.Fatal("the items differ")
 	}
-	low, _ := m.tree.Min()
-	high, ok := m.tree.Max()
+	low, _ := Min(m.tree)
+	high, ok := Max(m.tree)
 	if ok != (len(m.model) > 0) || ok && (low != m.model[0] || high != m.model[len(m.model)-1]) {
 		t.Fatalf("Min and Max are %v and %v", low, high)
 	}
@@ -146,13 +146,13 @@ func TestRunsOfInsertsFillTheirNodes(t *testing.T) {
 	} {
 		var tree Tree[pair]
 		for i := range size {
-			tree.Insert(pair{key: key(i)})
+			Insert(&tree, pair{key: key(i)})
 		}
 		if _, slots := tree.root.check(t, true); slots > size*106/100 {
 			t.Errorf("%s: %d slots for %d items", name, slots, size)
 		}
 		for tree.Len() > 2 {
-			tree.DeleteAt(0)
+			DeleteAt(&tree, 0)
 		}
 		if _, slots := tree.root.check(t, true); slots > 12 {
 			t.Errorf("%s: %d slots for two items", name, slots)
@@ -163,13 +163,13 @@ func TestRunsOfInsertsFillTheirNodes(t *testing.T) {
 func TestReadsAndReplacementsDoNotAllocate(t *testing.T) {
 	var tree Tree[pair]
 	for i := range 5000 {
-		tree.Insert(pair{key: i})
+		Insert(&tree, pair{key: i})
 	}
 	allocs := testing.AllocsPerRun(10, func() {
 		sum := 0
-		tree.Delete(pair{key: 77})
-		tree.Insert(pair{key: 77})
-		for p := range tree.Ascend(tree.Search(func(p pair) bool { return p.key > 4000+sum })) {
+		Delete(&tree, pair{key: 77})
+		Insert(&tree, pair{key: 77})
+		for p := range Ascend(&tree, Search(&tree, func(p pair) bool { return p.key > 4000+sum })) {
 			sum += p.key
 		}
 	})
