@@ -265,8 +265,9 @@ func TestResidentMemoryBoundsUnreadReplies(t *testing.T) {
 
 func TestResidentMemoryFallsWithTheData(t *testing.T) {
 	t.Parallel()
-	// The runtime keeps some of its own tables, and spans that are partly used.
-	const members, residue = 1_000_000, 16 << 20
+	// The runtime keeps about 10 MB in its own tables and in spans that are partly used, and up to as much again in free
+	// pages that even debug.FreeOSMemory passes over.
+	const members, residue = 1_000_000, 24 << 20
 	for name, kind := range map[string]struct{ add, remove func(id string) []string }{
 		"geo": {
 			func(id string) []string {
@@ -303,7 +304,7 @@ func TestResidentMemoryFallsWithTheData(t *testing.T) {
 			eventually(t, "the memory is released", func() bool { return memoryOf(t, server, "VmRSS") < aim })
 			t.Logf("%d MB, then %d MB after %v; a fresh server takes %d MB", full>>20, memoryOf(t, server, "VmRSS")>>20,
 				time.Since(removed).Round(time.Second/10), memoryOf(t, fresh, "VmRSS")>>20)
-			if full < aim*3/2 {
+			if full < aim+residue/2 {
 				t.Error("the data is too small to tell")
 			}
 		})
