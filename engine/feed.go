@@ -7,6 +7,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/internal/base/codec"
 	"github.com/ninegrid/ninegrid/internal/base/raw"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 )
 
 // The errors that end a Feed. Its reader starts again with a new one.
@@ -118,10 +119,7 @@ func (f *Feed) crossedBy(e effect, kept bool) bool {
 // announce releases the lock and wakes the reader.
 func (f *Feed) announce() {
 	f.mu.Unlock()
-	select {
-	case f.ready <- struct{}{}:
-	default:
-	}
+	wakeup.Send(f.ready)
 }
 
 // breakFeeds ends every Feed. All stripes are held.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/config"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/config"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (

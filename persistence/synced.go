@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/ninegrid/ninegrid/internal/wakeup"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 )
 
 // ErrNoLog says that records are not written to a folder, and so are never synced.

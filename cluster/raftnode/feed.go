@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 // A feed copies keys from another node and keeps the copy current. Slot moves and mirrors both use one. The source

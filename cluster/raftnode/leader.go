@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 var errLostLeadership = errors.New("the node no longer leads the cluster")

@@ -5,9 +5,9 @@ import (
 	"net"
 	"sync"
 
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/control"
 	"github.com/ninegrid/ninegrid/internal/topology"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 // relayLimit bounds the bytes of the messages that wait for one node. Later ones are dropped.

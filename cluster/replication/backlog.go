@@ -6,7 +6,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/ninegrid/ninegrid/internal/wakeup"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/persistence"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/role"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (

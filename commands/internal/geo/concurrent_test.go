@@ -15,7 +15,7 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/commandtest"
 	"github.com/ninegrid/ninegrid/commands/internal/geotest"
 	"github.com/ninegrid/ninegrid/engine"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 )
 
 // The members fill several regions, and every move is to a random one of them. Their notes change size, so records are

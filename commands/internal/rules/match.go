@@ -13,8 +13,8 @@ import (
 	"github.com/ninegrid/ninegrid/commands/internal/container"
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/rule"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/webhook"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/engine"
 	"github.com/ninegrid/ninegrid/engine/stream"
-	"github.com/ninegrid/ninegrid/internal/wakeup"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 )
 
 // A ruleID says where a rule was last seen.
