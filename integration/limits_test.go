@@ -304,7 +304,7 @@ func TestResidentMemoryFallsWithTheData(t *testing.T) {
 			eventually(t, "the memory is released", func() bool { return memoryOf(t, server, "VmRSS") < aim })
 			t.Logf("%d MB, then %d MB after %v; a fresh server takes %d MB", full>>20, memoryOf(t, server, "VmRSS")>>20,
 				time.Since(removed).Round(time.Second/10), memoryOf(t, fresh, "VmRSS")>>20)
-			if full < aim+residue/2 {
+			if full < aim*3/2 {
 				t.Error("the data is too small to tell")
 			}
 		})
