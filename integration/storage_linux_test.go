@@ -26,6 +26,11 @@ func limitFiles(t *testing.T, server *peer.Server, size uint64) {
 	}
 }
 
+func awaitLogStatus(t *testing.T, c *resp.Client, status string) {
+	t.Helper()
+	eventually(t, "the log is "+status, func() bool { return infoField(t, c, "aof_last_write_status") == status })
+}
+
 func TestFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	server := startNinegrid(t)
@@ -36,7 +41,7 @@ func TestFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	if err := held.Flush(); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the log fails", func() bool { return infoField(t, c, "aof_last_write_status") == "err" })
+	awaitLogStatus(t, c, "err")
 	mustContain(t, errorOf(t, c, "SET", "refused", "v"), "MISCONF", "file too large")
 	mustContain(t, mustDo(t, c, "GET", "before").Text, "v")
 	errorOf(t, c, "SAVE")
@@ -61,7 +66,7 @@ func TestAWriterThatWaitsForAFailedLogIsDroppedWhenTheServerIsDemoted(t *testing
 	c, held := dial(t, server.Addr), dial(t, server.Addr)
 	limitFiles(t, server, 4096)
 	mustSend(t, held, "SET straddling "+strings.Repeat("x", 10_000))
-	eventually(t, "the log fails", func() bool { return infoField(t, c, "aof_last_write_status") == "err" })
+	awaitLogStatus(t, c, "err")
 	host, port, _ := strings.Cut(heir.Addr, ":")
 	mustDo(t, c, "REPLICAOF", host, port)
 	_ = held.Conn.SetDeadline(time.Now().Add(waitTimeout))
@@ -72,14 +77,11 @@ func TestAWriterThatWaitsForAFailedLogIsDroppedWhenTheServerIsDemoted(t *testing
 	// As a primary again, it makes writers wait again.
 	limitFiles(t, server, unix.RLIM_INFINITY)
 	mustDo(t, c, "REPLICAOF", "NO", "ONE")
-	awaitLog := func(status string) {
-		eventually(t, "the log is "+status, func() bool { return infoField(t, c, "aof_last_write_status") == status })
-	}
-	awaitLog("ok")
+	awaitLogStatus(t, c, "ok")
 	held = dial(t, server.Addr)
 	limitFiles(t, server, 1)
 	mustSend(t, held, "SET later v")
-	awaitLog("err")
+	awaitLogStatus(t, c, "err")
 	limitFiles(t, server, unix.RLIM_INFINITY)
 	if reply, err := held.Receive(); err != nil || reply.Text != "OK" {
 		t.Fatalf("the later write got %v, %v", reply, err)

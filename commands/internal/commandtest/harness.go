@@ -13,6 +13,7 @@ import (
 
 	"github.com/ninegrid/ninegrid/commands"
 	"github.com/ninegrid/ninegrid/engine"
+	"github.com/ninegrid/ninegrid/internal/base/wakeup"
 	"github.com/ninegrid/ninegrid/internal/config"
 	"github.com/ninegrid/ninegrid/internal/resp"
 )
@@ -106,10 +107,7 @@ func (srv *Server) Connect() *Client {
 }
 
 func (c *Client) Wake() {
-	select {
-	case c.woken <- struct{}{}:
-	default:
-	}
+	wakeup.Send(c.woken)
 }
 
 func (c *Client) Disconnect()                   { c.Disconnected.Store(true) }
