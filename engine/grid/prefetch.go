@@ -45,7 +45,7 @@ type pendingMoves struct {
 	cells [2 * prefetchChunk]Cell // where each is from, and where it goes
 }
 
-// moveSoon is move, a chunk at a time. settle must follow before anything else uses the table.
+// moveSoon is move, a chunk at a time. settle must follow before the table is searched or a slot is removed.
 func (t *blocks) moveSoon(pending *pendingMoves, slot int32, from, to Cell) {
 	i := pending.count
 	pending.slots[i], pending.cells[2*i], pending.cells[2*i+1], pending.count = slot, from, to, i+1
